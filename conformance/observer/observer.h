@@ -1,0 +1,43 @@
+/* Sees the driver calls of the whole process, and can park a thread inside one. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct observed_call {
+    const char *name; /* Without its suffix: "cuMemFree". */
+    bool returning;   /* Each call is seen twice: as it begins, and as it returns. */
+    pthread_t thread;
+    bool host_locked;
+    bool in_callback; /* Inside a payload's `run` or `release`. */
+} observed_call;
+
+/* Starts it, with no driver set-up, or ends the case as `skip` with the reason. It first proves
+ * that it sees a call. CUPTI does not report the first cuInit. */
+void observer_start(void);
+
+/* In what follows, `names` is a list such as "cuMemFree cuLaunch*". The case's own calls through
+ * CU() and RAW() are never seen. */
+
+/* Whether `name` is on such a list. */
+bool call_matches(const char *name, const char *names);
+/* Runs `hook` on the calling thread for each such call from now on. A case may add several. Calls
+ * that the hook itself causes are not seen. */
+void observer_watch(const char *names, void (*hook)(const observed_call *call, void *data),
+                    void *data);
+/* How many such calls have begun since observer_start(). */
+size_t observer_count(const char *names);
+
+typedef struct park park;
+typedef enum park_point {
+    PARK_ON_ENTRY,
+    PARK_ON_RETURN,
+} park_point;
+
+/* Holds the next such call of any thread but this one, with whatever locks that thread has. */
+park *park_next(const char *names, park_point point);
+/* Waits for a thread to arrive, and gives its call; NULL if none came in `seconds`. */
+const observed_call *park_await(park *spot, double seconds);
+/* Lets the thread go on, or disarms the spot if none came. */
+void park_release(park *spot);

@@ -1,0 +1,485 @@
+/* cupact: launch, argument packing, callbacks and graphs for CUDA, under a written policy.
+ *
+ * These hold for every function, unless its comment says otherwise.
+ *
+ * Threads     Any thread may call, with no set-up, at the same time as any other. The exceptions
+ *             are marked "Exclusive": two such calls on one object must not overlap, and if they
+ *             do, one returns CUPACT_ERROR_BUSY.
+ * State       A call leaves the thread's CUDA context, capture mode and host lock as they came.
+ * Failure     A call that fails has changed nothing. cupact_error_message() names the cause.
+ * Objects     A call that makes an object gives the caller one reference to it. The caller holds
+ *             a reference to each object that it passes, until the call returns.
+ * Owners      A call that succeeds takes over each cupact_owner that it was given. After a
+ *             failure they are still the caller's.
+ */
+#ifndef CUPACT_H
+#define CUPACT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define CUPACT_VERSION "0.1.0"
+
+#define CUPACT_MAX_ARGUMENT_BYTES 32764
+#define CUPACT_MAX_SIGNATURE_BYTES (1 << 20)
+/** Once a stream's unfinished work keeps this much memory alive, more first waits for it. */
+#define CUPACT_MAX_KEPT_BYTES ((size_t)1 << 30)
+/** As a device number: the device of the thread's current context, else device 0. */
+#define CUPACT_CURRENT_DEVICE (-1)
+
+/* ---- Errors ---- */
+
+typedef enum cupact_status {
+    CUPACT_OK,
+    CUPACT_ERROR_INVALID,       /**< A value that cannot be used. */
+    CUPACT_ERROR_TYPE,          /**< A kernel argument of the wrong kind, or a wrong count. */
+    CUPACT_ERROR_RANGE,         /**< A number that does not fit its parameter. */
+    CUPACT_ERROR_NOT_FOUND,     /**< No such file, kernel, global, node or listener. */
+    CUPACT_ERROR_CLOSED,        /**< The object has been closed. */
+    CUPACT_ERROR_BUSY,          /**< Another exclusive call is using the object. */
+    CUPACT_ERROR_CAPTURE,       /**< Not possible during a capture, or the capture is broken. */
+    CUPACT_ERROR_NO_MEMORY,     /**< Out of device memory, host memory or threads. */
+    CUPACT_ERROR_NO_DRIVER,     /**< No usable driver or GPU. */
+    CUPACT_ERROR_UNSUPPORTED,   /**< This driver or device lacks the feature. */
+    CUPACT_ERROR_DRIVER,        /**< Any other failure of the driver, GPU faults included. */
+    CUPACT_ERROR_HOST_FUNCTION, /**< Called from a host function. */
+    CUPACT_ERROR_DEADLOCK,      /**< The call would wait for itself. */
+    CUPACT_ERROR_TIMEOUT,       /**< The time allowed has passed. */
+    CUPACT_ERROR_FORKED,        /**< The process was forked after its parent's first use. */
+    CUPACT_ERROR_SHUTDOWN,      /**< cupact_shutdown() has been called. */
+    CUPACT_ERROR_CALLBACK,      /**< To the error hook: a callback returned nonzero. */
+    CUPACT_ERROR_DROPPED,       /**< To the error hook: listeners fell behind and missed events. */
+} cupact_status;
+
+/** The cause of this thread's latest failure. Valid until its next call into cupact. */
+const char *cupact_error_message(void);
+/** The CUresult behind this thread's latest failure, or 0. */
+int cupact_error_driver_code(void);
+
+/** Something of the caller's that cupact keeps alive. `release(data)` is a finalizer: it runs
+ * once, after the last use, on the finalizer thread, with the host lock held and in relaxed
+ * capture mode. It may call cupact. With a NULL `release`, nothing is kept. */
+typedef struct cupact_owner {
+    void *data;
+    void (*release)(void *data);
+} cupact_owner;
+
+/** Runs where the failure happened, with the host lock held: on the driver's thread (and with a
+ * host function's limits) for a host function, else on one of cupact's. */
+typedef void (*cupact_error_hook)(void *data, cupact_status status, const char *message);
+/** Replaces the hook for failures that have no caller. While there is none, the first such
+ * failure and a count are kept, and the next hook receives them before this call returns. */
+cupact_status cupact_set_error_hook(cupact_error_hook hook, cupact_owner owner);
+
+/* ---- Objects ---- */
+
+typedef struct cupact_library cupact_library;
+typedef struct cupact_kernel cupact_kernel;
+typedef struct cupact_stream cupact_stream;
+typedef struct cupact_event cupact_event;
+typedef struct cupact_buffer cupact_buffer;
+typedef struct cupact_completion cupact_completion;
+typedef struct cupact_graph cupact_graph;
+typedef struct cupact_executable cupact_executable;
+
+/** Adds a reference to any object, and returns the object. */
+void *cupact_retain(void *object);
+/** Drops a reference; the last one closes the object. It never waits for the GPU and runs no
+ * finalizer, so it is allowed everywhere, in host functions too. NULL is ignored. */
+void cupact_release(void *object);
+/** Makes every later use an error. What the object holds is freed once the work and the graphs
+ * that use it are gone. References still need their release. Closing twice is harmless.
+ * Exclusive, for a graph or an executable. */
+cupact_status cupact_close(void *object);
+bool cupact_is_closed(const void *object);
+
+/* ---- Devices ---- */
+
+cupact_status cupact_driver_version(int *version);
+cupact_status cupact_device_count(int *count);
+/** The device that CUPACT_CURRENT_DEVICE means on this thread now. */
+cupact_status cupact_device_current(int *device);
+/** Waits for all work on a device, then unloads dropped code that ran nowhere else. Refused while
+ * a cupact capture is open on the device. Like every device-wide wait, it breaks other ones. */
+cupact_status cupact_device_synchronize(int device);
+/** Synchronizes each device in use, drains, unloads all dropped code and returns cached memory. */
+cupact_status cupact_trim(void);
+
+/* ---- Streams and events ----
+ * Where a stream is a call's target, NULL means the legacy stream of the current device. */
+
+/** Makes a stream that is not ordered with the legacy stream. A lower priority runs sooner. */
+cupact_status cupact_stream_create(int device, int priority, cupact_stream **stream);
+/** Wraps a CUstream of a primary context. `device` is needed only for the NULL, legacy and
+ * per-thread handles; another handle must be on `device` unless that is CUPACT_CURRENT_DEVICE. */
+cupact_status cupact_stream_adopt(void *handle, int device, cupact_owner owner,
+                                  cupact_stream **stream);
+void *cupact_stream_handle(const cupact_stream *stream);
+int cupact_stream_device(const cupact_stream *stream);
+cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing);
+cupact_status cupact_stream_query(cupact_stream *stream, bool *idle);
+cupact_status cupact_stream_synchronize(cupact_stream *stream);
+/** Makes later work on `stream` wait for the work that the event last recorded. */
+cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *event);
+/** Makes later work on `stream` wait for what is now on `other`. If only `other` is capturing,
+ * `stream` joins that capture. */
+cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other);
+
+cupact_status cupact_event_create(int device, cupact_event **event);
+void *cupact_event_handle(const cupact_event *event);
+cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream);
+cupact_status cupact_event_query(cupact_event *event, bool *reached);
+cupact_status cupact_event_synchronize(cupact_event *event);
+
+/* ---- Memory ---- */
+
+typedef enum cupact_type {
+    CUPACT_UNTYPED, /**< Raw memory: it passes for any element type. */
+    CUPACT_BOOL,
+    CUPACT_INT8,
+    CUPACT_INT16,
+    CUPACT_INT32,
+    CUPACT_INT64,
+    CUPACT_UINT8,
+    CUPACT_UINT16,
+    CUPACT_UINT32,
+    CUPACT_UINT64,
+    CUPACT_FLOAT8_E4M3,
+    CUPACT_FLOAT8_E5M2,
+    CUPACT_FLOAT16,
+    CUPACT_BFLOAT16,
+    CUPACT_FLOAT32,
+    CUPACT_FLOAT64,
+    CUPACT_COMPLEX64,
+    CUPACT_COMPLEX128,
+    CUPACT_OPAQUE, /**< Any other element type: only `void*` and struct pointers take it. */
+} cupact_type;
+
+/** "float32" and so on. */
+const char *cupact_type_name(cupact_type type);
+/** Bytes in one element; 1 for CUPACT_UNTYPED and CUPACT_OPAQUE. */
+size_t cupact_type_size(cupact_type type);
+
+typedef enum cupact_memory {
+    CUPACT_MEMORY_DEVICE,   /**< Reachable from its own device. */
+    CUPACT_MEMORY_PINNED,   /**< Reachable from the host and every device; managed memory too. */
+    CUPACT_MEMORY_PAGEABLE, /**< Ordinary host memory: copies take it, kernels do not. */
+} cupact_memory;
+
+/** A description of memory, from cupact or from anywhere else. Work that is given an array keeps
+ * its `buffer` and its `owner`. With neither, the memory is borrowed. */
+typedef struct cupact_array {
+    void *address;
+    size_t bytes;
+    cupact_type type;
+    cupact_memory memory;
+    int device;
+    bool read_only;
+    bool has_gaps; /**< Its elements do not fill `bytes` exactly once. */
+    bool strided;  /**< The kernel knows the layout, so gaps are allowed. */
+    cupact_buffer *buffer;
+    cupact_owner owner;
+} cupact_array;
+
+/** Sets `bytes` and `has_gaps`. Strides count elements; NULL means row-major. */
+void cupact_array_set_layout(cupact_array *array, size_t element_bytes, int dimensions,
+                             const int64_t *shape, const int64_t *strides);
+static inline cupact_array cupact_host_array(void *address, size_t bytes) {
+    cupact_array array = {address, bytes, CUPACT_UNTYPED, CUPACT_MEMORY_PAGEABLE, 0, false, false,
+                          false,   NULL,  {NULL, NULL}};
+    return array;
+}
+
+/** Allocates device or pinned memory, not cleared, that any stream may use at once. If memory
+ * has run out, it trims and tries again. */
+cupact_status cupact_buffer_create(int device, cupact_memory memory, size_t bytes,
+                                   cupact_buffer **buffer);
+/** Makes a buffer of an array, keeping the array's own `buffer` and `owner`. */
+cupact_status cupact_buffer_adopt(const cupact_array *array, cupact_buffer **buffer);
+/** Describes the whole buffer. Copy and narrow the result to pass a part of it. */
+const cupact_array *cupact_buffer_array(const cupact_buffer *buffer);
+
+/** Copies between arrays of equal size, in stream order. If one is pageable, the call waits for
+ * the copy and cannot be captured. */
+cupact_status cupact_copy(cupact_stream *stream, const cupact_array *to, const cupact_array *from);
+/** Fills an array with a value of 1, 2 or 4 bytes, in stream order. */
+cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_t value,
+                          size_t value_bytes);
+
+/* ---- Libraries and kernels ---- */
+
+/** Loads PTX (no terminator needed), a cubin or a fatbin, for every device. */
+cupact_status cupact_library_load(const void *image, size_t bytes, cupact_library **library);
+cupact_status cupact_library_load_file(const char *path, cupact_library **library);
+/** The kernels' names, sorted. They last as long as the caller's reference. */
+const char *const *cupact_library_kernel_names(const cupact_library *library, size_t *count);
+/** A `__device__` or `__constant__` variable, as a buffer that keeps the library. */
+cupact_status cupact_library_global(cupact_library *library, const char *name, int device,
+                                    cupact_buffer **buffer);
+/** Looks a kernel up, and checks `signature` against its layout. The signature is the parameter
+ * list as in the source, after any aliases: "using T = float; T* y, const T* x, T a, int n".
+ * With a NULL signature, the kernel takes only arguments that carry their own type. */
+cupact_status cupact_library_kernel(cupact_library *library, const char *name,
+                                    const char *signature, cupact_kernel **kernel);
+/** Wraps another library's CUkernel. The owner is released when code is next unloaded. */
+cupact_status cupact_kernel_adopt(void *handle, const char *signature, cupact_owner owner,
+                                  cupact_kernel **kernel);
+/** The same for a CUfunction, which runs only in the primary context of `device`. */
+cupact_status cupact_kernel_adopt_function(void *handle, int device, const char *signature,
+                                           cupact_owner owner, cupact_kernel **kernel);
+const char *cupact_kernel_name(const cupact_kernel *kernel);
+
+typedef struct cupact_parameter {
+    const char *text; /**< As declared, such as "const float* x"; empty without a signature. */
+    size_t offset;
+    size_t bytes;
+} cupact_parameter;
+/** The parameters, in order. They last as long as the caller's reference. */
+const cupact_parameter *cupact_kernel_parameters(const cupact_kernel *kernel, size_t *count);
+
+/* ---- Launch ---- */
+
+typedef enum cupact_arg_kind {
+    /* Plain numbers, which need a signature. Each is converted exactly or refused, except that
+     * floating point rounds. An integer is also taken as an address. */
+    CUPACT_ARG_INT,
+    CUPACT_ARG_UINT,
+    CUPACT_ARG_REAL,
+    CUPACT_ARG_COMPLEX,
+    CUPACT_ARG_LANES, /**< The numbers of a vector type, such as four for a float4. */
+    /* These carry their own type. */
+    CUPACT_ARG_SCALAR,  /**< The bits of a `type`: unchanged if it is the parameter's. */
+    CUPACT_ARG_BYTES,   /**< A struct, vector or tensor map, of exactly the parameter's size. */
+    CUPACT_ARG_ADDRESS, /**< A pointer, neither checked nor kept. */
+    CUPACT_ARG_ARRAY,   /**< Checked, and kept until the launch has finished. */
+    /* For bindings: always refused, with `description` as what came. */
+    CUPACT_ARG_UNUSABLE,
+} cupact_arg_kind;
+
+typedef struct cupact_arg {
+    cupact_arg_kind kind;
+    cupact_type type; /**< For CUPACT_ARG_SCALAR. */
+    union {
+        int64_t integer;
+        uint64_t natural;
+        double real[2]; /**< The second is the imaginary part. */
+        unsigned char bits[16];
+        const void *address;
+        const cupact_array *array;
+        const char *description;
+        struct {
+            const void *data; /**< Bytes, or one cupact_arg a lane. */
+            size_t count;
+        } items;
+    } as;
+} cupact_arg;
+
+#define CUPACT_MAKE_ARG(its_kind, ...)                                                             \
+    cupact_arg arg = {its_kind, CUPACT_UNTYPED, {0}};                                              \
+    __VA_ARGS__;                                                                                   \
+    return arg
+static inline cupact_arg cupact_arg_int(int64_t value) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_INT, arg.as.integer = value);
+}
+static inline cupact_arg cupact_arg_uint(uint64_t value) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_UINT, arg.as.natural = value);
+}
+static inline cupact_arg cupact_arg_real(double value) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_REAL, arg.as.real[0] = value);
+}
+static inline cupact_arg cupact_arg_complex(double real, double imaginary) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_COMPLEX, arg.as.real[0] = real, arg.as.real[1] = imaginary);
+}
+static inline cupact_arg cupact_arg_lanes(const cupact_arg *lanes, size_t count) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_LANES, arg.as.items.data = lanes, arg.as.items.count = count);
+}
+static inline cupact_arg cupact_arg_bytes(const void *data, size_t count) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_BYTES, arg.as.items.data = data, arg.as.items.count = count);
+}
+static inline cupact_arg cupact_arg_address(const void *address) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_ADDRESS, arg.as.address = address);
+}
+static inline cupact_arg cupact_arg_array(const cupact_array *array) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_ARRAY, arg.as.array = array);
+}
+#undef CUPACT_MAKE_ARG
+static inline cupact_arg cupact_arg_buffer(const cupact_buffer *buffer) {
+    return cupact_arg_array(cupact_buffer_array(buffer));
+}
+/** Copies one value of `type` from `value`. */
+cupact_arg cupact_arg_scalar(cupact_type type, const void *value);
+
+/** In `grid`, `block` and `cluster`, a y or z of 0 means 1. */
+typedef struct cupact_config {
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned cluster[3];   /**< In blocks; all 0 for none. */
+    unsigned shared_bytes; /**< Dynamic shared memory, up to the device's maximum. */
+    int priority;          /**< 0 leaves the stream's. */
+    bool cooperative;
+    bool dependent; /**< May start once the kernel before it has triggered its dependents. */
+} cupact_config;
+
+/** Checks, packs and launches. The values are copied before it returns. On a capturing stream,
+ * whoever began the capture, the graph keeps the kernel and the arrays. */
+cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
+                            cupact_stream *stream, const cupact_arg *args, size_t count);
+
+/* ---- Callbacks ----
+ * Each runs with the host lock held, and gets its owner's `data`. A nonzero result goes to the
+ * error hook. After cupact_shutdown(), none starts and new ones are refused. */
+
+/** Runs on the driver's thread and holds its stream back. It may retain, release, close and
+ * remove listeners; calls that need the driver or would wait are refused. It is skipped after a
+ * GPU fault. While one is pending, nothing may wait in the driver with the host lock held. */
+typedef int (*cupact_host_fn)(void *data);
+cupact_status cupact_host_function(cupact_stream *stream, cupact_host_fn function,
+                                   cupact_owner owner);
+
+/** Runs on cupact's callback thread, one at a time, and may call cupact. If `status` is a GPU
+ * fault, cupact_error_message() describes it. */
+typedef int (*cupact_completion_fn)(void *data, cupact_status status);
+/** Calls `function` once the work now on the stream has finished. Either `function` or
+ * `completion` may be NULL. It cannot be captured. */
+cupact_status cupact_on_completion(cupact_stream *stream, cupact_completion_fn function,
+                                   cupact_owner owner, cupact_completion **completion);
+/** Waits until the callback has returned, and gives the stream's status. A negative time waits
+ * without limit. In a callback or a finalizer, it is refused if it would have to wait. */
+cupact_status cupact_completion_wait(cupact_completion *completion, double seconds);
+
+typedef enum cupact_notice_kind {
+    CUPACT_NOTICE_LOG_ERROR,
+    CUPACT_NOTICE_LOG_WARNING,
+    CUPACT_NOTICE_OVER_BUDGET,
+} cupact_notice_kind;
+
+typedef struct cupact_notice {
+    cupact_notice_kind kind;
+    const char *message; /**< Valid during the call. */
+    int device;          /**< For CUPACT_NOTICE_OVER_BUDGET, like `bytes`. */
+    uint64_t bytes;
+} cupact_notice;
+
+/** Runs on cupact's callback thread, like a completion callback. */
+typedef int (*cupact_listener_fn)(void *data, const cupact_notice *notice);
+/** Never 0, and never reused. */
+typedef uint64_t cupact_listener;
+/** Listens to the driver's log, which needs driver 12.9. */
+cupact_status cupact_listen_to_log(cupact_listener_fn function, cupact_owner owner,
+                                   cupact_listener *listener);
+cupact_status cupact_listen_to_device(int device, cupact_listener_fn function, cupact_owner owner,
+                                      cupact_listener *listener);
+/** After this, no new run starts. Outside callbacks and finalizers it also waits for a current
+ * run. Removing a listener again does no more than that. */
+cupact_status cupact_listener_remove(cupact_listener listener);
+
+/* ---- Graphs ----
+ * Every call here is exclusive for each graph and executable that it is given. */
+
+/** Names a node in its graph, in that graph's later clones and in their executables. Never 0. */
+typedef uint64_t cupact_node;
+
+typedef enum cupact_work_kind {
+    CUPACT_WORK_KERNEL,
+    CUPACT_WORK_HOST,
+    CUPACT_WORK_COPY,
+    CUPACT_WORK_FILL,
+    CUPACT_WORK_CHILD,
+} cupact_work_kind;
+
+/** What a node does. Only the fields of its kind are read. */
+typedef struct cupact_work {
+    cupact_work_kind kind;
+    cupact_kernel *kernel;       /**< KERNEL. In an edit, NULL keeps the node's. */
+    const cupact_config *config; /**< KERNEL. In an edit, NULL keeps the node's. */
+    const cupact_arg *args;      /**< KERNEL */
+    size_t count;                /**< KERNEL */
+    cupact_host_fn function;     /**< HOST */
+    cupact_owner owner;          /**< HOST */
+    const cupact_array *to;      /**< COPY, FILL */
+    const cupact_array *from;    /**< COPY */
+    uint32_t value;              /**< FILL */
+    size_t value_bytes;          /**< FILL */
+    cupact_graph *child;         /**< CHILD: copied as it is now, with all that it owns. */
+} cupact_work;
+
+cupact_status cupact_graph_create(int device, cupact_graph **graph);
+/** Captures a stream's work into a new graph, in relaxed mode. Other threads may launch into the
+ * capture. Closing the graph abandons it. */
+cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **graph);
+/** Ends the capture, from any thread. If it was broken, that is an error and the graph is closed. */
+cupact_status cupact_capture_end(cupact_graph *graph);
+int cupact_graph_device(const cupact_graph *graph);
+/** Lists the nodes that cupact added or captured, oldest first. It writes at most `capacity`, and
+ * sets `count` to how many there are. */
+cupact_status cupact_graph_nodes(cupact_graph *graph, cupact_node *nodes, size_t capacity,
+                                 size_t *count);
+/** Adds a node that runs after each of `after`. `node` may be NULL. */
+cupact_status cupact_graph_add(cupact_graph *graph, const cupact_work *work,
+                               const cupact_node *after, size_t after_count, cupact_node *node);
+/** Replaces a node's work with work of the same kind. A kernel's cluster, priority, cooperative
+ * and dependent settings must stay. */
+cupact_status cupact_graph_edit(cupact_graph *graph, cupact_node node, const cupact_work *work);
+/** Removes a node and its dependencies. */
+cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node node);
+/** Adds or removes the dependency that makes `second` run after `first`. */
+cupact_status cupact_graph_connect(cupact_graph *graph, cupact_node first, cupact_node second);
+cupact_status cupact_graph_disconnect(cupact_graph *graph, cupact_node first, cupact_node second);
+cupact_status cupact_graph_clone(cupact_graph *graph, cupact_graph **clone);
+/** The executable is independent of the graph from then on. */
+cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **executable);
+
+cupact_status cupact_executable_launch(cupact_executable *executable, cupact_stream *stream);
+/** Gives later launches the work of a graph of the same shape. The executable's nodes are then
+ * that graph's. What is replaced is released once earlier launches have ended. */
+cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph);
+/** Like cupact_graph_edit(), for later launches: all `count` edits or none. Child nodes need
+ * cupact_executable_update(). */
+cupact_status cupact_executable_edit(cupact_executable *executable, const cupact_node *nodes,
+                                     const cupact_work *works, size_t count);
+
+/* ---- Cleanup, hosts and exit ---- */
+
+/** Returns when all cleanup that was due has been done. It does not wait for the GPU. Refused in
+ * finalizers and host functions, and in other callbacks while finalizers run on the main thread. */
+cupact_status cupact_drain(void);
+
+/** A language runtime with a lock of its own. A C program needs none. */
+typedef struct cupact_host {
+    /** Releases the host lock if this thread holds it. `relock` gets the result, unless NULL. */
+    void *(*unlock)(void);
+    void (*relock)(void *token);
+    /** Takes the lock on any thread, also one that holds it or that the host has never seen.
+     * False refuses, as at shutdown; otherwise `leave` gets the token. */
+    bool (*enter)(void **token);
+    void (*leave)(void *token);
+    /** Optional. Asks for one call of cupact_run_finalizers() on the main thread. It is called on
+     * cupact's cleanup thread without the lock, and again later if it returns false. */
+    bool (*schedule)(void);
+    /** Needed with `schedule`. */
+    bool (*is_main_thread)(void);
+} cupact_host;
+
+/** Replaces the host atomically. The struct must last as long as the process. */
+cupact_status cupact_set_host(const cupact_host *host);
+/** Moves finalizers to the host's main thread, or back to cupact's cleanup thread. */
+cupact_status cupact_finalize_on_main_thread(bool enabled);
+/** The host's answer to `schedule`. */
+void cupact_run_finalizers(void);
+
+/** Closes the gate, for good: pending waits fail, callbacks and finalizers no longer start, those
+ * running get at most a second, and what is left is leaked. Launches still work. A host calls it
+ * as its shutdown begins; exit() does too. */
+void cupact_shutdown(void);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

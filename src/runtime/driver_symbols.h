@@ -1,0 +1,86 @@
+/* Each driver call that the runtime makes, with the version whose ABI it uses. */
+#pragma once
+
+#define REQUIRED_DRIVER_SYMBOLS(X)                                                                 \
+    X(cuInit, 2000)                                                                                \
+    X(cuGetErrorName, 6000)                                                                        \
+    X(cuGetErrorString, 6000)                                                                      \
+    X(cuDeviceGetCount, 2000)                                                                      \
+    X(cuDeviceGet, 2000)                                                                           \
+    X(cuDeviceGetAttribute, 2000)                                                                  \
+    X(cuDevicePrimaryCtxRetain, 7000)                                                              \
+    X(cuDevicePrimaryCtxRelease, 11000)                                                            \
+    X(cuCtxGetCurrent, 4000)                                                                       \
+    X(cuCtxGetDevice, 2000)                                                                        \
+    X(cuCtxPushCurrent, 4000)                                                                      \
+    X(cuCtxPopCurrent, 4000)                                                                       \
+    X(cuCtxSynchronize, 2000)                                                                      \
+    X(cuThreadExchangeStreamCaptureMode, 10010)                                                    \
+    X(cuStreamCreateWithPriority, 5050)                                                            \
+    X(cuStreamDestroy, 4000)                                                                       \
+    X(cuStreamGetCtx, 9020)                                                                        \
+    X(cuStreamGetId, 12000)                                                                        \
+    X(cuStreamQuery, 2000)                                                                         \
+    X(cuStreamSynchronize, 2000)                                                                   \
+    X(cuStreamWaitEvent, 3020)                                                                     \
+    X(cuStreamAddCallback, 5000)                                                                   \
+    X(cuStreamIsCapturing, 10000)                                                                  \
+    X(cuStreamBeginCapture, 10010)                                                                 \
+    X(cuStreamEndCapture, 10000)                                                                   \
+    X(cuStreamGetCaptureInfo, 12030)                                                               \
+    X(cuEventCreate, 2000)                                                                         \
+    X(cuEventDestroy, 4000)                                                                        \
+    X(cuEventRecord, 2000)                                                                         \
+    X(cuEventQuery, 2000)                                                                          \
+    X(cuEventSynchronize, 2000)                                                                    \
+    X(cuMemPoolCreate, 11020)                                                                      \
+    X(cuMemPoolDestroy, 11020)                                                                     \
+    X(cuMemPoolSetAccess, 11020)                                                                   \
+    X(cuMemPoolSetAttribute, 11020)                                                                \
+    X(cuMemPoolTrimTo, 11020)                                                                      \
+    X(cuMemAllocFromPoolAsync, 11020)                                                              \
+    X(cuMemFreeAsync, 11020)                                                                       \
+    X(cuMemcpyAsync, 4000)                                                                         \
+    X(cuMemsetD8Async, 3020)                                                                       \
+    X(cuMemsetD16Async, 3020)                                                                      \
+    X(cuMemsetD32Async, 3020)                                                                      \
+    X(cuLibraryLoadData, 12000)                                                                    \
+    X(cuLibraryUnload, 12000)                                                                      \
+    X(cuLibraryGetKernel, 12000)                                                                   \
+    X(cuLibraryGetKernelCount, 12040)                                                              \
+    X(cuLibraryEnumerateKernels, 12040)                                                            \
+    X(cuLibraryGetGlobal, 12000)                                                                   \
+    X(cuKernelGetName, 12030)                                                                      \
+    X(cuKernelGetParamInfo, 12040)                                                                 \
+    X(cuKernelGetFunction, 12000)                                                                  \
+    X(cuFuncGetName, 12030)                                                                        \
+    X(cuFuncGetParamInfo, 12040)                                                                   \
+    X(cuFuncGetAttribute, 2020)                                                                    \
+    X(cuFuncSetAttribute, 9000)                                                                    \
+    X(cuFuncLoad, 12040)                                                                           \
+    X(cuLaunchKernelEx, 11060)                                                                     \
+    X(cuLaunchHostFunc, 10000)                                                                     \
+    X(cuUserObjectCreate, 11030)                                                                   \
+    X(cuUserObjectRelease, 11030)                                                                  \
+    X(cuGraphRetainUserObject, 11030)                                                              \
+    X(cuGraphReleaseUserObject, 11030)                                                             \
+    X(cuGraphCreate, 10000)                                                                        \
+    X(cuGraphClone, 10000)                                                                         \
+    X(cuGraphDestroy, 10000)                                                                       \
+    X(cuGraphAddNode, 12030)                                                                       \
+    X(cuGraphDestroyNode, 10000)                                                                   \
+    X(cuGraphNodeSetParams, 12020)                                                                 \
+    X(cuGraphNodeFindInClone, 10000)                                                               \
+    X(cuGraphKernelNodeSetAttribute, 11000)                                                        \
+    X(cuGraphAddDependencies, 12030)                                                               \
+    X(cuGraphRemoveDependencies, 12030)                                                            \
+    X(cuGraphInstantiateWithFlags, 11040)                                                          \
+    X(cuGraphLaunch, 10000)                                                                        \
+    X(cuGraphExecUpdate, 12000)                                                                    \
+    X(cuGraphExecNodeSetParams, 12020)                                                             \
+    X(cuGraphExecDestroy, 10000)
+
+/* INIT-5: these stay NULL on a driver that lacks them. */
+#define OPTIONAL_DRIVER_SYMBOLS(X)                                                                 \
+    X(cuDeviceRegisterAsyncNotification, 12040)                                                    \
+    X(cuLogsRegisterCallback, 12090)
