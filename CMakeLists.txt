@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.25)
+project(cupact VERSION 0.1.0 LANGUAGES C)
+
+include(CMakeDependentOption)
+option(CUPACT_BUILD_SUITE "Build the conformance suite and the model" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(CUPACT_BUILD_TESTS "Build the tests, which run on the model"
+                       ${PROJECT_IS_TOP_LEVEL} CUPACT_BUILD_SUITE OFF)
+option(CUPACT_BUILD_PYTHON "Build the Python module" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Kind of build" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  # The build tree mirrors the install, so the same relative paths serve both.
+  set(CMAKE_INSTALL_LIBDIR lib)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+include(GNUInstallDirs)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra)
+find_package(Threads REQUIRED)
+
+# FindCUDAToolkit insists on an unversioned libcudart.so, which NVIDIA's wheels lack and we never use.
+set(toolkit_hints ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH)
+find_program(CUPACT_NVCC nvcc HINTS ${toolkit_hints} PATHS /usr/local/cuda /opt/cuda
+             PATH_SUFFIXES bin DOC "The CUDA compiler, for the suite's kernels")
+if(CUPACT_NVCC)
+  file(REAL_PATH ${CUPACT_NVCC} real_nvcc)
+  cmake_path(SET nvcc_root NORMALIZE "${real_nvcc}/../..")
+endif()
+find_path(CUPACT_CUDA_INCLUDE_DIR cuda.h HINTS ${nvcc_root} ${toolkit_hints}
+          PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include DOC "The folder of cuda.h")
+if(NOT CUPACT_CUDA_INCLUDE_DIR OR (CUPACT_BUILD_SUITE AND NOT CUPACT_NVCC))
+  message(FATAL_ERROR "No CUDA Toolkit found (the runtime needs cuda.h, and the suite nvcc). "
+                      "Pass -DCUDAToolkit_ROOT=DIR, or run ./conform, which installs NVIDIA's wheels.")
+endif()
+add_library(cupact_cuda_headers INTERFACE)
+target_include_directories(cupact_cuda_headers SYSTEM INTERFACE
+                           $<BUILD_INTERFACE:${CUPACT_CUDA_INCLUDE_DIR}>)
+
+if(CUPACT_BUILD_SUITE)
+  enable_language(CXX)
+endif()
+if(CUPACT_BUILD_TESTS)
+  enable_testing()
+endif()
+
+add_subdirectory(src)
+if(CUPACT_BUILD_SUITE)
+  add_subdirectory(conformance)
+endif()
+if(CUPACT_BUILD_PYTHON)
+  add_subdirectory(src/python)
+endif()
