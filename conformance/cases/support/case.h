@@ -88,6 +88,8 @@ CUresult raw_leave(CUresult result);
 void raw_check(const char *call, CUresult result);
 void bare_enter(void);
 CUresult bare_leave(CUresult result);
+/* Whether this thread is inside RAW, CU or BARE. */
+bool driver_call_is_own(void);
 
 /* ---- Threads and waiting. Each wait gives up the host lock meanwhile, if the thread has it. ---- */
 
@@ -127,7 +129,8 @@ void main_unblock(void);
 /* ---- Child processes, for rules about exit ---- */
 
 /* Runs this case again in a new process, where in_child() is true, and gives its wait status, or
- * -1 if it had to be killed after `seconds`. A verdict in the child becomes the case's. */
+ * -1 if it had to be killed after `seconds`. A verdict in the child becomes the case's. A child
+ * whose body returns gives none, and ends at once with status 0. */
 int child_run(double seconds);
 bool in_child(void);
 /* Has the main thread shut the host down and exit with `status`, as a program's end would. Other
@@ -149,6 +152,7 @@ struct probe {
     /* Of the latest run and the release. Read them after the counter has risen. */
     _Atomic(pthread_t) run_thread, release_thread;
     atomic_bool run_locked, release_locked;
+    atomic_bool release_begun;
 };
 probe *probe_new(int (*on_run)(probe *self, const char *text), void *data);
 /* Whether this thread is inside a probe's run or release. */
@@ -163,9 +167,9 @@ void expect_released(probe *subject, const char *when);
 
 /* ---- Fixtures ---- */
 
-/* The suite's kernels as PTX that this device can run. */
+/* The suite's kernels as PTX that this device can run. It does not use the driver. */
 const char *suite_ptx(void);
-/* A kernel of kernels.h with its signature, from one shared library. The first launch of a kernel
+/* A new reference to a kernel of kernels.h with its signature, from one shared library. The first launch of a kernel
  * can wait for the whole GPU, so launch each once before anything is held. */
 conform_object *kernel(const char *name);
 conform_object *kernel_from(conform_object *library, const char *name);
