@@ -28,9 +28,10 @@ add_compile_options(-Wall -Wextra)
 find_package(Threads REQUIRED)
 
 # FindCUDAToolkit insists on an unversioned libcudart.so, which NVIDIA's wheels lack and we never use.
+# The wheels are found through a site-packages folder in CMAKE_PREFIX_PATH.
 set(toolkit_hints ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH)
 find_program(CUPACT_NVCC nvcc HINTS ${toolkit_hints} PATHS /usr/local/cuda /opt/cuda
-             PATH_SUFFIXES bin DOC "The CUDA compiler, for the suite's kernels")
+             PATH_SUFFIXES bin nvidia/cu13/bin DOC "The CUDA compiler, for the suite's kernels")
 if(CUPACT_NVCC)
   file(REAL_PATH ${CUPACT_NVCC} real_nvcc)
   cmake_path(SET nvcc_root NORMALIZE "${real_nvcc}/../..")

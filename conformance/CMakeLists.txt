@@ -10,19 +10,31 @@ add_subdirectory(kernels)
 add_subdirectory(model)
 add_subdirectory(adapters)
 
-file(GLOB case_sources CONFIGURE_DEPENDS cases/*.c cases/support/*.c observer/*.c)
-add_library(cupact_cases SHARED ${case_sources})
-target_include_directories(cupact_cases PUBLIC cases/support PRIVATE kernels model observer)
-target_link_libraries(cupact_cases
-  PUBLIC cupact_adapter_header
-  PRIVATE cupact_cuda_headers cupact_kernels cupact_model Threads::Threads ${CMAKE_DL_LIBS} m)
-target_link_options(cupact_cases PRIVATE LINKER:--no-undefined LINKER:-z,lazy)
-# With no rpath to the model, the runner alone decides which libcuda.so.1 is loaded. Hidden names
-# cannot collide with an implementation's.
-set_target_properties(cupact_cases PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CUPACT_SUITE_BUILD_DIR}
-  SKIP_BUILD_RPATH ON
-  C_VISIBILITY_PRESET hidden)
+file(GLOB support_sources CONFIGURE_DEPENDS cases/support/*.c observer/*.c)
+add_library(cupact_case_support OBJECT ${support_sources})
+target_include_directories(cupact_case_support PUBLIC cases/support kernels model observer)
+target_link_libraries(cupact_case_support PUBLIC
+  cupact_adapter_header cupact_cuda_headers cupact_kernels cupact_model
+  Threads::Threads ${CMAKE_DL_LIBS} m)
+# Hidden names cannot collide with an implementation's.
+set_target_properties(cupact_case_support PROPERTIES C_VISIBILITY_PRESET hidden)
+
+# Builds FOLDER/libcupact_cases.so. It has no rpath to the model: the runner alone decides which
+# libcuda.so.1 is loaded. With lazy binding, only a case that makes a newer call needs it.
+function(cupact_add_cases target folder)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE cupact_case_support)
+  target_link_options(${target} PRIVATE LINKER:--no-undefined LINKER:-z,lazy)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME cupact_cases
+    LIBRARY_OUTPUT_DIRECTORY ${folder}
+    SKIP_BUILD_RPATH ON
+    C_VISIBILITY_PRESET hidden)
+endfunction()
+
+file(GLOB case_sources CONFIGURE_DEPENDS cases/*.c)
+cupact_add_cases(cupact_cases ${CUPACT_SUITE_BUILD_DIR} ${case_sources})
+target_include_directories(cupact_cases INTERFACE cases/support include)
 install(TARGETS cupact_cases LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
 
 add_subdirectory(runner)

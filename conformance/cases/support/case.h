@@ -91,7 +91,8 @@ CUresult bare_leave(CUresult result);
 /* Whether this thread is inside RAW, CU or BARE. */
 bool driver_call_is_own(void);
 
-/* ---- Threads and waiting. Each wait gives up the host lock meanwhile, if the thread has it. ---- */
+/* ---- Threads and waiting. Each wait gives up the host lock meanwhile, if the thread has it. ----
+ */
 
 /* How long to wait for what must happen, and to watch for what must not. The first is generous
  * and costs time only on failure. The second proves nothing alone: add a sentinel. */
@@ -169,8 +170,8 @@ void expect_released(probe *subject, const char *when);
 
 /* The suite's kernels as PTX that this device can run. It does not use the driver. */
 const char *suite_ptx(void);
-/* A new reference to a kernel of kernels.h with its signature, from one shared library. The first launch of a kernel
- * can wait for the whole GPU, so launch each once before anything is held. */
+/* A new reference to a kernel of kernels.h with its signature, from one shared library. The first
+ * launch of a kernel can wait for the whole GPU, so launch each once before anything is held. */
 conform_object *kernel(const char *name);
 conform_object *kernel_from(conform_object *library, const char *name);
 /* The same kernel for CU(cuLaunchKernel(...)), already loaded. */

@@ -10,7 +10,9 @@
 #include "support.h"
 
 #define CHILD_MARK "CUPACT_IN_CHILD"
-enum { MAX_ARGUMENTS = 64 };
+enum {
+    MAX_ARGUMENTS = 64
+};
 
 bool in_child(void) {
     return getenv(CHILD_MARK) != NULL;

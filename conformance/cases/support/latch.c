@@ -3,7 +3,9 @@
 
 #define KERNEL_NAME(name, signature) #name,
 static const char *const names[] = {SUITE_KERNELS(KERNEL_NAME)};
-enum { KERNEL_COUNT = sizeof names / sizeof *names };
+enum {
+    KERNEL_COUNT = sizeof names / sizeof *names
+};
 static CUfunction functions[KERNEL_COUNT];
 
 /* All at once, since a later load could wait for a kernel that a latch holds. */

@@ -1,7 +1,10 @@
 /* Memory that the case reaches without the implementation. */
 #include "support.h"
 
-enum { ARENA_BYTES = 8 << 20, ALIGNMENT = 64 };
+enum {
+    ARENA_BYTES = 8 << 20,
+    ALIGNMENT = 64
+};
 
 static char *arena;
 static CUstream copy_stream;

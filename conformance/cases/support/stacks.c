@@ -13,7 +13,10 @@
 
 #include "support.h"
 
-enum { MAX_FRAMES = 32, HANDLER_FRAMES = 3 };
+enum {
+    MAX_FRAMES = 32,
+    HANDLER_FRAMES = 3
+};
 
 /* A line for each frame: the address within its file, the nearest exported name, and the file. */
 __attribute__((noinline)) static void record_own_stack(void) {

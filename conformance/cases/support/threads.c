@@ -61,7 +61,10 @@ typedef struct racer {
 static _Thread_local racer *this_racer;
 
 void race_align(void) {
-    enum { SPINS = 2000, YIELDS = 200 };
+    enum {
+        SPINS = 2000,
+        YIELDS = 200
+    };
     racer *self = this_racer;
     if (!self)
         conform_cannot_run("race_align() was called outside a race");

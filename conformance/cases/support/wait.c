@@ -41,7 +41,8 @@ bool eventually(bool (*holds)(void *data), void *data, double seconds) {
     double deadline = seconds_now() + seconds, pause = FIRST_PAUSE;
     bool held;
     for (;;) {
-        /* Time is read first, so that a thread which was kept off the CPU still gets a last look. */
+        /* Time is read first, so that a thread which was kept off the CPU still gets a last look.
+         */
         bool late = seconds_now() >= deadline;
         held = holds(data);
         if (held || late)

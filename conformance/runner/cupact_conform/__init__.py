@@ -1,0 +1,1 @@
+"""Runs the conformance suite against one implementation: see `cupact-conform --help`."""

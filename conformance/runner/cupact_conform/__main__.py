@@ -1,0 +1,84 @@
+"""cupact-conform."""
+
+import argparse
+import os
+import random
+import shlex
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Sequence
+
+from . import adapters, catalog, console, drivers, known_failures, layout, options, reports, spec
+from .errors import CannotRun
+from .judgement import Terms
+from .results import UNJUDGED, Result
+from .session import Session
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        status = _conform(options.parse(arguments))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Whoever was reading has had enough. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (CannotRun, OSError) as cause:
+        print(f"{options.PROGRAM}:", *str(cause).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"\n{options.PROGRAM}: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return status
+
+
+def _conform(chosen: argparse.Namespace) -> int:
+    all_cases = catalog.list_cases(spec.read_rules(layout.SPEC))
+    cases = catalog.select(all_cases, chosen.ids)
+    if chosen.list:
+        print(*map(console.list_line, cases), sep="\n")
+        return 0
+
+    known = chosen.known_failures and known_failures.read(chosen.known_failures, all_cases)
+    adapter = adapters.resolve(chosen.adapter)
+    session = Session(adapter, drivers.choose(chosen.driver, adapter.own))
+    terms = Terms(session.kind == "model", chosen.strict, known)
+    seed = random.randrange(10**6) if chosen.seed is None else chosen.seed
+    runs = [(case, seed + repeat) for case in cases for repeat in range(chosen.repeat)]
+
+    def repeat_command(result: Result) -> str:
+        words = [_program(), result.case.id, "--adapter", adapter.name, "--driver", session.kind]
+        return shlex.join([*words, "--seed", str(result.seed), *["--strict"] * chosen.strict])
+
+    name, version = session.implementation["name"], session.implementation["version"]
+    print(f"Checking {name} {version} {session.where()}", flush=True)
+    start = time.monotonic()
+    tree = console.Tree(len(runs), terms, repeat_command)
+    results = session.run(runs, chosen.jobs or options.default_jobs(terms.on_model), tree.show)
+    print(*console.summary(results, all_cases, terms), sep="\n")
+    print(f"\nRan in {time.monotonic() - start:.1f} s with seed {seed}, {session.where()}")
+
+    objections = terms.objections(results)
+    if chosen.json:
+        reports.write_json(chosen.json, session, seed, results)
+    if chosen.junit:
+        reports.write_junit(chosen.junit, session, results, objections, repeat_command)
+    if all(result.verdict in UNJUDGED for result in results):
+        raise CannotRun("no case was judged: each was unsupported or skipped")
+    return 1 if objections else 0
+
+
+def _program() -> str:
+    """A way to start this same program again."""
+    started_as = sys.argv[0]
+    is_on_path = shutil.which(options.PROGRAM) == started_as
+    return options.PROGRAM if is_on_path or started_as.endswith(".py") else started_as
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,71 @@
+"""The command line."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .errors import CannotRun
+
+PROGRAM = "cupact-conform"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise CannotRun(f"{message}; see --help")
+
+
+def _seed(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) >= 2**63:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2**63 - 1")
+    return int(text)
+
+
+def _count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _report_file(text: str) -> Path:
+    """Checked now, so that a run is not lost at its end."""
+    file = Path(text).expanduser()
+    if file.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is a folder")
+    if not file.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {str(file.parent)!r}")
+    return file
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        prog=PROGRAM,
+        description="Checks an implementation against cupact's concurrency policy.",
+        epilog="Exit status: 0 if no MUST is broken, 1 if one is, 2 if nothing could be judged.",
+    )
+    add = parser.add_argument
+    add("ids", nargs="*", metavar="ID", help="PACK, PACK-5 or PACK-5.2 (default: all cases)")
+    add("--adapter", default="reference", metavar="NAME|PATH", help="(default: reference)")
+    add(
+        "--driver",
+        type=str.lower,
+        choices=["auto", "gpu", "model"],
+        default="auto",
+        help="auto takes the model only for cupact's own adapters, where there is no NVIDIA driver",
+    )
+    add("--list", action="store_true", help="print the cases, and run none")
+    add("--strict", action="store_true", help="let a broken SHOULD fail the run too")
+    add("--known-failures", type=Path, metavar="FILE", help="cases that are expected not to pass")
+    add("--repeat", type=_count, default=1, metavar="N", help="run each case with N seeds")
+    add("--seed", type=_seed, metavar="N", help="the first seed (default: a random one)")
+    add("-j", type=_count, dest="jobs", metavar="N", help="how many cases run at once")
+    add("--json", type=_report_file, metavar="FILE", help="write the report as JSON")
+    add("--junit", type=_report_file, metavar="FILE", help="write the report as JUnit XML")
+    return parser.parse_intermixed_args(arguments)
+
+
+def default_jobs(on_model: bool) -> int:
+    """Cases mostly wait. On a GPU each has a context too, and contexts take turns."""
+    cores = len(os.sched_getaffinity(0))
+    return min(3 * cores, 24) if on_model else min(cores, 12)
