@@ -32,15 +32,19 @@ find_package(Threads REQUIRED)
 set(toolkit_hints ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH)
 find_program(CUPACT_NVCC nvcc HINTS ${toolkit_hints} PATHS /usr/local/cuda /opt/cuda
              PATH_SUFFIXES bin nvidia/cu13/bin DOC "The CUDA compiler, for the suite's kernels")
-if(CUPACT_NVCC)
+if(EXISTS ${CUPACT_NVCC})
   file(REAL_PATH ${CUPACT_NVCC} real_nvcc)
   cmake_path(SET nvcc_root NORMALIZE "${real_nvcc}/../..")
 endif()
 find_path(CUPACT_CUDA_INCLUDE_DIR cuda.h HINTS ${nvcc_root} ${toolkit_hints}
           PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include DOC "The folder of cuda.h")
-if(NOT CUPACT_CUDA_INCLUDE_DIR OR (CUPACT_BUILD_SUITE AND NOT CUPACT_NVCC))
-  message(FATAL_ERROR "No CUDA Toolkit found (the runtime needs cuda.h, and the suite nvcc). "
-                      "Pass -DCUDAToolkit_ROOT=DIR, or run ./conform, which installs NVIDIA's wheels.")
+if(EXISTS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h)
+  file(STRINGS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
+  string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+endif()
+if(NOT cuda_version GREATER_EQUAL 12040 OR (CUPACT_BUILD_SUITE AND NOT EXISTS ${CUPACT_NVCC}))
+  message(FATAL_ERROR "No usable CUDA Toolkit: the runtime needs cuda.h of 12.4 or newer, and the "
+    "suite nvcc too. Pass -DCUDAToolkit_ROOT=DIR, or run ./conform, which installs NVIDIA's wheels.")
 endif()
 add_library(cupact_cuda_headers INTERFACE)
 target_include_directories(cupact_cuda_headers SYSTEM INTERFACE

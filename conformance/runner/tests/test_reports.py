@@ -23,7 +23,13 @@ class Files(samples.SampleSuite):
         self.assertIsInstance(result.pop("seconds"), float)
         self.assertEqual(
             result,
-            dict(id="PACK-1.1", rule="PACK-1", level="MUST", verdict="pass", detail="a note"),
+            {
+                "id": "PACK-1.1",
+                "rule": "PACK-1",
+                "level": "MUST",
+                "verdict": "pass",
+                "detail": "a note",
+            },
         )
         self.assertNotIn(self.prefix.name, json.dumps(report))
         self.assertIn("MODEL", self.output.splitlines()[0])
