@@ -1,0 +1,323 @@
+/* INIT: first use, missing features and process-wide hooks. Until the first use, these cases call
+ * no fixture, since fixtures set the driver up. */
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "adder.h"
+#include "overlap.h"
+
+#define CONTEXT_SET_UP "cuDevicePrimaryCtxRetain cuCtxCreate"
+
+enum {
+    THREADS = 8,
+};
+
+static void first_use(void *unused) {
+    (void)unused;
+    conform_object *stream;
+    DO(stream_create, 0, &stream);
+}
+
+static void first_use_and_launch(void *unused) {
+    first_use(unused);
+    expect_launch_works();
+}
+
+/* A process has one first use, so the control runs in a child. Gives the child's result. */
+static int control_in_child(int (*control)(void)) {
+    if (in_child())
+        exit_normally(control());
+    int status = child_run(PATIENCE);
+    PREMISE(status >= 0 && WIFEXITED(status), "a normal exit after a normal first use");
+    return WEXITSTATUS(status);
+}
+
+/* ---- INIT-1 ---- */
+
+static void overlap_first_uses(const char *calls) {
+    overlap(calls, ACTION(first_use, NULL), ACTION(first_use_and_launch, NULL));
+}
+
+CASE("INIT-1.1", FORCED, "A thread arrives as another begins to look up the driver") {
+    /* CUPTI shows no lookup until the driver is initialized. This makes no context. */
+    raw_check("cuInit", BARE(cuInit(0)));
+    overlap_first_uses("cu*");
+}
+
+CASE("INIT-1.2", FORCED, "A thread arrives as another initializes the driver") {
+    overlap_first_uses("cuInit cuDevice*");
+}
+
+CASE("INIT-1.3", FORCED, "A thread arrives as another sets up the device") {
+    overlap_first_uses(CONTEXT_SET_UP);
+}
+
+static void race_first_use(int index, void *data) {
+    (void)index;
+    first_use_and_launch(data);
+}
+
+CASE("INIT-1.4", STRESS, "Many threads make their first calls together") {
+    race(THREADS, race_first_use, NULL);
+}
+
+/* ---- INIT-2 ---- */
+
+static int count_lone_initializations(void) {
+    observer_start();
+    first_use(NULL);
+    return (int)observer_count("cuInit");
+}
+
+static void expect_initializations(int alone) {
+    int seen = (int)observer_count("cuInit");
+    EXPECT(seen <= alone, "cuInit is called no more often than for one first use", "%d more calls",
+           seen - alone);
+}
+
+CASE("INIT-2.1", FORCED, "Two overlapping first uses initialize once") {
+    int alone = control_in_child(count_lone_initializations);
+    overlap("cu*", ACTION(first_use, NULL), ACTION(first_use, NULL));
+    expect_initializations(alone);
+}
+
+CASE("INIT-2.2", FORCED, "A later thread does not initialize again") {
+    int alone = count_lone_initializations();
+    on_new_thread(first_use, NULL);
+    expect_initializations(alone);
+}
+
+/* ---- INIT-3 ---- */
+
+static void first_use_with_host_lock(void *unused) {
+    adapter->host_set_locked(true);
+    first_use(unused);
+    adapter->host_set_locked(false);
+}
+
+static void overlap_with_host_lock(const char *calls) {
+    NEED(host_set_locked);
+    action use = ACTION(first_use_with_host_lock, NULL);
+    overlap(calls, use, use);
+}
+
+CASE("INIT-3.1", FORCED, "A thread with the host lock waits for the driver's initialization") {
+    overlap_with_host_lock("cu*");
+}
+
+CASE("INIT-3.2", FORCED, "A thread with the host lock waits for a device's set-up") {
+    overlap_with_host_lock(CONTEXT_SET_UP);
+}
+
+static void reenter_once(const observed_call *call, void *entries) {
+    conform_object *stream;
+    if (!call->returning && !atomic_exchange((atomic_int *)entries, 1))
+        (void)TRY(stream_create, 0, &stream);
+}
+
+/* The hook stands in for a warning or a finalizer that runs during initialization. A real driver
+ * does not promise that it can be called from there. */
+static void expect_reentry_returns(const char *calls) {
+    static atomic_int entries;
+    observer_start();
+    observer_watch(calls, reenter_once, &entries);
+    task_join(task_start(first_use, NULL), "a call that re-enters initialization returns");
+    if (!entries)
+        case_unsupported("the first use did not enter %s", calls);
+    expect_launch_works();
+}
+
+CASE("INIT-3.3", MODEL_ONLY, "The driver's initialization is re-entered") {
+    expect_reentry_returns("cuInit");
+}
+
+CASE("INIT-3.4", MODEL_ONLY, "A device's set-up is re-entered") {
+    expect_reentry_returns(CONTEXT_SET_UP);
+}
+
+/* ---- INIT-4 ---- */
+
+static int use_normally(void) {
+    first_use(NULL);
+    return 0;
+}
+
+static bool first_use_works(void) {
+    conform_object *stream;
+    if (TRY(stream_create, 0, &stream))
+        return true;
+    EXPECT(*adapter->last_error(), "a failure has a message", "it has none");
+    return false;
+}
+
+static void expect_first_use_fails(void *unused) {
+    (void)unused;
+    EXPECT(!first_use_works(), "an error, since initialization failed", "the call succeeded");
+}
+
+CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
+    control_in_child(use_normally);
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    bool worked = first_use_works();
+    if (BARE(cuInit(0)) == CUDA_SUCCESS)
+        case_skip("the driver was initialized before the GPUs could be hidden");
+    EXPECT(!worked, "an error, since there is no GPU", "the call succeeded");
+    expect_first_use_fails(NULL);
+    on_new_thread(expect_first_use_fails, NULL);
+}
+
+/* Once the cause is gone, the library may recover or go on failing, but not something between. */
+static void expect_no_half_state(void) {
+    if (!model->failures())
+        case_unsupported("the first use does not make the call that was to fail");
+    model->fail(NULL, 0, 0, CUDA_SUCCESS);
+    if (first_use_works())
+        expect_launch_works();
+}
+
+static void expect_clean_failure(const char *call, CUresult result) {
+    control_in_child(use_normally);
+    model->fail(call, 0, -1, result);
+    bool worked = first_use_works();
+    EXPECT(!worked || !model->failures(), "an error, since initialization failed",
+           "success although %s failed", call);
+    expect_no_half_state();
+}
+
+CASE("INIT-4.2", MODEL_ONLY, "A failure to initialize the driver leaves no half state") {
+    expect_clean_failure("cuInit", CUDA_ERROR_SYSTEM_NOT_READY);
+}
+
+CASE("INIT-4.3", MODEL_ONLY, "A failure to set up the device leaves no half state") {
+    expect_clean_failure("cuDevicePrimaryCtxRetain", CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+CASE("INIT-4.4", MODEL_ONLY, "A failure midway through the symbol table leaves no half state") {
+    control_in_child(use_normally);
+    model->fail("cuGetProcAddress", 20, -1, CUDA_ERROR_UNKNOWN);
+    first_use_works();
+    expect_no_half_state();
+}
+
+CASE("INIT-4.5", MODEL_ONLY, "A thread that waits for a failing initialization gets an error") {
+    control_in_child(use_normally);
+    observer_start();
+    model->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
+    action use = ACTION(expect_first_use_fails, NULL);
+    overlap("cuInit", use, use);
+}
+
+/* ---- INIT-5 ---- */
+
+static bool listening_works(conform_source source) {
+    conform_object *listener;
+    if (TRY(listen, source, &probe_new(NULL, NULL)->payload, &listener))
+        return true;
+    expect_mentions(adapter->last_error(), "support|driver|version|available|not found|require");
+    return false;
+}
+
+static void expect_rest_works(conform_source source) {
+    listening_works(source);
+    expect_launch_works();
+}
+
+CASE("INIT-5.1", FORCED, "Listening to the log works or is a named error") {
+    expect_rest_works(CONFORM_LOG);
+}
+
+CASE("INIT-5.2", FORCED, "Listening to a device works or is a named error") {
+    expect_rest_works(CONFORM_NOTIFICATIONS);
+}
+
+static int listen_to_log(void) {
+    return listening_works(CONFORM_LOG) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+CASE("INIT-5.3", MODEL_ONLY, "A driver with no log gives a named error, and the rest works") {
+    PREMISE(control_in_child(listen_to_log) == EXIT_SUCCESS, "a listener on a current driver");
+    model->set_version(12040);
+    EXPECT(!listening_works(CONFORM_LOG), "an error on driver 12.4", "the call succeeded");
+    expect_launch_works();
+}
+
+static int listen_to_device(void) {
+    return listening_works(CONFORM_NOTIFICATIONS) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+CASE("INIT-5.4", MODEL_ONLY, "A device with no notifications gives a named error") {
+    PREMISE(control_in_child(listen_to_device) == EXIT_SUCCESS, "a listener on a capable device");
+    model->fail("cuDeviceRegisterAsyncNotification", 0, -1, CUDA_ERROR_NOT_SUPPORTED);
+    EXPECT(!listening_works(CONFORM_NOTIFICATIONS), "an error", "the call succeeded");
+    expect_launch_works();
+}
+
+/* ---- INIT-6 ---- */
+
+static void fire_hook(conform_object *stream) {
+    call_back(stream, probe_failing());
+}
+
+static void install_hook(void *hook) {
+    DO(set_error_hook, &((probe *)hook)->payload);
+}
+
+static void expect_intact(const probe *hook) {
+    EXPECT(!hook->late_runs, "a hook's data lives throughout each call",
+           "it was released before a call had ended");
+    EXPECT(hook->releases <= 1, "a replaced hook is released once", "%d releases", hook->releases);
+}
+
+CASE("INIT-6.1", FORCED, "A hook is replaced while it runs") {
+    static atomic_int may_return;
+    probe *old = probe_gated(&may_return), *new = probe_new(NULL, NULL);
+    conform_object *stream = new_stream();
+    install_hook(old);
+    fire_hook(stream);
+    AWAIT(&old->started, 1, "a callback's failure reaches the hook");
+    task *replacing = task_start(install_hook, new);
+    /* The replacement may wait for the run, and a drain would, so this only looks. */
+    reaches(&old->releases, 1, GLANCE);
+    may_return = 1;
+    task_join(replacing, "replacing a hook returns");
+    fire_hook(stream);
+    AWAIT(&new->runs, 1, "a later failure reaches the new hook");
+    EXPECT(old->runs == 1, "the old hook runs once", "%d runs", old->runs);
+    expect_intact(old);
+}
+
+enum {
+    REPLACEMENTS = 200,
+};
+
+static probe *hooks[2][REPLACEMENTS];
+
+static int count_failure(probe *self, const char *text) {
+    (void)text;
+    ++*(atomic_int *)self->data;
+    return 0;
+}
+
+static void replace_or_fire(int index, void *stream) {
+    for (int i = 0; i < REPLACEMENTS; i++) {
+        race_align();
+        if (index < 2)
+            install_hook(hooks[index][i]);
+        else
+            fire_hook(stream);
+    }
+}
+
+CASE("INIT-6.2", STRESS, "Two threads replace a hook while it fires") {
+    static atomic_int reported;
+    for (int i = 0; i < 2 * REPLACEMENTS; i++)
+        hooks[i % 2][i / 2] = probe_new(count_failure, &reported);
+    install_hook(probe_new(count_failure, &reported));
+    race(3, replace_or_fire, new_stream());
+    AWAIT(&reported, REPLACEMENTS, "each failure reaches the old hook or the new");
+    settle();
+    EXPECT(reported == REPLACEMENTS, "each failure reaches one hook", "%d reports of %d failures",
+           reported, REPLACEMENTS);
+    for (int i = 0; i < 2 * REPLACEMENTS; i++)
+        expect_intact(hooks[i % 2][i / 2]);
+}

@@ -1,0 +1,395 @@
+/* OBJ: which uses of objects may overlap, and how long objects live. */
+#include "adder.h"
+#include "overlap.h"
+
+enum {
+    THREADS = 8,
+    ROUNDS = 100,
+};
+
+/* ---- OBJ-1 ---- */
+
+static void use_own_objects(void *launches) {
+    conform_object *library = own_library();
+    adder own = *adder_from(library);
+    for (int i = 0; i < *(int *)launches; i++) {
+        conform_object *passing = new_stream();
+        adder_launch(&own);
+        adapter->drop(passing);
+    }
+    adder_expect(&own, *(int *)launches);
+    adapter->drop(own.kernel);
+    adapter->drop(own.stream);
+    adapter->drop(library);
+}
+
+CASE("OBJ-1.1", FORCED, "Two threads load and launch their own code at once") {
+    action use = ACTION(use_own_objects, &(int){1});
+    expect_launch_works();
+    overlap(CODE_LOADS, use, use);
+    overlap(KERNEL_LAUNCHES, use, use);
+}
+
+static void build_own_graph(void *an_adder) {
+    const adder *counter = an_adder;
+    conform_object *graph, *first, *second;
+    DO(graph_create, &graph);
+    DO(graph_add, graph, ADDER_WORK(counter), NULL, &first);
+    DO(graph_add, graph, ADDER_WORK(counter), first, &second);
+    adder_expect_graph(counter, graph, 2);
+}
+
+CASE("OBJ-1.2", FORCED, "Two threads build and run their own graphs at once") {
+    build_own_graph(adder_new());
+    const char *calls[] = {NODE_ADDITIONS, "cuGraphInstantiate*", "cuGraphLaunch"};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        overlap(calls[i], ACTION(build_own_graph, adder_new()),
+                ACTION(build_own_graph, adder_new()));
+}
+
+static void race_own_objects(int index, void *data) {
+    (void)index, (void)data;
+    use_own_objects(&(int){ROUNDS});
+}
+
+CASE("OBJ-1.3", STRESS, "Many threads make, use and drop their own objects") {
+    expect_launch_works();
+    race(THREADS, race_own_objects, NULL);
+}
+
+/* ---- OBJ-2 ---- */
+
+CASE("OBJ-2.1", FORCED, "Two launches of one kernel and configuration overlap on one stream") {
+    adder *shared = adder_warm();
+    overlap(KERNEL_LAUNCHES, ACTION(adder_launch, shared), ACTION(adder_launch, shared));
+    adder_expect(shared, 2);
+}
+
+static void look_up_and_launch(void *library) {
+    adder own = *adder_from(library);
+    adder_launch(&own);
+    adder_expect(&own, 1);
+}
+
+CASE("OBJ-2.2", FORCED, "Two first lookups of a kernel overlap in one library") {
+    expect_launch_works();
+    action use = ACTION(look_up_and_launch, own_library());
+    overlap("cuLibraryGetKernel cuModuleGetFunction " KERNEL_LAUNCHES, use, use);
+}
+
+CASE("OBJ-2.3", FORCED, "Two first launches of one kernel overlap") {
+    adder *shared = adder_warm();
+    shared->kernel = kernel_from(own_library(), "add");
+    overlap("cuKernel* cuFunc* " KERNEL_LAUNCHES, ACTION(adder_launch, shared),
+            ACTION(adder_launch, shared));
+    adder_expect(shared, 2);
+}
+
+static void wait_for_stream(void *stream) {
+    DO(stream_wait, stream);
+}
+
+CASE("OBJ-2.4", FORCED, "A launch overlaps a wait for the same stream") {
+    adder *shared = adder_warm();
+    wait_for_stream(shared->stream);
+    overlap("cuStreamSynchronize cuEventSynchronize cuStreamQuery",
+            ACTION(wait_for_stream, shared->stream), ACTION(adder_launch, shared));
+    adder_expect(shared, 1);
+}
+
+typedef struct shared_buffer {
+    adder *counter;
+    conform_object *buffer;
+} shared_buffer;
+
+static void add_to_buffer(int index, void *data) {
+    (void)index;
+    const shared_buffer *shared = data;
+    for (int i = 0; i < ROUNDS; i++)
+        DO(enqueue, shared->counter->stream,
+           KERNEL_WORK(shared->counter->kernel, ARG_BUFFER(shared->buffer), ARG_I32(1)));
+}
+
+CASE("OBJ-2.5", STRESS, "Many threads launch with one kernel, stream and buffer") {
+    shared_buffer shared = {adder_warm(), new_buffer(CONFORM_DEVICE, sizeof(int))};
+    int sum = 0;
+    device_write(address_of(shared.buffer), &sum, sizeof sum);
+    race(THREADS, add_to_buffer, &shared);
+    stream_finish(shared.counter->stream);
+    device_read(&sum, address_of(shared.buffer), sizeof sum);
+    EXPECT(sum == THREADS * ROUNDS, "every launch adds to the buffer", "%d of %d did", sum,
+           THREADS * ROUNDS);
+}
+
+/* ---- OBJ-3 and OBJ-4 ---- */
+
+typedef struct project {
+    adder *counter;
+    conform_object *capture, *graph, *node, *executable;
+} project;
+
+static void create_graph(void *data) {
+    DO(graph_create, &((project *)data)->graph);
+}
+
+static void add_node(void *data) {
+    project *self = data;
+    DO(graph_add, self->graph, ADDER_WORK(self->counter), self->node, &self->node);
+}
+
+static void instantiate_graph(void *data) {
+    project *self = data;
+    DO(instantiate, self->graph, &self->executable);
+}
+
+static void launch_executable(void *data) {
+    const project *self = data;
+    DO(enqueue, self->counter->stream, GRAPH_WORK(self->executable));
+}
+
+static void begin_capture(void *data) {
+    project *self = data;
+    DO(capture_begin, self->counter->stream, &self->capture);
+}
+
+static void end_capture(void *data) {
+    project *self = data;
+    DO(capture_end, self->capture, &self->graph);
+}
+
+CASE("OBJ-3.1", FORCED, "A graph and its executable move from thread to thread") {
+    build_own_graph(adder_new());
+    project moving = {.counter = adder_new()};
+    create_graph(&moving);
+    on_new_thread(add_node, &moving);
+    add_node(&moving);
+    on_new_thread(instantiate_graph, &moving);
+    launch_executable(&moving);
+    on_new_thread(launch_executable, &moving);
+    adder_expect(moving.counter, 4);
+}
+
+CASE("OBJ-3.2", FORCED, "A capture takes launches from one thread after another") {
+    project moving = {.counter = adder_warm()};
+    begin_capture(&moving);
+    adder_launch(moving.counter);
+    on_new_thread(adder_launch, moving.counter);
+    end_capture(&moving);
+    EXPECT(*moving.counter->count == 0, "both launches are captured", "one ran at once");
+    adder_expect_graph(moving.counter, moving.graph, 2);
+}
+
+CASE("OBJ-3.3", FORCED, "A capture is ended by another thread than the one that began it") {
+    project moving = {.counter = adder_warm()};
+    for (int moved = 0; moved <= 1; moved++) {
+        begin_capture(&moving);
+        adder_launch(moving.counter);
+        if (moved)
+            on_new_thread(end_capture, &moving);
+        else
+            end_capture(&moving);
+        adder_expect_graph(moving.counter, moving.graph, 1 + moved);
+    }
+}
+
+static void fill_adder(void *an_adder) {
+    adder *counter = an_adder;
+    counter->stream = new_stream();
+    counter->kernel = kernel_from(own_library(), "add");
+    adder_launch(counter);
+}
+
+CASE("OBJ-3.4", FORCED, "A stream and a kernel outlive the thread that made them") {
+    adder *counter = adder_warm();
+    on_new_thread(fill_adder, counter);
+    adder_launch(counter);
+    adder_expect(counter, 2);
+}
+
+static project *new_project(void) {
+    static project self;
+    self.counter = adder_new();
+    create_graph(&self);
+    add_node(&self);
+    return &self;
+}
+
+static void expect_refused(const char *calls, void (*first)(void *), bool (*second)(void *),
+                           project *shared) {
+    project copy = *shared;
+    attempt trial = {.call = second, .data = &copy};
+    overlap_result result = overlap_at(calls, PARK_ON_ENTRY, PATIENCE / 2, ACTION(first, shared),
+                                       ACTION(attempt_make, &trial));
+    PREMISE(result != TOOK_TURNS_AT_HOST_LOCK, "a mutation that releases the host lock");
+    EXPECT(result == OVERLAPPED, "the second mutation is refused", "it waited for its turn");
+    expect_attempt_refused(&trial, "busy|thread|overlap|concurren|in use|in progress|exclusive");
+}
+
+static bool try_add(void *data) {
+    project *self = data;
+    return TRY(graph_add, self->graph, ADDER_WORK(self->counter), NULL, &self->node);
+}
+
+static bool try_instantiate(void *data) {
+    project *self = data;
+    return TRY(instantiate, self->graph, &self->executable);
+}
+
+static bool try_launch(void *data) {
+    const project *self = data;
+    return TRY(enqueue, self->counter->stream, GRAPH_WORK(self->executable));
+}
+
+static bool try_close(void *data) {
+    return TRY(close, ((project *)data)->graph);
+}
+
+CASE("OBJ-4.1", FORCED, "An edit of a graph is refused during another") {
+    project *shared = new_project();
+    expect_refused(NODE_ADDITIONS, add_node, try_add, shared);
+    add_node(shared);
+    adder_expect_graph(shared->counter, shared->graph, 3);
+}
+
+CASE("OBJ-4.2", FORCED, "Instantiating a graph is refused during an edit, and the reverse") {
+    project *shared = new_project();
+    instantiate_graph(shared);
+    expect_refused(NODE_ADDITIONS, add_node, try_instantiate, shared);
+    expect_refused("cuGraphInstantiate*", instantiate_graph, try_add, shared);
+    adder_expect_graph(shared->counter, shared->graph, 2);
+}
+
+CASE("OBJ-4.3", FORCED, "A launch of an executable is refused during another") {
+    project *shared = new_project();
+    instantiate_graph(shared);
+    launch_executable(shared);
+    expect_refused("cuGraphLaunch", launch_executable, try_launch, shared);
+    launch_executable(shared);
+    adder_expect(shared->counter, 3);
+}
+
+CASE("OBJ-4.4", FORCED, "Closing a graph is refused during an edit") {
+    conform_object *idle;
+    DO(graph_create, &idle);
+    DO(close, idle);
+    project *shared = new_project();
+    expect_refused(NODE_ADDITIONS, add_node, try_close, shared);
+    adder_expect_graph(shared->counter, shared->graph, 2);
+}
+
+/* ---- OBJ-5 ---- */
+
+static void share_and_drop(int index, void *buffer) {
+    (void)index;
+    for (int i = 0; i < 20 * ROUNDS; i++) {
+        conform_object *reference;
+        DO(share, buffer, &reference);
+        adapter->drop(reference);
+    }
+}
+
+static void expect_one_reference(conform_object *buffer, probe *owner) {
+    expect_kept(owner, "one reference is left");
+    adapter->drop(buffer);
+    expect_released(owner, "after the last reference is dropped");
+}
+
+CASE("OBJ-5.1", STRESS, "Many threads take and drop references to one buffer") {
+    probe *owner = probe_new(NULL, NULL);
+    conform_object *buffer = owned_buffer(owner);
+    race(THREADS, share_and_drop, buffer);
+    expect_one_reference(buffer, owner);
+}
+
+CASE("OBJ-5.2", STRESS, "Launches from many threads leave a buffer's count exact") {
+    probe *owner = probe_new(NULL, NULL);
+    shared_buffer shared = {adder_warm(), owned_buffer(owner)};
+    race(THREADS, add_to_buffer, &shared);
+    stream_finish(shared.counter->stream);
+    expect_one_reference(shared.buffer, owner);
+}
+
+static conform_object *last_references[ROUNDS][2];
+
+static void drop_together(int index, void *data) {
+    (void)data;
+    for (int i = 0; i < ROUNDS; i++) {
+        race_align();
+        adapter->drop(last_references[i][index]);
+    }
+}
+
+CASE("OBJ-5.3", STRESS, "The last two references are dropped at once") {
+    probe *owners[ROUNDS];
+    for (int i = 0; i < ROUNDS; i++) {
+        owners[i] = probe_new(NULL, NULL);
+        last_references[i][0] = owned_buffer(owners[i]);
+        DO(share, last_references[i][0], &last_references[i][1]);
+    }
+    race(2, drop_together, NULL);
+    expect_all_released(owners, ROUNDS, "after both references are dropped");
+}
+
+/* ---- OBJ-6 ---- */
+
+#define EXPECT_CLOSED(operation, ...)                                                              \
+    EXPECT(!TRY(operation, __VA_ARGS__), #operation " fails after a close", "it succeeded")
+
+CASE("OBJ-6.1", FORCED, "A launch on a closed stream is an error") {
+    adder *counter = adder_warm();
+    DO(close, counter->stream);
+    expect_launch_works(); /* Its stream may get the same handle. */
+    EXPECT_CLOSED(enqueue, counter->stream, ADDER_WORK(counter));
+}
+
+CASE("OBJ-6.2", FORCED, "A launch with a closed buffer is an error") {
+    conform_object *stream = new_stream(), *buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
+    const conform_work *work = KERNEL_WORK(kernel("store"), ARG_BUFFER(buffer), ARG_I32(1));
+    DO(enqueue, stream, work);
+    stream_finish(stream);
+    DO(close, buffer);
+    EXPECT_CLOSED(enqueue, stream, work);
+}
+
+CASE("OBJ-6.3", FORCED, "A closed library gives no kernel") {
+    conform_object *library = own_library(), *unwanted;
+    DO(kernel_get, library, "nothing", "", &unwanted);
+    DO(close, library);
+    EXPECT_CLOSED(kernel_get, library, "nothing", "", &unwanted);
+}
+
+CASE("OBJ-6.4", FORCED, "Use of a closed graph or executable is an error") {
+    project *closing = new_project();
+    instantiate_graph(closing);
+    launch_executable(closing);
+    adder_expect(closing->counter, 1);
+    conform_object *unwanted;
+    DO(close, closing->graph);
+    EXPECT_CLOSED(graph_add, closing->graph, ADDER_WORK(closing->counter), NULL, &unwanted);
+    EXPECT_CLOSED(instantiate, closing->graph, &unwanted);
+    DO(close, closing->executable);
+    EXPECT_CLOSED(enqueue, closing->counter->stream, GRAPH_WORK(closing->executable));
+}
+
+CASE("OBJ-6.5", FORCED, "A second close of a stream spares the stream made after the first") {
+    conform_object *stream = new_stream();
+    DO(close, stream);
+    settle();
+    adder *successor = adder_warm();
+    observer_start();
+    DO(close, stream);
+    settle();
+    EXPECT(!observer_count("cuStreamDestroy"), "a second close does nothing",
+           "it destroyed a stream");
+    adder_launch(successor);
+    adder_expect(successor, 1);
+}
+
+CASE("OBJ-6.6", FORCED, "A buffer that is closed twice and dropped is released once") {
+    probe *owner = probe_new(NULL, NULL);
+    conform_object *buffer = owned_buffer(owner);
+    DO(close, buffer);
+    DO(close, buffer);
+    adapter->drop(buffer);
+    expect_released(owner, "after its buffer is closed and dropped");
+}

@@ -1,0 +1,492 @@
+/* PACK: what a kernel receives for its arguments. */
+#include <stdlib.h>
+
+#include "adder.h"
+#include "overlap.h"
+
+#define SCALAR(its_type, c_type, ...)                                                              \
+    ((conform_arg){.kind = CONFORM_ARG_SCALAR,                                                     \
+                   .type = CONFORM_##its_type,                                                     \
+                   .data = (c_type[]){__VA_ARGS__},                                                \
+                   .bytes = sizeof((c_type[]){__VA_ARGS__})})
+#define STRUCT(value)                                                                              \
+    ((conform_arg){.kind = CONFORM_ARG_STRUCT, .data = &(value), .bytes = sizeof(value)})
+#define INTEGER(value) ((conform_arg){.kind = CONFORM_ARG_INTEGER, .integer = (value)})
+#define REAL(value) ((conform_arg){.kind = CONFORM_ARG_REAL, .real = (value)})
+#define ARRAY(an_array) ((conform_arg){.kind = CONFORM_ARG_ARRAY, .array = &(an_array)})
+#define ARGS(...)                                                                                  \
+    (conform_arg[]){__VA_ARGS__}, sizeof((conform_arg[]){__VA_ARGS__}) / sizeof(conform_arg)
+
+enum {
+    MOST_ARGUMENTS = 10,
+    THREADS = 8,
+};
+
+/* A kernel that writes its other arguments to `out`. */
+typedef struct echo {
+    conform_object *stream, *kernel;
+    unsigned char *out;
+} echo;
+
+static echo echo_new(const char *name, size_t bytes) {
+    return (echo){new_stream(), kernel(name), mapped(bytes)};
+}
+
+static bool echo_try(const echo *self, const conform_arg *values, size_t count) {
+    conform_arg args[MOST_ARGUMENTS] = {ARG_ADDRESS(self->out)};
+    for (size_t i = 0; i < count; i++)
+        args[i + 1] = values[i];
+    conform_work work = *KERNEL_WORK(self->kernel, args[0]);
+    work.args = args;
+    work.count = count + 1;
+    return TRY(enqueue, self->stream, &work);
+}
+
+static void echo_launch(const echo *self, const conform_arg *values, size_t count) {
+    EXPECT(echo_try(self, values, count), "valid arguments are accepted", "%s",
+           adapter->last_error());
+}
+
+static void echo_expect(const echo *self, const conform_arg *values, size_t count) {
+    stream_finish(self->stream);
+    const unsigned char *arrived = self->out;
+    for (size_t i = 0; i < count; i++) {
+        const unsigned char *sent = values[i].data;
+        for (size_t at = 0; at < values[i].bytes; at++, arrived++)
+            EXPECT(*arrived == sent[at], "the kernel receives the value that was passed",
+                   "byte %zu of argument %zu is 0x%02x, not 0x%02x", at, i + 2, *arrived, sent[at]);
+    }
+}
+
+static void echo_check(const echo *self, const conform_arg *values, size_t count) {
+    echo_launch(self, values, count);
+    echo_expect(self, values, count);
+}
+
+static echo expect_arrives(const char *name, const conform_arg *values, size_t count) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += values[i].bytes;
+    echo self = echo_new(name, bytes);
+    echo_check(&self, values, count);
+    return self;
+}
+
+static void fill_with_pattern(void *value, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++)
+        ((unsigned char *)value)[i] = (unsigned char)(1 + i % 251);
+}
+
+/* ---- PACK-1 ---- */
+
+enum {
+    KINDS = 4,
+    NEW_TYPES = 100,
+};
+
+static const struct {
+    const char *kernel;
+    conform_type type;
+    size_t bytes;
+} kinds[KINDS] = {
+    {"store", CONFORM_INT32, 4},
+    {"echo_unsigned", CONFORM_UINT32, 4},
+    {"echo_float", CONFORM_FLOAT32, 4},
+    {"echo_double", CONFORM_FLOAT64, 8},
+};
+
+static echo echoes[THREADS];
+
+static void pass_kind(int thread, unsigned subtype) {
+    int kind = thread % KINDS;
+    uint64_t bits = 0x4040000040400000 + random_below(1 << 20); /* Finite as any of the kinds. */
+    conform_arg value = {.kind = CONFORM_ARG_SCALAR,
+                         .type = kinds[kind].type,
+                         .subtype = subtype,
+                         .data = &bits,
+                         .bytes = kinds[kind].bytes};
+    race_align();
+    echo_check(&echoes[thread], &value, 1);
+}
+
+static void race_kinds(void (*body)(int index, void *data)) {
+    for (int i = 0; i < THREADS; i++)
+        echoes[i] = echo_new(kinds[i % KINDS].kernel, sizeof(uint64_t));
+    race(THREADS, body, NULL);
+}
+
+static void pass_built_in_type(int index, void *data) {
+    (void)data;
+    pass_kind(index, 0);
+}
+
+CASE("PACK-1.1", STRESS, "The first launches of a process come together") {
+    race_kinds(pass_built_in_type);
+}
+
+/* In each round, two threads share each of several new types. */
+static void pass_new_types(int index, void *data) {
+    (void)data;
+    for (unsigned round = 0; round < NEW_TYPES; round++)
+        pass_kind(index, 1 + round * KINDS + (unsigned)index % KINDS);
+}
+
+CASE("PACK-1.2", STRESS, "Threads pass derived types for the first time together") {
+    race_kinds(pass_new_types);
+}
+
+/* ---- PACK-2 ---- */
+
+typedef struct word_launch {
+    echo target;
+    int32_t value;
+} word_launch;
+
+static void launch_word(void *data) {
+    const word_launch *self = data;
+    echo_check(&self->target, ARGS(SCALAR(INT32, int32_t, self->value)));
+}
+
+static int launch_here(probe *self, const char *text) {
+    (void)text;
+    launch_word(self->data);
+    return 0;
+}
+
+static int launch_elsewhere(probe *self, const char *text) {
+    (void)text;
+    on_new_thread(launch_word, self->data);
+    return 0;
+}
+
+static void expect_conversion_harmless(int (*meanwhile)(probe *self, const char *text)) {
+    echo outer = expect_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
+    word_launch inner = {{outer.stream, outer.kernel, mapped(sizeof(int32_t))}, 2};
+    probe *conversion = probe_new(meanwhile, &inner);
+    conform_arg value = {
+        .kind = CONFORM_ARG_CONVERT, .integer = 3, .payload = &conversion->payload};
+    echo_launch(&outer, &value, 1);
+    EXPECT(conversion->runs, "the conversion runs", "it did not");
+    echo_expect(&outer, ARGS(SCALAR(INT32, int32_t, 3)));
+    echo_expect(&inner.target, ARGS(SCALAR(INT32, int32_t, 2)));
+}
+
+CASE("PACK-2.1", FORCED, "Converting an argument launches the same kernel") {
+    expect_conversion_harmless(launch_here);
+}
+
+CASE("PACK-2.2", FORCED, "Another thread launches while an argument is converted") {
+    expect_conversion_harmless(launch_elsewhere);
+}
+
+CASE("PACK-2.3", FORCED, "Another thread launches before the driver has read the arguments") {
+    word_launch first = {expect_arrives("store", ARGS(SCALAR(INT32, int32_t, 1))), 2};
+    word_launch second = {{first.target.stream, first.target.kernel, mapped(sizeof(int32_t))}, 3};
+    overlap(KERNEL_LAUNCHES, ACTION(launch_word, &first), ACTION(launch_word, &second));
+}
+
+/* ---- PACK-3 ---- */
+
+CASE("PACK-3.1", FORCED, "Bool and integers of each width arrive unchanged") {
+    expect_arrives("echo_integers",
+                   ARGS(SCALAR(BOOL, bool, true), SCALAR(INT8, int8_t, INT8_MIN),
+                        SCALAR(INT16, int16_t, INT16_MIN), SCALAR(INT32, int32_t, INT32_MIN),
+                        SCALAR(INT64, int64_t, INT64_MIN + 1), SCALAR(UINT8, uint8_t, UINT8_MAX),
+                        SCALAR(UINT16, uint16_t, UINT16_MAX), SCALAR(UINT32, uint32_t, UINT32_MAX),
+                        SCALAR(UINT64, uint64_t, UINT64_MAX - 1)));
+}
+
+/* Passes a third, negative zero, the least subnormal, infinity and a quiet NaN with a payload. */
+static void expect_floats_arrive(const char *name, conform_type type, size_t bytes,
+                                 uint64_t one_third, uint64_t infinity) {
+    uint64_t sign = (uint64_t)1 << (8 * bytes - 1);
+    uint64_t patterns[] = {one_third, sign, 1, infinity, infinity | infinity >> 1 | 5};
+    echo target = echo_new(name, bytes);
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        echo_check(
+            &target,
+            &(conform_arg){
+                .kind = CONFORM_ARG_SCALAR, .type = type, .data = &patterns[i], .bytes = bytes},
+            1);
+}
+
+CASE("PACK-3.2", FORCED, "A half arrives bit for bit") {
+    expect_floats_arrive("echo_half", CONFORM_FLOAT16, 2, 0x3555, 0x7c00);
+}
+
+CASE("PACK-3.3", FORCED, "A bfloat16 arrives bit for bit") {
+    expect_floats_arrive("echo_bfloat16", CONFORM_BFLOAT16, 2, 0x3eab, 0x7f80);
+}
+
+CASE("PACK-3.4", FORCED, "A float and a double arrive bit for bit") {
+    expect_floats_arrive("echo_float", CONFORM_FLOAT32, 4, 0x3eaaaaab, 0x7f800000);
+    expect_floats_arrive("echo_double", CONFORM_FLOAT64, 8, 0x3fd5555555555555, 0x7ff0000000000000);
+}
+
+CASE("PACK-3.5", FORCED, "Complex numbers arrive bit for bit") {
+    expect_arrives("echo_complex", ARGS(SCALAR(COMPLEX64, float, 1.0F / 3, -0.0F),
+                                        SCALAR(COMPLEX128, double, -0.0, 1.0 / 3)));
+}
+
+CASE("PACK-3.6", FORCED, "A pointer arrives whole, and so does a null pointer") {
+    echo target = echo_new("echo_pointer", sizeof(void *));
+    const void *pointers[] = {target.out + 1, NULL};
+    for (size_t i = 0; i < sizeof pointers / sizeof *pointers; i++) {
+        echo_launch(&target, ARGS(ARG_ADDRESS(pointers[i])));
+        echo_expect(&target, ARGS(STRUCT(pointers[i])));
+    }
+}
+
+/* ---- PACK-4 ---- */
+
+#define CHAR(value) SCALAR(INT8, int8_t, value)
+
+CASE("PACK-4.1", FORCED, "Vectors arrive after a pointer and a char") {
+    int32_t four[] = {1, -2, 3, -4};
+    float two[] = {0.5F, 1.5F}, three[] = {2.5F, 3.5F, 4.5F};
+    expect_arrives("echo_vectors", ARGS(STRUCT(four), CHAR('b'), STRUCT(two), STRUCT(three)));
+}
+
+/* Static, so that its padding is zero whether or not it is copied. */
+static const padded sample = {'t', 1.0 / 3, -2};
+
+static echo expect_padded_arrives(void) {
+    return expect_arrives("echo_padded", ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
+}
+
+CASE("PACK-4.2", FORCED, "A struct with padding arrives between two chars") {
+    expect_padded_arrives();
+}
+
+CASE("PACK-4.3", FORCED, "A struct aligned to 64 bytes arrives after a char") {
+    over_aligned value;
+    fill_with_pattern(&value, sizeof value);
+    expect_arrives("echo_over_aligned", ARGS(CHAR('a'), STRUCT(value), SCALAR(INT32, int32_t, -7)));
+}
+
+/* ---- PACK-5 ---- */
+
+/* `converted` is the value as the parameter's type. */
+static void expect_converted(const char *name, conform_arg value, conform_arg converted) {
+    echo target = expect_arrives(name, &converted, 1);
+    memset(target.out, 0, converted.bytes);
+    if (echo_try(&target, &value, 1))
+        echo_expect(&target, &converted, 1);
+}
+
+/* The parameter has 32 bits and cannot hold `value`. */
+static void expect_out_of_range(const char *name, conform_arg valid, conform_arg value) {
+    echo target = expect_arrives(name, &valid, 1);
+    if (!echo_try(&target, &value, 1))
+        return;
+    stream_finish(target.stream);
+    uint32_t arrived;
+    memcpy(&arrived, target.out, sizeof arrived);
+    case_fail("a value that its parameter cannot hold is refused", "the kernel received 0x%08x",
+              arrived);
+}
+
+#define AN_INT SCALAR(INT32, int32_t, 1)
+#define AN_UNSIGNED SCALAR(UINT32, uint32_t, 1)
+#define TOO_WIDE (((int64_t)1 << 32) + 5)
+
+CASE("PACK-5.1", FORCED, "A plain real number for a float is converted or refused") {
+    expect_converted("echo_float", REAL(1.5), SCALAR(FLOAT32, float, 1.5F));
+}
+
+CASE("PACK-5.2", FORCED, "An integer too wide for an int is refused") {
+    expect_out_of_range("store", AN_INT, INTEGER(TOO_WIDE));
+    expect_out_of_range("store", AN_INT, INTEGER((int64_t)INT32_MAX + 1));
+    expect_out_of_range("store", AN_INT, INTEGER((int64_t)INT32_MIN - 1));
+}
+
+CASE("PACK-5.3", FORCED, "A negative integer for an unsigned is refused") {
+    expect_out_of_range("echo_unsigned", AN_UNSIGNED, INTEGER(-1));
+}
+
+CASE("PACK-5.4", FORCED, "A fraction for an int is refused") {
+    expect_out_of_range("store", AN_INT, REAL(1.5));
+}
+
+CASE("PACK-5.5", FORCED, "A plain integer for a float or a double is converted or refused") {
+    expect_converted("echo_float", INTEGER(3), SCALAR(FLOAT32, float, 3));
+    expect_converted("echo_double", INTEGER(3), SCALAR(FLOAT64, double, 3));
+}
+
+CASE("PACK-5.6", FORCED, "A value of another type of the same size is not reinterpreted") {
+    expect_converted("echo_float", SCALAR(INT32, int32_t, 3), SCALAR(FLOAT32, float, 3));
+    expect_converted("store", SCALAR(FLOAT32, float, 3), SCALAR(INT32, int32_t, 3));
+    expect_out_of_range("echo_unsigned", AN_UNSIGNED, SCALAR(INT32, int32_t, -1));
+}
+
+CASE("PACK-5.7", FORCED, "A value of a wider type is not truncated") {
+    expect_converted("echo_float", SCALAR(FLOAT64, double, 1.5), SCALAR(FLOAT32, float, 1.5F));
+    expect_out_of_range("store", AN_INT, SCALAR(INT64, int64_t, TOO_WIDE));
+}
+
+CASE("PACK-5.8", FORCED, "A plain real number for a half is converted or refused") {
+    expect_converted("echo_half", REAL(1.5), SCALAR(FLOAT16, uint16_t, 0x3e00));
+}
+
+/* ---- PACK-6 ---- */
+
+/* The verdict comes first, since the driver may crash on what it is given. */
+static void forbid_launch(const observed_call *call, void *expected) {
+    case_fail(expected, "the arguments reached %s", call->name);
+}
+
+static void expect_never_launched(const char *expected, const conform_arg *values, size_t count) {
+    observer_start();
+    echo target = expect_padded_arrives();
+    PREMISE(observer_count(KERNEL_LAUNCHES), "a valid launch that the observer sees");
+    observer_watch(KERNEL_LAUNCHES, forbid_launch, (void *)expected);
+    EXPECT(!echo_try(&target, values, count), expected, "the launch was accepted");
+}
+
+CASE("PACK-6.1", FORCED, "One argument too few is refused") {
+    expect_never_launched("a missing argument is refused", ARGS(CHAR('a'), STRUCT(sample)));
+}
+
+CASE("PACK-6.2", FORCED, "One argument too many is refused") {
+    expect_never_launched("an extra argument is refused",
+                          ARGS(CHAR('a'), STRUCT(sample), CHAR('c'), CHAR('d')));
+}
+
+CASE("PACK-6.3", FORCED, "A struct that is too short is refused") {
+    unsigned char bytes[sizeof(padded) - 8] = {0};
+    expect_never_launched("a short struct is refused", ARGS(CHAR('a'), STRUCT(bytes), CHAR('c')));
+}
+
+CASE("PACK-6.4", FORCED, "A struct that is too long is refused") {
+    unsigned char bytes[sizeof(padded) + 8] = {0};
+    expect_never_launched("a long struct is refused", ARGS(CHAR('a'), STRUCT(bytes), CHAR('c')));
+}
+
+/* ---- PACK-7 ---- */
+
+static echo expect_largest_arrives(void) {
+    static largest value;
+    fill_with_pattern(&value, sizeof value);
+    return expect_arrives("echo_largest", ARGS(STRUCT(value)));
+}
+
+CASE("PACK-7.1", FORCED, "Arguments of 32,764 bytes arrive") {
+    expect_largest_arrives();
+}
+
+CASE("PACK-7.2", FORCED, "A kernel with parameters past the limit is an error") {
+    echo target = expect_largest_arrives();
+    static unsigned char too_large[sizeof(largest) + 4];
+    char *ptx = strdup(suite_ptx());
+    char *size = strstr(ptx, "[32756]");
+    if (!size)
+        case_skip("the PTX does not declare the largest parameter as expected");
+    memcpy(size, "[32760]", sizeof "[32760]" - 1);
+    /* Code may be compiled and loaded lazily, so the error may come at any step. */
+    conform_object *library;
+    bool launched = TRY(library_load, ptx, &library) &&
+                    TRY(kernel_get, library, "echo_largest", "void* out, struct largest value",
+                        &target.kernel) &&
+                    echo_try(&target, ARGS(STRUCT(too_large)));
+    free(ptx);
+    EXPECT(!launched, "32,768 bytes of arguments are an error", "the launch was accepted");
+    expect_largest_arrives();
+}
+
+/* ---- PACK-8 ---- */
+
+CASE("PACK-8.1", FORCED, "Values are overwritten while their launch is still queued") {
+    echo target = expect_padded_arrives();
+    memset(target.out, 0, sizeof sample + 2);
+    padded value;
+    memcpy(&value, &sample, sizeof value);
+    int8_t letter = 'a';
+    conform_arg first = {.kind = CONFORM_ARG_SCALAR, .type = CONFORM_INT8, .data = &letter};
+    echo later = {target.stream, target.kernel, mapped(sizeof sample + 2)};
+    latch *gate = latch_new();
+    latch_hold(gate, raw_stream(target.stream));
+    echo_launch(&target, ARGS(first, STRUCT(value), CHAR('c')));
+    letter = 'x';
+    fill_with_pattern(&value, sizeof value);
+    echo_launch(&later, ARGS(first, STRUCT(value), CHAR('z')));
+    latch_open(gate);
+    echo_expect(&target, ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
+}
+
+CASE("PACK-8.2", FORCED, "Values are overwritten before their graph is instantiated") {
+    echo target = expect_padded_arrives();
+    memset(target.out, 0, sizeof sample + 2);
+    padded value;
+    memcpy(&value, &sample, sizeof value);
+    conform_object *graph, *node, *executable;
+    DO(graph_create, &graph);
+    DO(graph_add, graph,
+       KERNEL_WORK(target.kernel, ARG_ADDRESS(target.out), CHAR('a'), STRUCT(value), CHAR('c')),
+       NULL, &node);
+    fill_with_pattern(&value, sizeof value);
+    DO(instantiate, graph, &executable);
+    DO(enqueue, target.stream, GRAPH_WORK(executable));
+    echo_expect(&target, ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
+}
+
+/* ---- PACK-9 ---- */
+
+enum {
+    LENGTH = 4,
+};
+
+/* With room for a stride of 2. */
+static conform_array device_floats(void) {
+    CUdeviceptr address = 0;
+    CU(cuMemAlloc(&address, sizeof(float) * 2 * LENGTH));
+    return (conform_array){.address = (void *)address,
+                           .length = LENGTH,
+                           .stride = 1,
+                           .type = CONFORM_FLOAT32,
+                           .memory = CONFORM_DEVICE};
+}
+
+/* The kernel is told to touch no element, so an array that is wrongly accepted causes no fault. */
+static bool accepts(conform_array x) {
+    conform_array y = device_floats();
+    return TRY(
+        enqueue, new_stream(),
+        KERNEL_WORK(kernel("saxpy"), ARRAY(y), ARRAY(x), SCALAR(FLOAT32, float, 2), ARG_I32(0)));
+}
+
+static void expect_array_refused(conform_array unsuitable, const char *expected) {
+    EXPECT(accepts(device_floats()), "a dense array of floats is accepted", "%s",
+           adapter->last_error());
+    EXPECT(!accepts(unsuitable), expected, "it was accepted");
+}
+
+CASE("PACK-9.1", FORCED, "An array in pageable host memory is refused") {
+    static float host[LENGTH];
+    conform_array array = device_floats();
+    array.address = host;
+    array.memory = CONFORM_PAGEABLE;
+    if (device_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) && accepts(array))
+        case_skip("kernels on this device can reach pageable memory");
+    expect_array_refused(array, "an array in pageable memory is refused");
+}
+
+CASE("PACK-9.2", FORCED, "An array of another element type is refused") {
+    conform_array array = device_floats();
+    array.type = CONFORM_INT32;
+    expect_array_refused(array, "an array of int32 is refused for a float*");
+}
+
+CASE("PACK-9.3", FORCED, "An array with gaps is refused") {
+    conform_array array = device_floats();
+    array.stride = 2;
+    expect_array_refused(array, "a view of every second element is refused");
+}
+
+CASE("PACK-9.4", MODEL_ONLY, "An array on another device is refused") {
+    conform_array array = device_floats();
+    conform_object *elsewhere;
+    DO(buffer_create, 1, CONFORM_DEVICE, sizeof(float) * LENGTH, &elsewhere);
+    array.address = address_of(elsewhere);
+    array.device = 1;
+    expect_array_refused(array, "an array on device 1 is refused on device 0");
+}
