@@ -269,11 +269,12 @@ typedef struct contest {
 } contest;
 
 static void reenter_past_waiter(void *data) {
+    static const atomic_int never;
     const contest *self = data;
     adapter->host_set_locked(true);
     latch_open(self->gate);
     adapter->drop(self->buffer);
-    reaches_locked(&(atomic_int){0}, GLANCE);
+    reaches_locked(&never, GLANCE);
     reenter(self->counter);
     adapter->host_set_locked(false);
 }
