@@ -1,0 +1,413 @@
+/* CALL: host functions and completion callbacks. */
+#include "owner.h"
+
+/* A launch through the library, whose kernel is already loaded. */
+typedef struct errand {
+    conform_object *stream;
+    conform_object *add;
+    int *tally;
+} errand;
+
+static bool launch_errand(void *data) {
+    errand *job = data;
+    return TRY(enqueue, job->stream, KERNEL_WORK(job->add, ARG_ADDRESS(job->tally), ARG_I32(1)));
+}
+
+static errand errand_new(void) {
+    errand job = {new_stream(), kernel("add"), tally_new()};
+    EXPECT(launch_errand(&job), "a launch succeeds", "%s", adapter->last_error());
+    stream_finish(job.stream);
+    return job;
+}
+
+static conform_object *completion_new(conform_object *stream, probe *callback) {
+    conform_object *completion = NULL;
+    DO(on_completion, stream, &callback->payload, &completion);
+    return completion;
+}
+
+/* The two ways to put a callback on a stream. Neither leaves the case a reference. */
+typedef void submit_fn(conform_object *stream, probe *callback);
+
+static void as_host_function(conform_object *stream, probe *callback) {
+    DO(enqueue, stream, HOST_WORK(callback));
+}
+
+static void as_completion(conform_object *stream, probe *callback) {
+    adapter->drop(completion_new(stream, callback));
+}
+
+typedef struct turn {
+    int *tally;
+    int kernels_before;
+} turn;
+
+static int check_turn(probe *self, const char *text) {
+    (void)text;
+    const turn *mine = self->data;
+    int seen = tally_read(mine->tally);
+    EXPECT(seen == mine->kernels_before, "a callback runs at its place in the stream",
+           "the one behind %d kernels ran after %d", mine->kernels_before, seen);
+    return 0;
+}
+
+CASE("CALL-1.1", FORCED, "Host functions run once each, after the work before them") {
+    enum {
+        COUNT = 20
+    };
+    conform_object *stream = new_stream();
+    int *tally = tally_new();
+    turn turns[COUNT];
+    probe *functions[COUNT];
+    latch *gate = stream_stall(stream);
+    for (int i = 0; i < COUNT; i++) {
+        turns[i] = (turn){tally, i + 1};
+        functions[i] = probe_new(check_turn, &turns[i]);
+        tally_raise(tally, raw_stream(stream));
+        as_host_function(stream, functions[i]);
+    }
+    reaches(&functions[0]->started, 1, GLANCE);
+    latch_open(gate);
+    stream_finish(stream);
+    for (int i = 0; i < COUNT; i++)
+        EXPECT(functions[i]->runs == 1, "one run by the time that the stream is idle", "%d runs",
+               functions[i]->runs);
+}
+
+CASE("CALL-1.2", FORCED, "Later work waits until a host function has returned") {
+    static atomic_int open;
+    conform_object *stream = new_stream();
+    CUstream handle = raw_stream(stream);
+    int *tally = tally_new();
+    probe *function = probe_gated(&open);
+    as_host_function(stream, function);
+    tally_raise(tally, handle);
+    AWAIT(&function->started, 1, "the host function runs");
+    bool overtaken = reaches((atomic_int *)tally, 1, GLANCE);
+    EXPECT(!overtaken && RAW(cuStreamQuery(handle)) == CUDA_ERROR_NOT_READY,
+           "the next kernel waits for the host function", "it ran meanwhile");
+    open = 1;
+    tally_await(tally, 1, "the next kernel runs after the host function");
+}
+
+static void lives_until_run(submit_fn *submit) {
+    static atomic_int open;
+    conform_object *stream = new_stream();
+    probe *callback = probe_gated(&open);
+    latch *gate = stream_stall(stream);
+    submit(stream, callback);
+    expect_kept(callback, "the callback has yet to run");
+    latch_open(gate);
+    AWAIT(&callback->started, 1, "the callback runs");
+    EXPECT(!reaches(&callback->releases, 1, GLANCE), "the data is kept during the run",
+           "it was released");
+    open = 1;
+    expect_released(callback, "after its run");
+}
+
+CASE("CALL-2.1", FORCED, "A host function's data lives until it has run, and is released once") {
+    lives_until_run(as_host_function);
+}
+
+CASE("CALL-2.2", FORCED, "A completion callback's data lives until it has run, likewise") {
+    lives_until_run(as_completion);
+}
+
+CASE("CALL-2.3", FORCED, "A pending host function outlives its stream's last reference") {
+    conform_object *stream = new_stream();
+    probe *function = probe_new(NULL, NULL);
+    latch *gate = stream_stall(stream);
+    as_host_function(stream, function);
+    reaches(&drop_aside(stream)->finished, 1, PATIENCE / 4);
+    expect_kept(function, "the host function has yet to run");
+    latch_open(gate);
+    AWAIT(&function->runs, 1, "the host function runs");
+    expect_released(function, "after its run");
+}
+
+CASE("CALL-2.4", MODEL_ONLY, "A host function that the driver refuses is released, unrun") {
+    conform_object *stream = new_stream();
+    observer_start();
+    as_host_function(stream, probe_new(NULL, NULL));
+    stream_finish(stream);
+    fail_next("cuLaunchHostFunc cuStreamAddCallback");
+    probe *refused = probe_new(NULL, NULL);
+    PREMISE(!TRY(enqueue, stream, HOST_WORK(refused)), "the driver's error passed on (LAUNCH-6)");
+    expect_released(refused, "after the refusal");
+    EXPECT(refused->started == 0, "a refused host function does not run", "it ran");
+}
+
+#define NAMES_HOST_FUNCTION "host func|host_func|hostfunc|callback|permitted"
+
+static void refused_in_host_function(conform_object *stream, bool (*call)(void *), void *data) {
+    EXPECT(call(data), "the call succeeds outside a host function", "%s", adapter->last_error());
+    attempt inside = {.call = call, .data = data};
+    as_host_function(stream, probe_attempting(&inside));
+    expect_attempt_refused(&inside, NAMES_HOST_FUNCTION);
+    stream_finish(stream);
+}
+
+CASE("CALL-3.1", FORCED, "A launch from a host function is a named error") {
+    errand job = errand_new();
+    refused_in_host_function(job.stream, launch_errand, &job);
+    EXPECT(tally_read(job.tally) == 2, "the refused kernel does not run", "it ran");
+}
+
+static bool wait_for_stream(void *stream) {
+    return TRY(stream_wait, stream);
+}
+
+CASE("CALL-3.2", FORCED, "A host function that waits for its own stream gets a named error") {
+    conform_object *stream = new_stream();
+    refused_in_host_function(stream, wait_for_stream, stream);
+}
+
+static bool wait_for_device(void *unused) {
+    (void)unused;
+    return TRY(device_wait, 0);
+}
+
+CASE("CALL-3.3", FORCED, "A host function that waits for the device gets a named error") {
+    refused_in_host_function(new_stream(), wait_for_device, NULL);
+}
+
+CASE("CALL-3.4", FORCED, "A launch from a graph's host node is a named error") {
+    errand job = errand_new();
+    attempt inside = {.call = launch_errand, .data = &job};
+    owner *node = owner_new(OWNED_CALLBACK);
+    node->work = *HOST_WORK(node->life = probe_attempting(&inside));
+    DO(enqueue, job.stream, GRAPH_WORK(executable_of(graph_owning(node, NULL))));
+    expect_attempt_refused(&inside, NAMES_HOST_FUNCTION);
+}
+
+static int drop_data(probe *self, const char *text) {
+    (void)text;
+    adapter->drop(self->data);
+    return 0;
+}
+
+static void drop_inside(submit_fn *submit, conform_object *object) {
+    conform_object *stream = new_stream();
+    probe *callback = probe_new(drop_data, object);
+    submit(stream, callback);
+    AWAIT(&callback->runs, 1, "the callback returns from the drop");
+    stream_finish(stream);
+}
+
+static void freed_from(submit_fn *submit, conform_memory memory) {
+    tracked subject = tracked_new(memory);
+    drop_inside(submit, subject.buffer);
+    EXPECT(tracked_comes_back(&subject), "the buffer is freed", "no new buffer gets its memory");
+}
+
+CASE("CALL-4.1", FORCED, "Device memory dropped in a host function is freed") {
+    freed_from(as_host_function, CONFORM_DEVICE);
+}
+
+CASE("CALL-4.2", FORCED, "Pinned memory dropped in a host function is freed") {
+    freed_from(as_host_function, CONFORM_PINNED);
+}
+
+CASE("CALL-4.3", FORCED, "Memory dropped in a completion callback is freed") {
+    freed_from(as_completion, CONFORM_DEVICE);
+}
+
+CASE("CALL-4.4", FORCED, "A graph dropped in a host function is freed") {
+    owner *control = owner_new(OWNED_CALLBACK);
+    adapter->drop(graph_owning(control, NULL));
+    settle();
+    PREMISE(reaches(&control->life->releases, 1, PATIENCE), "graphs that release (GRAPH-8)");
+    owner *subject = owner_new(OWNED_CALLBACK);
+    drop_inside(as_host_function, graph_owning(subject, NULL));
+    expect_owner_gone(subject, "after a host function dropped its graph");
+}
+
+static bool launch_and_wait(void *data) {
+    return launch_errand(data) && wait_for_stream(((errand *)data)->stream);
+}
+
+CASE("CALL-5.1", FORCED, "A completion callback may launch on its own stream, and wait for it") {
+    errand job = errand_new();
+    attempt inside = {.call = launch_and_wait, .data = &job};
+    as_completion(job.stream, probe_attempting(&inside));
+    AWAIT(&inside.done, 1, "the callback's calls return");
+    EXPECT(inside.succeeded, "the callback's calls succeed", "%s", inside.error);
+    EXPECT(tally_read(job.tally) == 2, "the callback's kernel runs", "it did not");
+}
+
+static bool wait_for_completion(void *completion) {
+    return TRY(completion_wait, *(conform_object **)completion);
+}
+
+CASE("CALL-5.2", FORCED, "Waiting for an unfinished completion inside another is a named error") {
+    conform_object *stream = new_stream();
+    DO(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
+    _Atomic(conform_object *) later = NULL;
+    attempt inside = {.call = wait_for_completion, .data = (void *)&later};
+    latch *second = latch_new();
+    latch *first = stream_stall(stream);
+    as_completion(stream, probe_attempting(&inside));
+    latch_hold(second, raw_stream(stream));
+    later = completion_new(stream, probe_new(NULL, NULL));
+    latch_open(first);
+    expect_attempt_refused(&inside, "deadlock|callback|completion|itself");
+    latch_open(second);
+    DO(completion_wait, later);
+}
+
+CASE("CALL-5.3", FORCED, "A completion waits for its own stream, and for no other") {
+    conform_object *slow = new_stream();
+    conform_object *quick = new_stream();
+    probe *late = probe_new(NULL, NULL);
+    probe *early = probe_new(NULL, NULL);
+    latch *gate = stream_stall(slow);
+    as_completion(slow, late);
+    as_completion(quick, early);
+    AWAIT(&early->runs, 1, "an idle stream's completion runs while another stream is stalled");
+    EXPECT(late->started == 0, "a completion waits for its stream", "it ran during the stall");
+    latch_open(gate);
+    AWAIT(&late->runs, 1, "the completion runs once its stream goes on");
+}
+
+CASE("CALL-5.4", FORCED, "A stalled stream delays no other stream's cleanup") {
+    conform_object *slow = new_stream();
+    owner *late = owner_new(OWNED_ARRAY);
+    owner *early = owner_new(OWNED_ARRAY);
+    latch *gate = stream_stall(slow);
+    DO(enqueue, slow, &late->work);
+    DO(enqueue, replay_stream(), &early->work);
+    owner_hand_over(early);
+    stream_finish(replay_stream());
+    expect_owner_gone(early, "after its launch, while another stream is stalled");
+    latch_open(gate);
+}
+
+static int fail_run(probe *self, const char *text) {
+    (void)self, (void)text;
+    return 1;
+}
+
+static void expect_quiet(probe *reports, probe *healthy) {
+    AWAIT(&healthy->runs, 1, "a callback runs");
+    EXPECT(reports->started == 0, "no report before the failure", "one came");
+}
+
+static void expect_stream_goes_on(conform_object *stream, submit_fn *submit, int *tally) {
+    probe *next = probe_new(NULL, NULL);
+    tally_raise(tally, raw_stream(stream));
+    submit(stream, next);
+    tally_await(tally, 1, "the stream goes on after the failure");
+    AWAIT(&next->runs, 1, "the next callback runs after the failure");
+}
+
+static void failure_is_reported(submit_fn *submit) {
+    conform_object *stream = new_stream();
+    int *tally = tally_new();
+    probe *reports = reports_catch();
+    probe *healthy = probe_new(NULL, NULL);
+    submit(stream, healthy);
+    expect_quiet(reports, healthy);
+    submit(stream, probe_new(fail_run, NULL));
+    expect_stream_goes_on(stream, submit, tally);
+    AWAIT(&reports->runs, 1, "the failure is reported");
+}
+
+CASE("CALL-6.1", FORCED, "A host function's failure is reported, and its stream goes on") {
+    failure_is_reported(as_host_function);
+}
+
+CASE("CALL-6.2", FORCED, "A completion callback's failure is reported, and others go on") {
+    conform_object *stream = new_stream();
+    int *tally = tally_new();
+    probe *reports = reports_catch();
+    probe *healthy = probe_new(NULL, NULL);
+    as_completion(stream, healthy);
+    expect_quiet(reports, healthy);
+    conform_object *failing = completion_new(stream, probe_new(fail_run, NULL));
+    expect_stream_goes_on(stream, as_completion, tally);
+    /* A future that holds the failure reports it too. */
+    if (!adapter->completion_wait || TRY(completion_wait, failing))
+        AWAIT(&reports->runs, 1, "the failure is reported");
+}
+
+static void as_host_node(conform_object *stream, probe *callback) {
+    owner node = {.kind = OWNED_CALLBACK, .work = *HOST_WORK(callback), .life = callback};
+    DO(enqueue, stream, GRAPH_WORK(executable_of(graph_owning(&node, NULL))));
+}
+
+CASE("CALL-6.3", FORCED, "A host node's failure is reported, and its stream goes on") {
+    failure_is_reported(as_host_node);
+}
+
+CASE("CALL-6.4", FORCED, "A listener's failure is reported, and other listeners go on") {
+    source_require(CONFORM_LOG);
+    probe *reports = reports_catch();
+    probe *before = probe_new(NULL, NULL);
+    probe *after = probe_new(NULL, NULL);
+    listener_new(CONFORM_LOG, before);
+    source_fire(CONFORM_LOG);
+    expect_quiet(reports, before);
+    listener_new(CONFORM_LOG, probe_new(fail_run, NULL));
+    listener_new(CONFORM_LOG, after);
+    source_fire(CONFORM_LOG);
+    AWAIT(&before->runs, 2, "an older listener gets the event");
+    AWAIT(&after->runs, 1, "a newer listener gets the event");
+    AWAIT(&reports->runs, 1, "the failure is reported");
+}
+
+/* What is enqueued next is pending when the GPU faults, which it does once the latch opens. */
+static latch *prepare_fault(conform_object *stream) {
+    raw_kernel("fault");
+    latch *gate = stream_stall(stream);
+    cause_fault(raw_stream(stream));
+    return gate;
+}
+
+static int count_errors(probe *self, const char *text) {
+    *(atomic_int *)self->data += text != NULL;
+    return 0;
+}
+
+CASE("CALL-7.1", FAULTS_GPU, "After a GPU fault, completions get the error and are released") {
+    static atomic_int errors;
+    conform_object *stream = new_stream();
+    probe *callbacks[] = {probe_new(count_errors, &errors), probe_new(count_errors, &errors),
+                          probe_new(count_errors, &errors)};
+    as_completion(stream, callbacks[0]);
+    AWAIT(&callbacks[0]->runs, 1, "a completion runs");
+    EXPECT(errors == 0, "no error before the fault", "the callback got one");
+    latch *gate = prepare_fault(stream);
+    as_completion(stream, callbacks[1]);
+    as_completion(stream, callbacks[2]);
+    latch_open(gate);
+    AWAIT(&errors, 2, "both pending completions get the error");
+    expect_all_released(callbacks, 3, "after the fault");
+}
+
+CASE("CALL-7.2", FAULTS_GPU, "After a GPU fault, a pending host function's data is released") {
+    conform_object *stream = new_stream();
+    probe *control = probe_new(NULL, NULL);
+    as_host_function(stream, control);
+    stream_finish(stream);
+    settle();
+    PREMISE(reaches(&control->releases, 1, PATIENCE), "callbacks that are released (CALL-2)");
+    probe *pending = probe_new(NULL, NULL);
+    latch *gate = prepare_fault(stream);
+    as_host_function(stream, pending);
+    latch_open(gate);
+    expect_released(pending, "after the fault");
+}
+
+CASE("CALL-7.3", FAULTS_GPU, "After a GPU fault, the wait for a completion ends") {
+    conform_object *stream = new_stream();
+    DO(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
+    latch *gate = prepare_fault(stream);
+    probe *callback = probe_new(NULL, NULL);
+    conform_object *pending = completion_new(stream, callback);
+    attempt wait = {.call = wait_for_completion, .data = (void *)&pending};
+    task *waiter = task_start(attempt_make, &wait);
+    latch_open(gate);
+    task_join(waiter, "the wait ends after the fault");
+    EXPECT(!wait.succeeded || callback->runs == 1, "the error reaches the waiter or the callback",
+           "the wait succeeded, and the callback has not run");
+}
