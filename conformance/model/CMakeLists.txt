@@ -1,0 +1,23 @@
+add_library(
+  cupact_model SHARED
+  allocation.cpp bodies.cpp call.cpp capture.cpp context.cpp copy.cpp engine.cpp errors.cpp
+  executable.cpp graph.cpp image.cpp launch.cpp library.cpp listeners.cpp objects.cpp stream.cpp)
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(
+  cupact_model
+  PROPERTIES OUTPUT_NAME cuda
+             SOVERSION 1
+             LIBRARY_OUTPUT_DIRECTORY "${CUPACT_SUITE_BUILD_DIR}/model"
+             CXX_STANDARD 20
+             CXX_SCAN_FOR_MODULES OFF
+             CXX_VISIBILITY_PRESET default
+             LINK_DEPENDS "${exports}"
+             UNITY_BUILD ON
+             UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(cupact_model PUBLIC .)
+target_compile_options(cupact_model PRIVATE -Wno-missing-field-initializers -Wno-psabi)
+# Its threads never end, so it must never be unmapped.
+target_link_options(cupact_model PRIVATE "LINKER:--version-script=${exports}" LINKER:-Bsymbolic
+                    LINKER:-z,nodelete)
+target_link_libraries(cupact_model PUBLIC cupact_cuda_headers PRIVATE cupact_kernels Threads::Threads)
+install(TARGETS cupact_model LIBRARY DESTINATION "${CUPACT_SUITE_DIR}/model" NAMELINK_SKIP)

@@ -1,0 +1,13 @@
+/* Devices, contexts, and each thread's stack of them. */
+#pragma once
+
+#include "objects.h"
+
+int checked_device(CUdevice device);
+Context &primary_context(CUdevice device);
+/* These fail if the context is destroyed or has had a fault. */
+Context &usable(Context &context);
+Context &current_context();
+/* The current context for a NULL handle. */
+Context &context_of(CUcontext handle);
+std::vector<Context *> live_contexts();
