@@ -13,8 +13,8 @@ typedef struct observed_call {
     bool in_callback; /* Inside a payload's `run` or `release`. */
 } observed_call;
 
-/* Starts it, with no driver set-up, or ends the case as `skip` with the reason. It first proves
- * that it sees a call. CUPTI does not report the first cuInit. */
+/* Starts it, or ends the case as `skip` with the reason. It first proves that it sees a call. It
+ * makes no context, but on a GPU it calls cuInit, since CUPTI reports nothing before that. */
 void observer_start(void);
 
 /* In what follows, `names` is a list such as "cuMemFree cuLaunch*". The case's own calls through

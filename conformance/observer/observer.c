@@ -1,0 +1,169 @@
+/* Nothing on a call's path takes a lock, so that a parked thread holds up no other, and a forked
+ * child can still be watched. */
+#include "observer.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+#include "case.h"
+#include "cupti_source.h"
+
+/* The driver has fewer than a thousand calls. */
+enum {
+    TALLY_SLOTS = 2048
+};
+
+typedef struct tally {
+    _Atomic(char *) name;
+    atomic_size_t begun;
+} tally;
+
+typedef struct watcher {
+    const char *names;
+    void (*hook)(const observed_call *call, void *data);
+    void *data;
+    _Atomic(struct watcher *) next;
+} watcher;
+
+struct park {
+    pthread_t maker;
+    bool on_return;
+    atomic_bool armed;
+    atomic_int arrived;
+    observed_call call;
+    sem_t released;
+};
+
+static tally tallies[TALLY_SLOTS];
+static _Atomic(watcher *) watchers;
+static _Thread_local bool in_hook;
+static _Thread_local int reports;
+
+static void *checked(void *memory) {
+    if (!memory)
+        case_skip("the observer is out of memory");
+    return memory;
+}
+
+static tally *tally_of(const char *exported) {
+    size_t length = strcspn(exported, "_");
+    size_t slot = 0;
+    for (size_t i = 0; i < length; i++)
+        slot = slot * 31 + (unsigned char)exported[i];
+    for (;; slot++) {
+        tally *entry = &tallies[slot % TALLY_SLOTS];
+        char *name = atomic_load(&entry->name);
+        if (!name) {
+            char *copy = checked(strndup(exported, length));
+            if (atomic_compare_exchange_strong(&entry->name, &name, copy))
+                return entry;
+            free(copy);
+        }
+        if (strncmp(name, exported, length) == 0 && !name[length])
+            return entry;
+    }
+}
+
+static void on_call(const char *exported, bool returning) {
+    reports++;
+    if (in_hook || driver_call_is_own())
+        return;
+    in_hook = true;
+    tally *entry = tally_of(exported);
+    if (!returning)
+        atomic_fetch_add_explicit(&entry->begun, 1, memory_order_relaxed);
+    const observed_call call = {
+        .name = entry->name,
+        .returning = returning,
+        .thread = pthread_self(),
+        .host_locked = adapter->host_locked && adapter->host_locked(),
+        .in_callback = in_probe(),
+    };
+    for (const watcher *each = watchers; each; each = each->next)
+        if (call_matches(call.name, each->names))
+            each->hook(&call, each->data);
+    in_hook = false;
+}
+
+static void attach(void) {
+    if (model)
+        model->observe(on_call);
+    else
+        cupti_observe(on_call);
+    int before = reports;
+    BARE(cuGetErrorName(CUDA_SUCCESS, &(const char *){NULL}));
+    if (reports - before < 2)
+        case_skip("the observer does not see the driver's calls");
+}
+
+void observer_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, attach);
+}
+
+bool call_matches(const char *name, const char *names) {
+    for (;;) {
+        names += strspn(names, " ");
+        size_t length = strcspn(names, " ");
+        if (!length)
+            return false;
+        bool prefix = names[length - 1] == '*';
+        if (strncmp(name, names, length - prefix) == 0 && (prefix || !name[length]))
+            return true;
+        names += length;
+    }
+}
+
+void observer_watch(const char *names, void (*hook)(const observed_call *call, void *data),
+                    void *data) {
+    observer_start();
+    watcher *added = checked(calloc(1, sizeof *added));
+    added->names = checked(strdup(names));
+    added->hook = hook;
+    added->data = data;
+    _Atomic(watcher *) *link = &watchers;
+    for (watcher *found = NULL; !atomic_compare_exchange_strong(link, &found, added); found = NULL)
+        link = &found->next;
+}
+
+size_t observer_count(const char *names) {
+    observer_start();
+    size_t count = 0;
+    for (size_t slot = 0; slot < TALLY_SLOTS; slot++) {
+        const char *name = tallies[slot].name;
+        if (name && call_matches(name, names))
+            count += tallies[slot].begun;
+    }
+    return count;
+}
+
+static void hold_thread(const observed_call *call, void *data) {
+    park *spot = data;
+    if (call->returning != spot->on_return || pthread_equal(call->thread, spot->maker) ||
+        !atomic_exchange(&spot->armed, false))
+        return;
+    spot->call = *call;
+    spot->arrived = 1;
+    while (sem_wait(&spot->released) != 0 && errno == EINTR) {
+    }
+}
+
+park *park_next(const char *names, park_point point) {
+    park *spot = checked(calloc(1, sizeof *spot));
+    spot->maker = pthread_self();
+    spot->on_return = point == PARK_ON_RETURN;
+    spot->armed = true;
+    sem_init(&spot->released, 0, 0);
+    observer_watch(names, hold_thread, spot);
+    return spot;
+}
+
+const observed_call *park_await(park *spot, double seconds) {
+    return reaches(&spot->arrived, 1, seconds) ? &spot->call : NULL;
+}
+
+void park_release(park *spot) {
+    spot->armed = false;
+    sem_post(&spot->released);
+}
