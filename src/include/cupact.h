@@ -108,7 +108,7 @@ cupact_status cupact_device_current(int *device);
 /** Waits for all work on a device, then unloads dropped code that ran nowhere else. Refused while
  * a cupact capture is open on the device. Like every device-wide wait, it breaks other ones. */
 cupact_status cupact_device_synchronize(int device);
-/** Synchronizes each device in use, drains, unloads all dropped code and returns cached memory. */
+/** Synchronizes each device in use, frees all that was dropped, code too, and empties the pools. */
 cupact_status cupact_trim(void);
 
 /* ---- Streams and events ----
@@ -190,6 +190,8 @@ typedef struct cupact_array {
 /** Sets `bytes` and `has_gaps`. Strides count elements; NULL means row-major. */
 void cupact_array_set_layout(cupact_array *array, size_t element_bytes, int dimensions,
                              const int64_t *shape, const int64_t *strides);
+/** Sets `memory` and `device` by asking the driver about `address`. An empty array stays as is. */
+cupact_status cupact_array_locate(cupact_array *array);
 static inline cupact_array cupact_host_array(void *address, size_t bytes) {
     cupact_array array = {address, bytes, CUPACT_UNTYPED, CUPACT_MEMORY_PAGEABLE, 0, false, false,
                           false,   NULL,  {NULL, NULL}};
@@ -413,7 +415,8 @@ cupact_status cupact_graph_create(int device, cupact_graph **graph);
 /** Captures a stream's work into a new graph, in relaxed mode. Other threads may launch into the
  * capture. Closing the graph abandons it. */
 cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **graph);
-/** Ends the capture, from any thread. If it was broken, that is an error and the graph is closed. */
+/** Ends the capture, from any thread. If it was broken, that is an error and the graph is closed.
+ */
 cupact_status cupact_capture_end(cupact_graph *graph);
 int cupact_graph_device(const cupact_graph *graph);
 /** Lists the nodes that cupact added or captured, oldest first. It writes at most `capacity`, and

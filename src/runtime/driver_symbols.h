@@ -8,6 +8,7 @@
     X(cuDeviceGetCount, 2000)                                                                      \
     X(cuDeviceGet, 2000)                                                                           \
     X(cuDeviceGetAttribute, 2000)                                                                  \
+    X(cuDeviceTotalMem, 3020)                                                                      \
     X(cuDevicePrimaryCtxRetain, 7000)                                                              \
     X(cuDevicePrimaryCtxRelease, 11000)                                                            \
     X(cuCtxGetCurrent, 4000)                                                                       \
@@ -33,6 +34,7 @@
     X(cuEventRecord, 2000)                                                                         \
     X(cuEventQuery, 2000)                                                                          \
     X(cuEventSynchronize, 2000)                                                                    \
+    X(cuPointerGetAttributes, 7000)                                                                \
     X(cuMemPoolCreate, 11020)                                                                      \
     X(cuMemPoolDestroy, 11020)                                                                     \
     X(cuMemPoolSetAccess, 11020)                                                                   \

@@ -1,0 +1,114 @@
+/* Descriptions of memory: element types, layout, and what an array may be used for. */
+#include "array.h"
+
+#include "door.h"
+
+static const struct {
+    const char *name;
+    size_t size;
+} types[] = {
+    [CUPACT_UNTYPED] = {"untyped", 1},
+    [CUPACT_BOOL] = {"bool", 1},
+    [CUPACT_INT8] = {"int8", 1},
+    [CUPACT_INT16] = {"int16", 2},
+    [CUPACT_INT32] = {"int32", 4},
+    [CUPACT_INT64] = {"int64", 8},
+    [CUPACT_UINT8] = {"uint8", 1},
+    [CUPACT_UINT16] = {"uint16", 2},
+    [CUPACT_UINT32] = {"uint32", 4},
+    [CUPACT_UINT64] = {"uint64", 8},
+    [CUPACT_FLOAT8_E4M3] = {"float8_e4m3", 1},
+    [CUPACT_FLOAT8_E5M2] = {"float8_e5m2", 1},
+    [CUPACT_FLOAT16] = {"float16", 2},
+    [CUPACT_BFLOAT16] = {"bfloat16", 2},
+    [CUPACT_FLOAT32] = {"float32", 4},
+    [CUPACT_FLOAT64] = {"float64", 8},
+    [CUPACT_COMPLEX64] = {"complex64", 8},
+    [CUPACT_COMPLEX128] = {"complex128", 16},
+    [CUPACT_OPAQUE] = {"opaque", 1},
+};
+
+const char *cupact_type_name(cupact_type type) {
+    return types[(unsigned)type < CUPACT_OPAQUE ? type : CUPACT_OPAQUE].name;
+}
+
+size_t cupact_type_size(cupact_type type) {
+    return types[(unsigned)type < CUPACT_OPAQUE ? type : CUPACT_OPAQUE].size;
+}
+
+/* In any order of the axes: each stride is the product of the extents of those inside it. */
+static bool is_dense(int dimensions, const int64_t *shape, const int64_t *strides, uint64_t count) {
+    for (uint64_t covered = 1; covered < count;) {
+        int axis = dimensions - 1;
+        while (axis >= 0 && (shape[axis] == 1 || (uint64_t)strides[axis] != covered))
+            axis--;
+        if (axis < 0)
+            return false;
+        covered *= (uint64_t)shape[axis];
+    }
+    return true;
+}
+
+void cupact_array_set_layout(cupact_array *array, size_t element_bytes, int dimensions,
+                             const int64_t *shape, const int64_t *strides) {
+    uint64_t count = 1;
+    uint64_t span = 1;
+    for (int axis = 0; axis < dimensions; axis++) {
+        count *= (uint64_t)shape[axis];
+        if (strides)
+            span += ((uint64_t)shape[axis] - 1) *
+                    (strides[axis] < 0 ? -(uint64_t)strides[axis] : (uint64_t)strides[axis]);
+    }
+    array->has_gaps = strides && !is_dense(dimensions, shape, strides, count);
+    array->bytes = (array->has_gaps ? span : count) * element_bytes;
+}
+
+cupact_status cupact_array_locate(cupact_array *array) {
+    REQUIRE(array);
+    if (array->bytes == 0)
+        return CUPACT_OK;
+    OPEN(entry);
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                       CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned type = 0;
+    unsigned managed = 0;
+    int ordinal = 0;
+    TRY(DRIVER(cuPointerGetAttributes, 3, questions, (void *[]){&type, &managed, &ordinal},
+               (CUdeviceptr)array->address));
+    if (managed || type == CU_MEMORYTYPE_HOST)
+        array->memory = CUPACT_MEMORY_PINNED;
+    else
+        array->memory = type ? CUPACT_MEMORY_DEVICE : CUPACT_MEMORY_PAGEABLE;
+    array->device = ordinal < 0 ? 0 : ordinal;
+    return CUPACT_OK;
+}
+
+/* PACK-9 */
+cupact_status array_check(const cupact_array *array, int device, unsigned needs) {
+    REQUIRE(array);
+    if (array->buffer && cupact_is_closed(array->buffer))
+        return FAIL(CUPACT_ERROR_CLOSED, "the buffer is closed");
+    if (needs & ARRAY_ON_DEVICE) {
+        if (array->memory == CUPACT_MEMORY_PAGEABLE)
+            return FAIL(CUPACT_ERROR_INVALID,
+                        "expected memory that device %d can reach, got an array in host memory "
+                        "that is not pinned",
+                        device);
+        if (array->memory == CUPACT_MEMORY_DEVICE && array->device != device)
+            return FAIL(CUPACT_ERROR_INVALID,
+                        "expected an array on device %d, got one on device %d", device,
+                        array->device);
+    }
+    if (array->read_only && (needs & ARRAY_WRITTEN))
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "expected a writable array, got a read-only one, which only a const "
+                    "pointer or the source of a copy takes");
+    if (array->has_gaps && !(array->strided && (needs & ARRAY_MAY_BE_STRIDED)))
+        return FAIL(CUPACT_ERROR_INVALID, "expected a contiguous array, got a view with gaps%s",
+                    needs & ARRAY_MAY_BE_STRIDED
+                        ? "; if the kernel knows its strides, pass it as cupact.strided(view), or "
+                          "in C set `strided`"
+                        : "");
+    return CUPACT_OK;
+}

@@ -1,0 +1,32 @@
+/* What one piece of work keeps alive. */
+#pragma once
+
+#include "object.h"
+
+typedef struct kept {
+    object *used;
+    cupact_owner owner;
+} kept;
+
+/* Whoever adds to it has made room in `items`. */
+typedef struct bundle {
+    kept *items;
+    size_t count;
+    bool has_owners;
+} bundle;
+
+/* Takes over a use of `used`, which may be NULL. */
+static inline void bundle_add(bundle *all, void *used, cupact_owner owner) {
+    all->items[all->count++] = (kept){used, owner};
+    all->has_owners |= owner.release != NULL;
+}
+
+/* Keeps each array of the work. After a failure, the uses begun so far still need their end. */
+cupact_status bundle_add_arrays(bundle *all, const cupact_work *work);
+void bundle_end_uses(bundle *all);
+/* A finalizer. Run it only if the call that brought the owners succeeded. */
+void bundle_release_owners(void *all);
+
+/* Steps through the arrays that the work keeps: begin with `*cursor` 0, and stop at NULL. */
+const cupact_array *work_next_kept(const cupact_work *work, size_t *cursor);
+size_t work_kept_count(const cupact_work *work);

@@ -1,0 +1,159 @@
+/* Stream capture, ours or another library's. Several threads may launch into one capture, but the
+ * driver's graph has no lock, so each claims the capture for its turn. */
+#include "capture.h"
+
+#include "graph.h"
+#include "stream.h"
+
+typedef struct claim {
+    unsigned long long capture_id;
+    cupact_graph *graph; /* NULL if the capture is not ours. */
+    struct claim *next;
+} claim;
+
+/* A leaf, for the two lists. It is taken only behind a door: a claim is held across driver calls,
+ * and to wait for one with the host lock would stop the whole host. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t claim_ended = PTHREAD_COND_INITIALIZER;
+static claim *claims;
+static cupact_graph *open_graphs;
+
+static bool is_claimed(unsigned long long capture_id) {
+    for (const claim *other = claims; other; other = other->next)
+        if (other->capture_id == capture_id)
+            return true;
+    return false;
+}
+
+static void claim_begin(claim *turn) {
+    pthread_mutex_lock(&lock);
+    while (is_claimed(turn->capture_id))
+        pthread_cond_wait(&claim_ended, &lock);
+    turn->next = claims;
+    claims = turn;
+    for (turn->graph = open_graphs; turn->graph && turn->graph->capture_id != turn->capture_id;)
+        turn->graph = turn->graph->next_open;
+    pthread_mutex_unlock(&lock);
+}
+
+static void claim_end(claim *turn) {
+    pthread_mutex_lock(&lock);
+    claim **link = &claims;
+    while (*link != turn)
+        link = &(*link)->next;
+    *link = turn->next;
+    pthread_cond_broadcast(&claim_ended);
+    pthread_mutex_unlock(&lock);
+}
+
+#define CLAIM(turn, id)                                                                            \
+    ON_EXIT(claim_end) claim turn = {.capture_id = (id)};                                          \
+    claim_begin(&(turn))
+
+typedef struct capture_state {
+    cuuint64_t id;
+    CUgraph graph;
+    const CUgraphNode *ends;
+    size_t end_count;
+} capture_state;
+
+/* Without a claim, only the number may be asked for. */
+static cupact_status inspect(CUstream stream, const claim *turn, capture_state *state) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUgraphEdgeData *edges = NULL;
+    TRY(DRIVER(cuStreamGetCaptureInfo, stream, &status, &state->id, turn ? &state->graph : NULL,
+               turn ? &state->ends : NULL, turn ? &edges : NULL, turn ? &state->end_count : NULL));
+    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE || (turn && state->id != turn->capture_id))
+        return FAIL(CUPACT_ERROR_CAPTURE, "the stream's capture has ended or is broken");
+    return CUPACT_OK;
+}
+
+/* GRAPH-2 */
+cupact_status capture_add(cupact_stream *stream, version *work) {
+    capture_state state = {0};
+    TRY(inspect(stream->handle, NULL, &state));
+    CLAIM(turn, state.id);
+    TRY(inspect(stream->handle, &turn, &state));
+    if (turn.graph)
+        TRY(table_reserve(&turn.graph->nodes.table, 1));
+    CUuserObject attachment = NULL;
+    TRY(version_attach(work, state.graph, &attachment));
+    /* A failure may have broken the capture and freed its graph, so the version stays attached. It
+     * is not committed, and goes with the graph. */
+    TRY(task_issue(&work->task, stream->handle));
+    if (turn.graph && !task_is_empty(&work->task) &&
+        inspect(stream->handle, &turn, &state) == CUPACT_OK && state.end_count == 1)
+        nodes_append(&turn.graph->nodes, state.ends[0], work, attachment);
+    return CUPACT_OK;
+}
+
+bool capture_is_open_on(const device *gpu) {
+    pthread_mutex_lock(&lock);
+    const cupact_graph *graph = open_graphs;
+    while (graph && graph->gpu != gpu)
+        graph = graph->next_open;
+    pthread_mutex_unlock(&lock);
+    return graph != NULL;
+}
+
+cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) {
+    REQUIRE(begun);
+    OPEN_FOR(entry, stream);
+    if (stream->handle == CU_STREAM_LEGACY || stream->handle == CU_STREAM_PER_THREAD)
+        return FAIL(CUPACT_ERROR_CAPTURE, "a default stream cannot be captured; create a stream");
+    TRY(stream_refuse_capture(stream, "begin another capture"));
+    SCOPED(cupact_graph, graph);
+    TRY(graph_create_empty(stream->gpu, &graph));
+    TRY(DRIVER(cuStreamBeginCapture, stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+    capture_state state = {0};
+    cupact_status status = inspect(stream->handle, NULL, &state);
+    if (status != CUPACT_OK) {
+        IGNORE_ERROR(driver.cuStreamEndCapture(stream->handle, &graph->nodes.handle));
+        return status;
+    }
+    graph->origin = object_use_again(stream);
+    graph->capture_id = state.id;
+    pthread_mutex_lock(&lock);
+    graph->next_open = open_graphs;
+    open_graphs = graph;
+    pthread_mutex_unlock(&lock);
+    *begun = cupact_retain(graph);
+    return CUPACT_OK;
+}
+
+/* It leaves the capture open only if the driver does. */
+static cupact_status finish(cupact_graph *graph) {
+    OPEN_ON(entry, graph->gpu);
+    CLAIM(turn, graph->capture_id);
+    CUstream stream = graph->origin->handle;
+    CUresult result = driver.cuStreamEndCapture(stream, &graph->nodes.handle);
+    capture_state state = {0};
+    if (result == CUDA_SUCCESS || inspect(stream, &turn, &state) != CUPACT_OK) {
+        pthread_mutex_lock(&lock);
+        cupact_graph **link = &open_graphs;
+        while (*link != graph)
+            link = &(*link)->next_open;
+        *link = graph->next_open;
+        pthread_mutex_unlock(&lock);
+        object_end_use(graph->origin);
+        graph->origin = NULL;
+    }
+    TRY_DOING(driver_check("cuStreamEndCapture", result), "the capture failed");
+    return CUPACT_OK;
+}
+
+cupact_status cupact_capture_end(cupact_graph *graph) {
+    USE_EXCLUSIVELY(graph);
+    if (!graph->origin)
+        return FAIL(CUPACT_ERROR_CAPTURE, "the graph is not being captured");
+    cupact_status status = finish(graph);
+    if (status != CUPACT_OK && !graph->origin) /* GRAPH-7 */
+        object_close(graph);
+    return status;
+}
+
+void capture_abandon(void *self) {
+    cupact_graph *graph = self;
+    if (graph->origin)
+        IGNORE_ERROR(finish(graph));
+}

@@ -1,0 +1,14 @@
+/* The cleanup thread, and the finalizers that it runs or passes to the main thread. */
+#pragma once
+
+#include "sync.h"
+
+cupact_status cleanup_start(void);
+/* Runs a job on the cleanup thread, without the host lock. Safe on any thread. */
+void cleanup_defer(job *item);
+/* Runs a job on the finalizer thread, inside the host. Safe on any thread. */
+void cleanup_finalize(job *item);
+/* From a job: runs it again in the next pass, which comes sooner if it got anywhere. */
+void cleanup_again(job *item, bool progressed);
+/* Waits for one whole pass. Finalizers bound to the main thread may be left. */
+cupact_status cleanup_await_pass(double seconds);

@@ -1,0 +1,99 @@
+/* Completion callbacks (CALL-5). */
+#include "callback_thread.h"
+#include "process.h"
+#include "report.h"
+#include "stream.h"
+
+struct cupact_completion {
+    object base;
+    CUresult result;
+    atomic_bool done;
+};
+
+/* Apart from the completion, so that the data goes after its run whoever still holds that. */
+typedef struct pending {
+    object base;
+    cupact_completion_fn function;
+    void *data;
+    CUresult result;
+    cupact_completion *completion;
+} pending;
+
+static const object_kind completion_kind = {.name = "completion", .hand_off = dispose_at_once};
+static const object_kind pending_kind = {.name = "completion callback"};
+
+static cupact_status stream_status(CUresult result) {
+    return driver_check("the stream", result);
+}
+
+static void run_callback(job *item) {
+    pending *callback = CONTAINER_OF(item, pending, base.job);
+    host_visit visit;
+    if (callback->function) {
+        if (!host_enter(&visit, ROLE_CALLBACK))
+            return;
+        report_callback(callback->function(callback->data, stream_status(callback->result)),
+                        "completion callback");
+        host_leave(&visit);
+    }
+    cupact_completion *completion = callback->completion;
+    CUresult result = callback->result;
+    /* First, so that a wait and then a drain finds the data released. */
+    cupact_release(callback);
+    if (completion) {
+        completion->result = result;
+        completion->done = true;
+        wakeup_all(&progress);
+        cupact_release(completion);
+    }
+}
+
+static void CUDA_CB hand_over(CUstream stream, CUresult result, void *data) {
+    (void)stream;
+    pending *callback = data;
+    callback->result = result;
+    callback->base.job.run = run_callback;
+    callback_thread_post(&callback->base.job);
+}
+
+cupact_status cupact_on_completion(cupact_stream *stream, cupact_completion_fn function,
+                                   cupact_owner owner, cupact_completion **created) {
+    OPEN_FOR(entry, stream);
+    TRY(stream_refuse_capture(stream,
+                              "take a completion callback; add it after the graph's launch"));
+    TRY(callback_thread_start());
+    SCOPED(cupact_completion, completion);
+    if (created)
+        TRY(object_create(&completion_kind, sizeof *completion, &completion));
+    SCOPED(pending, callback);
+    TRY(object_create(&pending_kind, sizeof *callback, &callback));
+    callback->function = function;
+    callback->data = owner.data;
+    callback->completion = cupact_retain(completion);
+    cupact_status status =
+        DRIVER(cuStreamAddCallback, stream->handle, hand_over, cupact_retain(callback), 0);
+    if (status != CUPACT_OK) {
+        cupact_release(completion);
+        cupact_release(callback);
+        return status;
+    }
+    callback->base.owner = owner;
+    if (created)
+        *created = cupact_retain(completion);
+    return CUPACT_OK;
+}
+
+static bool is_done(void *completion) {
+    return ((cupact_completion *)completion)->done;
+}
+
+cupact_status cupact_completion_wait(cupact_completion *completion, double seconds) {
+    USE(completion);
+    TRY(process_check());
+    if (!is_done(completion) && this_thread.role != ROLE_CALLER && seconds != 0)
+        return FAIL(CUPACT_ERROR_DEADLOCK,
+                    "waiting for a completion in a callback or a finalizer could deadlock, since "
+                    "callbacks run one at a time");
+    TRY(wait_until(is_done, completion, seconds));
+    return stream_status(completion->result);
+}

@@ -1,0 +1,97 @@
+/* Puts work on a stream. Outside a capture, a warm launch allocates nothing and takes no lock but
+ * its own stream's, briefly. */
+#include "capture.h"
+#include "process.h"
+#include "stream.h"
+#include "version.h"
+
+static cupact_status issue_and_keep(const task *ready, const cupact_work *work,
+                                    cupact_stream *stream) {
+    size_t count = work_kept_count(work);
+    if (count == 0)
+        return task_issue(ready, stream->handle);
+    fence *mark = NULL;
+    TRY(fence_take(&stream->lane, count, &mark));
+    cupact_status status = bundle_add_arrays(&mark->bundle, work);
+    if (status == CUPACT_OK) {
+        fence_charge(mark, work);
+        status = task_issue(ready, stream->handle);
+    }
+    if (status == CUPACT_OK)
+        fence_commit(mark, stream->handle, stream->id);
+    else
+        fence_cancel(mark);
+    return status;
+}
+
+/* Nothing can keep pageable memory but the caller, so the copy ends before the call does. */
+static cupact_status copy_and_wait(const task *ready, const cupact_work *work,
+                                   cupact_stream *stream) {
+    OPEN_RELAXED(entry);
+    /* The wait for earlier work is made here, where it holds up no other thread. */
+    TRY(DRIVER(cuStreamSynchronize, stream->handle));
+    fence *mark = NULL;
+    TRY(fence_take(&stream->lane, work_kept_count(work), &mark));
+    cupact_status status = bundle_add_arrays(&mark->bundle, work);
+    if (status == CUPACT_OK)
+        status = task_issue(ready, stream->handle);
+    if (status == CUPACT_OK)
+        status = DRIVER(cuStreamSynchronize, stream->handle);
+    if (status == CUPACT_OK)
+        fence_commit(mark, NULL, 0);
+    else
+        fence_cancel(mark);
+    return status;
+}
+
+static cupact_status enqueue_version(const cupact_work *work, cupact_stream *stream,
+                                     bool capturing) {
+    SCOPED(version, made);
+    TRY(version_create(work, NULL, stream->gpu, &made));
+    TRY(capturing ? capture_add(stream, made) : version_enqueue_host(made, stream->handle));
+    version_commit(made);
+    return CUPACT_OK;
+}
+
+static cupact_status enqueue(cupact_stream *stream, const cupact_work *work, size_t value_bytes) {
+    OPEN_FOR(entry, stream);
+    bool capturing = false;
+    TRY(stream_is_capturing(stream, &capturing));
+    if (capturing || work->kind == CUPACT_WORK_HOST)
+        return enqueue_version(work, stream, capturing);
+    unsigned char values[value_bytes + 1];
+    task ready;
+    TRY(task_prepare(&ready, work, stream->gpu, values));
+    if (work->kind == CUPACT_WORK_COPY && ready.memory.pageable)
+        return copy_and_wait(&ready, work, stream);
+    return issue_and_keep(&ready, work, stream);
+}
+
+cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
+                            cupact_stream *stream, const cupact_arg *args, size_t count) {
+    USE(kernel);
+    cupact_work work = {.kind = CUPACT_WORK_KERNEL,
+                        .kernel = kernel,
+                        .config = config,
+                        .args = args,
+                        .count = count};
+    return enqueue(stream, &work, kernel->plan->bytes);
+}
+
+cupact_status cupact_copy(cupact_stream *stream, const cupact_array *to, const cupact_array *from) {
+    return enqueue(stream, &(cupact_work){.kind = CUPACT_WORK_COPY, .to = to, .from = from}, 0);
+}
+
+cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_t value,
+                          size_t value_bytes) {
+    cupact_work work = {
+        .kind = CUPACT_WORK_FILL, .to = to, .value = value, .value_bytes = value_bytes};
+    return enqueue(stream, &work, 0);
+}
+
+cupact_status cupact_host_function(cupact_stream *stream, cupact_host_fn function,
+                                   cupact_owner owner) {
+    TRY(gate_check());
+    cupact_work work = {.kind = CUPACT_WORK_HOST, .function = function, .owner = owner};
+    return enqueue(stream, &work, 0);
+}

@@ -1,0 +1,241 @@
+/* Executable graphs. The driver keeps whatever an executable was made from until its very end, so
+ * an executable holds our nodes' versions itself, and fences tell when one is no longer needed. */
+#include "graph.h"
+#include "stream.h"
+
+struct cupact_executable {
+    object base;
+    device *gpu;
+    CUgraphExec handle;
+    node_set nodes; /* A private clone: the driver names an executable's nodes by their source. */
+    /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
+    bool was_updated;
+    uint64_t launches;
+    lane lane;
+};
+
+static cupact_status dispose(void *self) {
+    cupact_executable *executable = self;
+    OPEN_ON(entry, executable->gpu);
+    cupact_status status = lane_destroy(&executable->lane);
+    CUresult destroyed =
+        executable->handle ? driver.cuGraphExecDestroy(executable->handle) : CUDA_SUCCESS;
+    TRY(driver_check("cuGraphDestroy", nodes_destroy(&executable->nodes)));
+    TRY(driver_check("cuGraphExecDestroy", destroyed));
+    return status;
+}
+
+static const object_kind executable_kind = {
+    .name = "executable graph", .exclusive = true, .dispose = dispose};
+
+/* Gives the graph for the driver to read. One that holds another library's allocations or
+ * conditions cannot be cloned: the driver then keeps its versions, and none can be edited. */
+static cupact_status take_nodes(const cupact_graph *graph, node_set *copy, uint64_t launches,
+                                CUgraph *source) {
+    *source = graph->nodes.handle;
+    if (table_count(&graph->nodes.table) == 0)
+        return CUPACT_OK;
+    cupact_status status = nodes_clone(&graph->nodes, copy);
+    if (status != CUPACT_OK)
+        return status == CUPACT_ERROR_UNSUPPORTED && !copy->handle ? CUPACT_OK : status;
+    FOR_EACH(node, item, &copy->table) {
+        version_detach(copy->handle, item->attachment);
+        item->launches_before = launches;
+    }
+    *source = copy->handle;
+    return CUPACT_OK;
+}
+
+cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **created) {
+    REQUIRE(created);
+    USE_GRAPH(graph);
+    OPEN_ON(entry, graph->gpu);
+    SCOPED(cupact_executable, executable);
+    TRY(object_create(&executable_kind, sizeof *executable, &executable));
+    executable->gpu = graph->gpu;
+    executable->nodes = EMPTY_NODE_SET;
+    lane_init(&executable->lane, &executable->base, graph->gpu);
+    CUgraph source = NULL;
+    TRY(take_nodes(graph, &executable->nodes, 0, &source));
+    TRY_DOING(
+        DRIVER(cuGraphInstantiateWithFlags, &executable->handle, source,
+               graph->nodes.has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0),
+        "instantiating the graph, which must have no cycle");
+    *created = cupact_retain(executable);
+    return CUPACT_OK;
+}
+
+/* GRAPH-3: the fence keeps the executable, and with it each version. */
+cupact_status cupact_executable_launch(cupact_executable *executable, cupact_stream *stream) {
+    USE_EXCLUSIVELY(executable);
+    OPEN_FOR(entry, stream);
+    if (stream->gpu != executable->gpu)
+        return FAIL(CUPACT_ERROR_INVALID, "the graph is for device %d, but the stream on device %d",
+                    executable->gpu->index, stream->gpu->index);
+    TRY(stream_refuse_capture(stream, "launch an executable graph; add its graph as a child"));
+    fence *mark = NULL;
+    TRY(fence_take(&executable->lane, 0, &mark));
+    cupact_status status = DRIVER(cuGraphLaunch, executable->handle, stream->handle);
+    if (status != CUPACT_OK) {
+        fence_cancel(mark);
+        return status;
+    }
+    executable->launches++;
+    fence_commit(mark, stream->handle, stream->id);
+    return CUPACT_OK;
+}
+
+/* GRAPH-6. A version that was never launched goes at once, however busy the GPU is. */
+static void retire(const cupact_executable *executable, node *item, fence *mark) {
+    if (item->launches_before == executable->launches)
+        object_end_use(item->work);
+    else
+        bundle_add(&mark->bundle, item->work, (cupact_owner){0});
+    item->work = NULL;
+    item->launches_before = executable->launches;
+}
+
+static void end_retirement(fence *mark) {
+    if (mark->bundle.count)
+        fence_commit(mark, NULL, 0);
+    else
+        fence_cancel(mark);
+}
+
+static cupact_status update_from(cupact_executable *executable, CUgraph source) {
+    CUgraphExecUpdateResultInfo info = {0};
+    cupact_status status = DRIVER(cuGraphExecUpdate, executable->handle, source, &info);
+    if (status == CUPACT_OK || this_thread.driver_code != CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
+        return status;
+    bool reshaped = info.result == CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED ||
+                    info.result == CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+    error_prefix("%s", reshaped ? "the graph's topology differs from the executable's"
+                                : "the graph changes a node in a way that an update cannot");
+    return CUPACT_ERROR_INVALID;
+}
+
+static void destroy_nodes(node_set *set) {
+    IGNORE_ERROR(nodes_destroy(set));
+}
+
+cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph) {
+    USE_EXCLUSIVELY(executable);
+    USE_GRAPH(graph);
+    OPEN_ON(entry, executable->gpu);
+    ON_EXIT(destroy_nodes) node_set other = EMPTY_NODE_SET;
+    CUgraph source = NULL;
+    TRY(take_nodes(graph, &other, executable->launches, &source));
+    fence *mark = NULL;
+    TRY(fence_take(&executable->lane, table_count(&executable->nodes.table), &mark));
+    cupact_status status = update_from(executable, source);
+    if (status == CUPACT_OK) {
+        node_set replaced = executable->nodes;
+        executable->nodes = other;
+        executable->was_updated = true;
+        other = replaced;
+        FOR_EACH(node, item, &replaced.table) {
+            retire(executable, item, mark);
+        }
+    }
+    end_retirement(mark);
+    return status;
+}
+
+typedef struct edit {
+    cupact_executable *executable;
+    node *target;
+    version *work;
+} edit;
+
+typedef struct batch {
+    edit *edits;
+    size_t count;
+} batch;
+
+static void batch_free(batch *all) {
+    for (size_t i = 0; i < all->count; i++)
+        cupact_release(all->edits[i].work);
+    free(all->edits);
+}
+
+static cupact_status prepare_edit(edit *one, cupact_node id, const cupact_work *work) {
+    if (!one->executable->nodes.handle)
+        return FAIL(CUPACT_ERROR_NOT_FOUND,
+                    "the graph had no node of cupact's, or it had allocation or conditional nodes, "
+                    "which allow only an update of the whole executable");
+    TRY(nodes_find(&one->executable->nodes, id, &one->target));
+    if (work->kind == CUPACT_WORK_CHILD)
+        return FAIL(CUPACT_ERROR_UNSUPPORTED,
+                    "to change a child, edit the graph and update the whole executable");
+    device *gpu = one->target->work->task.gpu;
+    if (gpu == one->executable->gpu)
+        return version_create(work, one->target->work, gpu, &one->work);
+    OPEN_ON(entry, gpu);
+    return version_create(work, one->target->work, gpu, &one->work);
+}
+
+static cupact_status set_executable_node(CUgraphNodeParams *parameters, void *data) {
+    const edit *one = data;
+    return DRIVER(cuGraphExecNodeSetParams, one->executable->handle, one->target->handle,
+                  parameters);
+}
+
+static cupact_status write_node(edit *one, const version *work) {
+    if (one->executable->was_updated)
+        return version_apply(work, one->target->handle);
+    TRY(task_as_node(&work->task, set_executable_node, one));
+    /* The driver compares later edits with the clone, which must not point to what is freed. */
+    bool same_code = work->task.kind == CUPACT_WORK_KERNEL &&
+                     one->work->task.launch.function == one->target->work->task.launch.function;
+    return same_code ? CUPACT_OK : version_apply(work, one->target->handle);
+}
+
+/* GRAPH-7. If the driver will not take the old work back, no launch would be safe. */
+static void undo(const batch *all, size_t count) {
+    thread_state before = this_thread;
+    for (size_t i = 0; i < count; i++)
+        if (write_node(&all->edits[i], all->edits[i].target->work) != CUPACT_OK)
+            object_close(all->edits[i].executable);
+    this_thread = before;
+}
+
+static cupact_status write_batch(cupact_executable *executable, const batch *all) {
+    cupact_status status = CUPACT_OK;
+    size_t tried = 0;
+    for (; status == CUPACT_OK && tried < all->count; tried++)
+        status = write_node(&all->edits[tried], all->edits[tried].work);
+    if (status == CUPACT_OK && executable->was_updated)
+        status = update_from(executable, executable->nodes.handle);
+    if (status != CUPACT_OK)
+        undo(all, tried);
+    return status;
+}
+
+cupact_status cupact_executable_edit(cupact_executable *executable, const cupact_node *nodes,
+                                     const cupact_work *works, size_t count) {
+    USE_EXCLUSIVELY(executable);
+    if (count == 0)
+        return CUPACT_OK;
+    REQUIRE(nodes);
+    REQUIRE(works);
+    OPEN_ON(entry, executable->gpu);
+    ON_EXIT(batch_free) batch all = {.edits = calloc(count, sizeof(edit))};
+    if (!all.edits)
+        return OUT_OF_HOST_MEMORY();
+    while (all.count < count) {
+        size_t i = all.count++;
+        all.edits[i].executable = executable;
+        TRY_DOING(prepare_edit(&all.edits[i], nodes[i], &works[i]), "edit %zu of %zu", i + 1,
+                  count);
+    }
+    fence *mark = NULL;
+    TRY(fence_take(&executable->lane, count, &mark));
+    cupact_status status = write_batch(executable, &all);
+    for (size_t i = 0; status == CUPACT_OK && i < count; i++) {
+        retire(executable, all.edits[i].target, mark);
+        all.edits[i].target->work = object_use_again(all.edits[i].work);
+        version_commit(all.edits[i].work);
+    }
+    end_retirement(mark);
+    return status;
+}

@@ -1,0 +1,161 @@
+#include "library.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "buffer.h"
+#include "door.h"
+#include "image.h"
+#include "reclaim.h"
+#include "spelling.h"
+
+#define NEAR_NAMES_SHOWN 4
+
+static cupact_status dispose(void *self) {
+    cupact_library *library = self;
+    return library->handle ? DRIVER(cuLibraryUnload, library->handle) : CUPACT_OK;
+}
+
+static const object_kind library_kind = {
+    .name = "library", .hand_off = reclaim_later, .dispose = dispose};
+
+cupact_status library_create_empty(cupact_library **created) {
+    return object_create(&library_kind, sizeof **created, created);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The driver's strings end with the handle, and ours must last as long as any reference. */
+static cupact_status copy_names(cupact_library *library, const char **names, size_t count) {
+    size_t bytes = count * sizeof *names + 1;
+    for (size_t i = 0; i < count; i++)
+        bytes += strlen(names[i]) + 1;
+    if (!(library->names = library->base.storage = malloc(bytes)))
+        return OUT_OF_HOST_MEMORY();
+    char *text = (char *)(library->names + count);
+    for (size_t i = 0; i < count; i++) {
+        library->names[i] = text;
+        text = stpcpy(text, names[i]) + 1;
+    }
+    library->name_count = count;
+    qsort(library->names, count, sizeof *names, compare_names);
+    return CUPACT_OK;
+}
+
+static cupact_status list_kernels(cupact_library *library) {
+    unsigned count = 0;
+    TRY(DRIVER(cuLibraryGetKernelCount, &count, library->handle));
+    if (count == 0) {
+        /* An image that did not compile loads as empty. Only a lookup gives the error. */
+        CUkernel none = NULL;
+        CUresult result = EXPECTING_ERROR(driver.cuLibraryGetKernel(&none, library->handle, "_"));
+        return result == CUDA_ERROR_NOT_FOUND ? CUPACT_OK : driver_check("the driver", result);
+    }
+    ON_EXIT(free_at) CUkernel *kernels = calloc(count, sizeof(CUkernel));
+    ON_EXIT(free_at) const char **names = calloc(count, sizeof *names);
+    if (!kernels || !names)
+        return OUT_OF_HOST_MEMORY();
+    TRY(DRIVER(cuLibraryEnumerateKernels, kernels, count, library->handle));
+    for (unsigned i = 0; i < count; i++)
+        TRY(DRIVER(cuKernelGetName, &names[i], kernels[i]));
+    return copy_names(library, names, count);
+}
+
+typedef struct load {
+    cupact_library *library;
+    char *image;
+} load;
+
+static cupact_status load_image(void *data) {
+    static CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    const load *request = data;
+    cupact_library *library = request->library;
+    library->jit_values[0] = library->jit_log;
+    library->jit_values[1] = (void *)(sizeof library->jit_log - 1); // NOLINT(*-int-to-ptr)
+    if (!library->handle)
+        TRY(DRIVER(cuLibraryLoadData, &library->handle, request->image, options,
+                   library->jit_values, 2, NULL, NULL, 0));
+    return list_kernels(library);
+}
+
+cupact_status cupact_library_load(const void *image, size_t bytes, cupact_library **loaded) {
+    REQUIRE(image);
+    REQUIRE(loaded);
+    OPEN_RELAXED(entry);
+    ON_EXIT(free_at) char *copy = NULL;
+    TRY(image_copy(image, bytes, &copy));
+    SCOPED(cupact_library, library);
+    TRY(library_create_empty(&library));
+    cupact_status status = reclaim_until(load_image, &(load){library, copy});
+    if (status == CUPACT_OK)
+        *loaded = cupact_retain(library);
+    else if (library->jit_log[0])
+        error_append("\n%s", library->jit_log);
+    return status;
+}
+
+cupact_status cupact_library_load_file(const char *path, cupact_library **loaded) {
+    REQUIRE(path);
+    OPEN(entry);
+    ON_EXIT(free_at) char *image = NULL;
+    size_t bytes = 0;
+    TRY_DOING(image_read_file(path, &image, &bytes), "reading %.400s", path);
+    TRY_DOING(cupact_library_load(image, bytes, loaded), "loading %.400s", path);
+    return CUPACT_OK;
+}
+
+const char *const *cupact_library_kernel_names(const cupact_library *library, size_t *count) {
+    *count = library->name_count;
+    return library->names;
+}
+
+static void append_near_names(const cupact_library *library, const char *name) {
+    struct {
+        const char *name;
+        size_t distance;
+    } near[NEAR_NAMES_SHOWN + 1] = {0};
+    for (size_t i = 0; i < library->name_count; i++) {
+        const char *known = library->names[i];
+        /* A C++ kernel's name is inside its mangled one. */
+        size_t distance = strcasestr(known, name)
+                              ? 0
+                              : spelling_distance(name, strlen(name), known, strlen(known));
+        size_t place = NEAR_NAMES_SHOWN;
+        for (; place > 0 && (!near[place - 1].name || near[place - 1].distance > distance); place--)
+            near[place] = near[place - 1];
+        near[place].name = known;
+        near[place].distance = distance;
+    }
+    for (size_t i = 0; i < NEAR_NAMES_SHOWN && near[i].name; i++)
+        error_append("%s%s", i ? ", " : "; the nearest: ", near[i].name);
+}
+
+cupact_status library_find_kernel(const cupact_library *library, const char *name,
+                                  CUkernel *found) {
+    if (library->name_count &&
+        bsearch(&name, library->names, library->name_count, sizeof name, compare_names))
+        return DRIVER(cuLibraryGetKernel, found, library->handle, name);
+    error_set("no kernel is named '%.200s' among the library's %zu", name, library->name_count);
+    append_near_names(library, name);
+    return CUPACT_ERROR_NOT_FOUND;
+}
+
+cupact_status cupact_library_global(cupact_library *library, const char *name, int device_index,
+                                    cupact_buffer **buffer) {
+    REQUIRE(name);
+    REQUIRE(buffer);
+    USE(library);
+    OPEN_RELAXED(entry);
+    device *gpu = NULL;
+    TRY(device_get(device_index, &gpu));
+    TRY(door_bind(&entry, gpu));
+    library->devices |= (uint64_t)1 << gpu->index;
+    CUdeviceptr address = 0;
+    cupact_array array = {.memory = CUPACT_MEMORY_DEVICE, .device = gpu->index};
+    TRY_DOING(DRIVER(cuLibraryGetGlobal, &address, &array.bytes, library->handle, name),
+              "looking up the global '%.200s'", name);
+    array.address = (void *)address; // NOLINT(performance-no-int-to-ptr)
+    return buffer_wrap(&array, library, buffer);
+}

@@ -1,0 +1,147 @@
+#include "object.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cleanup.h"
+#include "report.h"
+
+/* OBJ-1: objects share nothing here. OBJ-2, OBJ-5: the counts are atomic. */
+#define OPEN_BIT ((size_t)1 << 63)
+
+void object_init(object *self, const object_kind *kind) {
+    self->kind = kind;
+    atomic_init(&self->references, 1);
+    atomic_init(&self->uses, OPEN_BIT | 1);
+    atomic_init(&self->halves, 2);
+}
+
+cupact_status object_create(const object_kind *kind, size_t bytes, void *created) {
+    /* A release has no way to fail, so the thread that it needs starts now. */
+    if (!kind->hand_off)
+        TRY(cleanup_start());
+    void *self = calloc(1, bytes);
+    if (!self)
+        return OUT_OF_HOST_MEMORY();
+    object_init(self, kind);
+    memcpy(created, &self, sizeof self);
+    return CUPACT_OK;
+}
+
+static void end_half(object *self) {
+    if (atomic_fetch_sub(&self->halves, 1) == 1) {
+        free(self->storage);
+        free(self);
+    }
+}
+
+static void finalize(job *finalizer) {
+    object *self = CONTAINER_OF(finalizer, object, job);
+    self->owner.release(self->owner.data);
+    end_half(self);
+}
+
+static void dispose(job *disposal) {
+    object *self = CONTAINER_OF(disposal, object, job);
+    if (self->kind->dispose)
+        report_cleanup(self->kind->dispose(self), self->kind->name);
+    if (self->owner.release) {
+        self->job.run = finalize;
+        cleanup_finalize(&self->job);
+    } else {
+        end_half(self);
+    }
+}
+
+void dispose_at_once(job *disposal) {
+    disposal->run(disposal);
+}
+
+cupact_status object_use(void *self) {
+    object *base = self;
+    size_t uses = atomic_load_explicit(&base->uses, memory_order_relaxed);
+    do {
+        if (!(uses & OPEN_BIT)) /* OBJ-6 */
+            return FAIL(CUPACT_ERROR_CLOSED, "the %s is closed", base->kind->name);
+    } while (!atomic_compare_exchange_weak(&base->uses, &uses, uses + 1));
+    return CUPACT_OK;
+}
+
+void *object_use_again(void *self) {
+    atomic_fetch_add(&((object *)self)->uses, 1);
+    return self;
+}
+
+/* CALL-4, CLEAN-7: whoever ends the last use only hands the object on. GRAPH-8: once. */
+void object_end_use(void *self) {
+    object *base = self;
+    if (!base || atomic_fetch_sub(&base->uses, 1) != 1)
+        return;
+    base->job.run = dispose;
+    (base->kind->hand_off ? base->kind->hand_off : cleanup_defer)(&base->job);
+}
+
+void object_close(void *self) {
+    object *base = self;
+    if (!(atomic_fetch_and(&base->uses, ~OPEN_BIT) & OPEN_BIT))
+        return;
+    if (base->kind->on_close)
+        base->kind->on_close(self);
+    object_end_use(self);
+}
+
+/* OBJ-4. The flag also orders each thread's use after the last, which OBJ-3 relies on. */
+cupact_status object_claim(void *self) {
+    object *base = self;
+    if (atomic_exchange(&base->busy, true))
+        return FAIL(CUPACT_ERROR_BUSY,
+                    "the %s is in use by another thread or call; concurrent uses of one %s must "
+                    "be synchronized",
+                    base->kind->name, base->kind->name);
+    return CUPACT_OK;
+}
+
+void object_unclaim_at(object **claimed) {
+    atomic_store_explicit(&(*claimed)->busy, false, memory_order_release);
+}
+
+void object_end_use_at(object **used) {
+    object_end_use(*used);
+}
+
+void object_release_at(void *variable) {
+    void *self = NULL;
+    memcpy(&self, variable, sizeof self);
+    cupact_release(self);
+}
+
+void *cupact_retain(void *self) {
+    if (self)
+        atomic_fetch_add(&((object *)self)->references, 1);
+    return self;
+}
+
+void cupact_release(void *self) {
+    object *base = self;
+    if (base && atomic_fetch_sub(&base->references, 1) == 1) {
+        object_close(base);
+        end_half(base);
+    }
+}
+
+cupact_status cupact_close(void *self) {
+    object *target = self;
+    REQUIRE(target);
+    if (!target->kind->exclusive || cupact_is_closed(target)) {
+        object_close(target);
+        return CUPACT_OK;
+    }
+    TRY(object_claim(target));
+    object_close(target);
+    object_unclaim_at(&target);
+    return CUPACT_OK;
+}
+
+bool cupact_is_closed(const void *self) {
+    return !self || !(atomic_load(&((object *)self)->uses) & OPEN_BIT);
+}

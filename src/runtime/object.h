@@ -1,0 +1,59 @@
+/* What every object starts with. References keep its struct; uses keep what it holds. Closing ends
+ * the use that it was born with, and the end of the last use hands it off for disposal. */
+#pragma once
+
+#include "error.h"
+#include "sync.h"
+
+typedef struct object_kind {
+    const char *name;
+    bool exclusive;
+    /* Optional. Runs on the closing thread, while the object is still in use. */
+    void (*on_close)(void *self);
+    /* Decides where `dispose` runs. NULL: on the cleanup thread. */
+    void (*hand_off)(job *disposal);
+    /* Optional. It must cope with an object whose construction failed half way. */
+    cupact_status (*dispose)(void *self);
+} object_kind;
+
+typedef struct object {
+    const object_kind *kind;
+    atomic_size_t references;
+    atomic_size_t uses;
+    atomic_int halves; /* Its references and its disposal: the later to end frees it. */
+    atomic_bool busy;
+    job job;            /* Free for other work while there is a use. */
+    cupact_owner owner; /* Finalized after the disposal. Set it when nothing can fail any more. */
+    void *storage;      /* Freed with the struct. */
+} object;
+
+void object_init(object *self, const object_kind *kind);
+/* Gives a zeroed object with one reference. */
+cupact_status object_create(const object_kind *kind, size_t bytes, void *created);
+/* Begins a use, unless the object is closed. */
+cupact_status object_use(void *self);
+/* Begins another use of an object that has one. */
+void *object_use_again(void *self);
+/* Safe on any thread and in any callback. NULL is ignored. */
+void object_end_use(void *self);
+void object_close(void *self);
+/* A `hand_off` for objects whose disposal neither enters the driver nor waits. */
+void dispose_at_once(job *disposal);
+
+cupact_status object_claim(void *self);
+void object_unclaim_at(object **claimed);
+void object_end_use_at(object **used);
+void object_release_at(void *variable);
+
+/* Each of these lasts until the end of its scope. */
+// NOLINTBEGIN(bugprone-macro-parentheses): they declare variables
+#define SCOPED(type, name) ON_EXIT(object_release_at) type *name = NULL
+#define USE(name)                                                                                  \
+    REQUIRE(name);                                                                                 \
+    TRY(object_use(name));                                                                         \
+    ON_EXIT(object_end_use_at) object *name##_use = (object *)(name)
+#define USE_EXCLUSIVELY(name)                                                                      \
+    USE(name);                                                                                     \
+    TRY(object_claim(name));                                                                       \
+    ON_EXIT(object_unclaim_at) object *name##_claim = (object *)(name)
+// NOLINTEND(bugprone-macro-parentheses)

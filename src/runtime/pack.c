@@ -1,0 +1,155 @@
+/* PACK-2: all of a call's state is in its arguments. PACK-8: values are copied here. */
+#include "pack.h"
+
+#include <inttypes.h>
+
+#include "array.h"
+#include "error.h"
+#include "number.h"
+
+static void describe_value(const cupact_arg *arg) {
+    cupact_arg plain = number_untyped(arg);
+    if (arg->kind == CUPACT_ARG_SCALAR)
+        error_append("the %s value ", cupact_type_name(arg->type));
+    switch (plain.kind) {
+    case CUPACT_ARG_INT:
+        error_append("%" PRId64, plain.as.integer);
+        break;
+    case CUPACT_ARG_UINT:
+        error_append("%" PRIu64, plain.as.natural);
+        break;
+    case CUPACT_ARG_REAL:
+        error_append("%.15g, a floating-point number", plain.as.real[0]);
+        break;
+    case CUPACT_ARG_COMPLEX:
+        error_append("%g%+gi, a complex number", plain.as.real[0], plain.as.real[1]);
+        break;
+    case CUPACT_ARG_LANES:
+        error_append("a list of %zu", plain.as.items.count);
+        break;
+    case CUPACT_ARG_BYTES:
+        error_append("%zu bytes", plain.as.items.count);
+        break;
+    case CUPACT_ARG_ADDRESS:
+        error_append("an address");
+        break;
+    case CUPACT_ARG_ARRAY:
+        error_append("an array");
+        if (plain.as.array && plain.as.array->type != CUPACT_UNTYPED)
+            error_append(" of %s", cupact_type_name(plain.as.array->type));
+        break;
+    default:
+        error_append("%s", plain.kind == CUPACT_ARG_UNUSABLE ? plain.as.description : "(unknown)");
+    }
+}
+
+static void describe_slot(const slot *target) {
+    const char *type = cupact_type_name(target->element);
+    int64_t least = 0;
+    uint64_t most = 0;
+    if (target->form == SLOT_POINTER)
+        error_append("an address or an array of %s",
+                     target->element_types == UINT32_MAX ? "any type" : type);
+    else if (target->form == SLOT_STRUCT)
+        error_append("the %u bytes of a struct (a number needs a known type, or an alias for it)",
+                     target->bytes);
+    else if (target->form == SLOT_UNDECLARED)
+        error_append("a value of %u bytes that carries its type, as the kernel has no signature",
+                     target->bytes);
+    else if (target->form == SLOT_VECTOR)
+        error_append("%u numbers of type %s, or %u bytes", target->lanes, type, target->bytes);
+    else if (number_range(target->element, &least, &most))
+        error_append("an integer in the range %" PRId64 " to %" PRIu64, least, most);
+    else
+        error_append("a number in the range of %s", type);
+}
+
+__attribute__((cold)) static cupact_status refuse(cupact_status status, const slot *target,
+                                                  const cupact_arg *arg) {
+    error_set("expected ");
+    describe_slot(target);
+    error_append(", got ");
+    describe_value(arg);
+    return status;
+}
+
+static cupact_status pack_number(const slot *target, const cupact_arg *arg, cupact_type type,
+                                 unsigned char *out) {
+    cupact_status status = number_convert(arg, type, out);
+    return status == CUPACT_OK ? CUPACT_OK : refuse(status, target, arg);
+}
+
+static cupact_status pack_array(const slot *target, const cupact_arg *arg, int device,
+                                unsigned char *out) {
+    const cupact_array *array = arg->as.array;
+    bool declared = target->form == SLOT_POINTER;
+    TRY(array_check(array, device,
+                    ARRAY_ON_DEVICE | ARRAY_MAY_BE_STRIDED |
+                        (target->writes || !declared ? ARRAY_WRITTEN : 0)));
+    if (declared &&
+        ((unsigned)array->type > CUPACT_OPAQUE || !(target->element_types >> array->type & 1)))
+        return refuse(CUPACT_ERROR_TYPE, target, arg);
+    if (declared && ((uintptr_t)array->address & (target->alignment - 1U)))
+        return FAIL(CUPACT_ERROR_INVALID, "expected an array aligned to %u bytes, got one at %p",
+                    target->alignment, array->address);
+    memcpy(out, &array->address, sizeof array->address);
+    return CUPACT_OK;
+}
+
+static cupact_status pack_lanes(const slot *target, const cupact_arg *lanes, unsigned char *out) {
+    slot lane = {.form = SLOT_NUMBER, .element = target->element};
+    size_t size = cupact_type_size(lane.element);
+    for (unsigned i = 0; i < target->lanes; i++)
+        TRY_DOING(pack_number(&lane, &lanes[i], lane.element, out + i * size), "lane %u", i + 1);
+    return CUPACT_OK;
+}
+
+static cupact_status pack_one(const slot *target, const cupact_arg *arg, int device,
+                              unsigned char *out) {
+    if (target->form == SLOT_NUMBER)
+        return pack_number(target, arg, target->element, out);
+    bool undeclared = target->form == SLOT_UNDECLARED;
+    bool is_pointer = target->form == SLOT_POINTER;
+    bool takes_pointer = is_pointer || (undeclared && target->bytes == sizeof(void *));
+    if (takes_pointer && arg->kind == CUPACT_ARG_ARRAY)
+        return pack_array(target, arg, device, out);
+    if (takes_pointer && arg->kind == CUPACT_ARG_ADDRESS) {
+        memcpy(out, &arg->as.address, sizeof arg->as.address);
+        return CUPACT_OK;
+    }
+    /* Of the values with a type, only the widest integers can be meant as an address. */
+    if (is_pointer &&
+        (arg->kind != CUPACT_ARG_SCALAR || arg->type == CUPACT_UINT64 || arg->type == CUPACT_INT64))
+        return pack_number(target, arg, CUPACT_UINT64, out);
+    if (undeclared && arg->kind == CUPACT_ARG_SCALAR &&
+        cupact_type_size(arg->type) == target->bytes)
+        return pack_number(target, arg, arg->type, out);
+
+    bool has_items =
+        (arg->kind == CUPACT_ARG_BYTES || arg->kind == CUPACT_ARG_LANES) && arg->as.items.data;
+    if (has_items && arg->kind == CUPACT_ARG_BYTES && arg->as.items.count == target->bytes) {
+        memcpy(out, arg->as.items.data, target->bytes);
+        return CUPACT_OK;
+    }
+    if (has_items && arg->kind == CUPACT_ARG_LANES && target->form == SLOT_VECTOR &&
+        arg->as.items.count == target->lanes)
+        return pack_lanes(target, arg->as.items.data, out);
+    return refuse(CUPACT_ERROR_TYPE, target, arg);
+}
+
+cupact_status pack(const plan *layout, const cupact_arg *args, size_t count, int device,
+                   unsigned char *values) {
+    if (count != layout->count) /* PACK-6: the driver would accept a short buffer. */
+        return FAIL(CUPACT_ERROR_TYPE, "expected %zu argument%s, got %zu", layout->count,
+                    layout->count == 1 ? "" : "s", count);
+    if (count)
+        REQUIRE(args);
+    memset(values, 0, layout->bytes);
+    for (size_t i = 0; i < count; i++) {
+        const slot *target = &layout->slots[i];
+        TRY_DOING(pack_one(target, &args[i], device, values + target->offset),
+                  target->form == SLOT_UNDECLARED ? "argument %zu%s" : "argument %zu (%.200s)",
+                  i + 1, layout->parameters[i].text);
+    }
+    return CUPACT_OK;
+}

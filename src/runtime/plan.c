@@ -1,0 +1,130 @@
+#include "plan.h"
+
+#include "driver.h"
+#include "signature.h"
+
+typedef struct layout {
+    const char *name;
+    cupact_parameter *places;
+    size_t count;
+} layout;
+
+static void layout_free(layout *found) {
+    free(found->places);
+}
+
+/* Driver 12.4 has no count: the list ends at the first index that is refused. */
+static cupact_status read_layout(CUkernel kernel, CUfunction function, layout *found) {
+    TRY(kernel ? DRIVER(cuKernelGetName, &found->name, kernel)
+               : DRIVER(cuFuncGetName, &found->name, function));
+    for (size_t capacity = 0;; found->count++) {
+        if (found->count == capacity) {
+            capacity = capacity * 2 + 16;
+            cupact_parameter *grown = reallocarray(found->places, capacity, sizeof *grown);
+            if (!grown)
+                return OUT_OF_HOST_MEMORY();
+            found->places = grown;
+        }
+        cupact_parameter *place = &found->places[found->count];
+        *place = (cupact_parameter){.text = ""};
+        CUresult result = EXPECTING_ERROR(
+            kernel
+                ? driver.cuKernelGetParamInfo(kernel, found->count, &place->offset, &place->bytes)
+                : driver.cuFuncGetParamInfo(function, found->count, &place->offset, &place->bytes));
+        if (result == CUDA_ERROR_INVALID_VALUE)
+            return CUPACT_OK;
+        TRY(driver_check(kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result));
+        if (place->offset + place->bytes > CUPACT_MAX_ARGUMENT_BYTES) /* PACK-7 */
+            return FAIL(CUPACT_ERROR_INVALID, "its parameters pass the limit of %d bytes",
+                        CUPACT_MAX_ARGUMENT_BYTES);
+    }
+}
+
+#define BIT(type) (1U << (type))
+
+static uint32_t element_types_of(const source_type *type) {
+    uint32_t raw = BIT(CUPACT_UNTYPED);
+    if (type->pointers > 1)
+        return raw | BIT(CUPACT_INT64) | BIT(CUPACT_UINT64);
+    if (type->element == CUPACT_UNTYPED || type->element == CUPACT_OPAQUE)
+        return UINT32_MAX;
+    if (type->plain_char)
+        return raw | BIT(CUPACT_INT8) | BIT(CUPACT_UINT8);
+    /* CUDA's own complex types are these two vectors. */
+    if (type->lanes == 2 && type->element == CUPACT_FLOAT32)
+        raw |= BIT(CUPACT_COMPLEX64);
+    if (type->lanes == 2 && type->element == CUPACT_FLOAT64)
+        raw |= BIT(CUPACT_COMPLEX128);
+    return raw | BIT(type->element);
+}
+
+/* PACK-4: the offset is always the driver's; the declaration is only checked against it. */
+static cupact_status declare_slot(slot *target, const source_type *type) {
+    unsigned bytes = type->pointers ? sizeof(void *) : type->bytes;
+    unsigned alignment = type->pointers ? sizeof(void *) : type->alignment;
+    if (bytes && bytes != target->bytes)
+        return FAIL(CUPACT_ERROR_INVALID, "it takes %u bytes, but the kernel's takes %u", bytes,
+                    target->bytes);
+    /* Offsets count from an address that is aligned to no more than 16. */
+    if (alignment <= 16 && target->offset % alignment)
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "it is aligned to %u bytes, but the kernel's is at offset %u", alignment,
+                    target->offset);
+    target->element = type->pointers > 1 ? CUPACT_UINT64 : type->element;
+    target->lanes = type->lanes;
+    if (type->pointers) {
+        target->form = SLOT_POINTER;
+        target->alignment = type->pointers > 1 ? sizeof(void *) : type->alignment;
+        target->writes = !type->points_to_const;
+        target->element_types = element_types_of(type);
+    } else if (type->element == CUPACT_OPAQUE) {
+        target->form = SLOT_STRUCT;
+    } else {
+        target->form = type->lanes ? SLOT_VECTOR : SLOT_NUMBER;
+    }
+    return CUPACT_OK;
+}
+
+static cupact_status declare_slots(plan *made, const signature *parsed, char *text) {
+    if (parsed->count != made->count)
+        return FAIL(CUPACT_ERROR_INVALID, "it has %zu parameters, but the kernel has %zu",
+                    parsed->count, made->count);
+    for (size_t i = 0; i < made->count; i++) {
+        const declaration *declared = &parsed->parameters[i];
+        made->parameters[i].text = text;
+        text = tokens_write(text, declared->first, declared->end);
+        TRY_DOING(declare_slot(&made->slots[i], &declared->type), "parameter %zu (%.200s)", i + 1,
+                  made->parameters[i].text);
+    }
+    return CUPACT_OK;
+}
+
+cupact_status plan_create(CUkernel kernel, CUfunction function, const char *source,
+                          plan **created) {
+    ON_EXIT(layout_free) layout found = {0};
+    ON_EXIT(signature_free) signature parsed = {0};
+    TRY_DOING(read_layout(kernel, function, &found), "reading the kernel's layout");
+    if (source)
+        TRY_DOING(signature_parse(source, &parsed), "the signature of %.200s", found.name);
+
+    size_t tables = found.count * (sizeof(cupact_parameter) + sizeof(slot));
+    ON_EXIT(free_at)
+    plan *made = calloc(1, sizeof *made + tables + strlen(found.name) + 1 + parsed.text_bytes);
+    if (!made)
+        return OUT_OF_HOST_MEMORY();
+    made->count = found.count;
+    made->slots = (slot *)(made->parameters + found.count);
+    char *text = (char *)(made->slots + found.count);
+    made->kernel_name = text;
+    text = stpcpy(text, found.name) + 1;
+    for (size_t i = 0; i < found.count; i++) {
+        made->parameters[i] = found.places[i];
+        made->slots[i] = (slot){.offset = found.places[i].offset, .bytes = found.places[i].bytes};
+        made->bytes = found.places[i].offset + found.places[i].bytes;
+    }
+    if (source)
+        TRY_DOING(declare_slots(made, &parsed, text), "the signature of %.200s", found.name);
+    *created = made;
+    made = NULL;
+    return CUPACT_OK;
+}

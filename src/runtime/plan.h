@@ -1,0 +1,36 @@
+/* How a kernel's arguments are checked and laid out. It never changes once made. */
+#pragma once
+
+#include <cuda.h>
+
+#include "source_type.h"
+
+typedef enum slot_form {
+    SLOT_UNDECLARED,
+    SLOT_NUMBER,
+    SLOT_VECTOR,
+    SLOT_STRUCT,
+    SLOT_POINTER
+} slot_form;
+
+typedef struct slot {
+    uint16_t offset, bytes;
+    uint8_t form;
+    uint8_t element; /* Of the number, of a lane, or of what is pointed to. */
+    uint8_t lanes;
+    uint8_t alignment; /* Of what is pointed to. */
+    bool writes;
+    uint32_t element_types; /* A bit for each that an array may have. */
+} slot;
+
+typedef struct plan {
+    const char *kernel_name;
+    size_t count;
+    size_t bytes;
+    slot *slots;
+    cupact_parameter parameters[];
+} plan;
+
+/* Give a kernel or a function, behind a bound door. `source` may be NULL. The caller frees the
+ * plan, which is one block. */
+cupact_status plan_create(CUkernel kernel, CUfunction function, const char *source, plan **created);

@@ -1,0 +1,108 @@
+#include "source_type.h"
+
+#include "spelling.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* PACK-1: these tables never change, so a first use has nothing to fill in. */
+static const struct {
+    const char *names;
+    cupact_type element;
+    unsigned lanes;
+} spellings[] = {
+    {"void", CUPACT_UNTYPED, 0},
+    {"bool _Bool", CUPACT_BOOL, 0},
+    {"int8_t", CUPACT_INT8, 0},
+    {"int16_t", CUPACT_INT16, 0},
+    {"int32_t", CUPACT_INT32, 0},
+    {"int64_t ssize_t ptrdiff_t intptr_t", CUPACT_INT64, 0},
+    {"uint8_t uchar", CUPACT_UINT8, 0},
+    {"uint16_t ushort", CUPACT_UINT16, 0},
+    {"uint32_t uint", CUPACT_UINT32, 0},
+    {"uint64_t ulong size_t uintptr_t cudaTextureObject_t cudaSurfaceObject_t CUtexObject "
+     "CUsurfObject",
+     CUPACT_UINT64, 0},
+    {"__nv_fp8_e4m3", CUPACT_FLOAT8_E4M3, 0},
+    {"__nv_fp8_e5m2", CUPACT_FLOAT8_E5M2, 0},
+    {"half __half nv_half __nv_half Half _Float16", CUPACT_FLOAT16, 0},
+    {"half2 __half2 nv_half2 __nv_half2", CUPACT_FLOAT16, 2},
+    {"__nv_bfloat16 nv_bfloat16 BFloat16", CUPACT_BFLOAT16, 0},
+    {"__nv_bfloat162 nv_bfloat162", CUPACT_BFLOAT16, 2},
+    {"float", CUPACT_FLOAT32, 0},
+    {"double", CUPACT_FLOAT64, 0},
+    {"cuComplex cuFloatComplex cufftComplex", CUPACT_COMPLEX64, 0},
+    {"cuDoubleComplex cufftDoubleComplex", CUPACT_COMPLEX128, 0},
+    {"dim3", CUPACT_UINT32, 3},
+};
+
+static const struct {
+    const char *names;
+    cupact_type element;
+} vector_stems[] = {
+    {"char", CUPACT_INT8},           {"uchar", CUPACT_UINT8},
+    {"short", CUPACT_INT16},         {"ushort", CUPACT_UINT16},
+    {"int", CUPACT_INT32},           {"uint", CUPACT_UINT32},
+    {"long longlong", CUPACT_INT64}, {"ulong ulonglong", CUPACT_UINT64},
+    {"float", CUPACT_FLOAT32},       {"double", CUPACT_FLOAT64},
+};
+
+static source_type vector_of(cupact_type element, unsigned lanes) {
+    unsigned size = (unsigned)cupact_type_size(element);
+    unsigned bytes = lanes ? size * lanes : size;
+    unsigned alignment = lanes == 3 ? size : bytes;
+    return (source_type){.element = element,
+                         .lanes = lanes,
+                         .bytes = element == CUPACT_UNTYPED || element == CUPACT_OPAQUE ? 0 : bytes,
+                         .alignment = alignment > 16 ? 16 : alignment};
+}
+
+source_type source_type_scalar(cupact_type element) {
+    return vector_of(element, 0);
+}
+
+static bool find_vector(token name, source_type *found) {
+    /* As in double4_32a. */
+    token suffix = {name.text + (name.length > 4 ? name.length - 4 : 0), 4, true};
+    bool has_suffix = name.length > 4 && token_is_any(&suffix, "_16a _32a");
+    name.length -= has_suffix ? 5 : 1;
+    unsigned lanes = (unsigned)(name.text[name.length] - '0');
+    for (size_t i = 0; i < COUNT(vector_stems) && lanes >= 1 && lanes <= 4; i++) {
+        if (token_is_any(&name, vector_stems[i].names)) {
+            *found = vector_of(vector_stems[i].element, lanes);
+            if (has_suffix && suffix.text[1] == '3')
+                found->alignment = 32;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool source_type_find(const token *name, source_type *found) {
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        if (token_is_any(name, spellings[i].names)) {
+            *found = vector_of(spellings[i].element, spellings[i].lanes);
+            return true;
+        }
+    }
+    if (token_is(name, "CUtensorMap"))
+        *found = (source_type){.element = CUPACT_OPAQUE, .bytes = 128, .alignment = 1};
+    else if (token_is(name, "CUdeviceptr"))
+        *found = (source_type){.element = CUPACT_UNTYPED, .alignment = 1, .pointers = 1};
+    else
+        return find_vector(*name, found);
+    return true;
+}
+
+bool source_type_is_near(const token *name) {
+    static const char *const common[] = {"bool",     "char",     "short",   "int",     "long",
+                                         "unsigned", "const",    "half",    "float",   "double",
+                                         "size_t",   "int8_t",   "int32_t", "int64_t", "uint8_t",
+                                         "uint32_t", "uint64_t", "float4",  "bfloat16"};
+    for (size_t i = 0; i < COUNT(common); i++)
+        if (spelling_distance(name->text, name->length, common[i], strlen(common[i])) <= 1)
+            return true;
+    for (cupact_type type = CUPACT_BOOL; type < CUPACT_OPAQUE; type++)
+        if (token_is(name, cupact_type_name(type)))
+            return true;
+    return false;
+}

@@ -1,0 +1,144 @@
+#include "stream.h"
+
+static cupact_status dispose(void *self) {
+    cupact_stream *stream = self;
+    if (!stream->gpu)
+        return CUPACT_OK;
+    OPEN_ON(entry, stream->gpu);
+    cupact_status status = lane_destroy(&stream->lane);
+    if (stream->is_ours)
+        TRY(DRIVER(cuStreamDestroy, stream->handle));
+    return status;
+}
+
+static const object_kind stream_kind = {.name = "stream", .dispose = dispose};
+
+static void place_on(cupact_stream *stream, device *gpu) {
+    stream->gpu = gpu;
+    lane_init(&stream->lane, &stream->base, gpu);
+}
+
+static cupact_stream legacy_streams[MAX_DEVICES];
+
+static cupact_status start_legacy_stream(void *data) {
+    device *gpu = data;
+    cupact_stream *stream = &legacy_streams[gpu->index];
+    object_init(&stream->base, &stream_kind);
+    stream->handle = CU_STREAM_LEGACY;
+    place_on(stream, gpu);
+    return CUPACT_OK;
+}
+
+cupact_status stream_resolve(cupact_stream **stream) {
+    static once started[MAX_DEVICES];
+    if (*stream)
+        return CUPACT_OK;
+    device *gpu = NULL;
+    TRY(device_get(CUPACT_CURRENT_DEVICE, &gpu));
+    *stream = &legacy_streams[gpu->index];
+    return once_run(&started[gpu->index], start_legacy_stream, gpu);
+}
+
+static cupact_status capture_status(const cupact_stream *stream, CUstreamCaptureStatus *status) {
+    CUresult result = driver.cuStreamIsCapturing(stream->handle, status);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) /* LAUNCH-8 */
+        return FAIL(CUPACT_ERROR_CAPTURE, "using the legacy stream now would break the capture of "
+                                          "a blocking stream; name another stream");
+    return driver_check("cuStreamIsCapturing", result);
+}
+
+cupact_status stream_is_capturing(const cupact_stream *stream, bool *capturing) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    TRY(capture_status(stream, &status));
+    if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+        return FAIL(CUPACT_ERROR_CAPTURE, "the stream's capture was broken by an earlier error");
+    *capturing = status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    return CUPACT_OK;
+}
+
+cupact_status stream_refuse_capture(const cupact_stream *stream, const char *what) {
+    bool capturing = false;
+    TRY(stream_is_capturing(stream, &capturing));
+    return capturing ? FAIL(CUPACT_ERROR_CAPTURE, "a capturing stream cannot %s", what) : CUPACT_OK;
+}
+
+cupact_status cupact_stream_create(int device_index, int priority, cupact_stream **created) {
+    REQUIRE(created);
+    OPEN_RELAXED(entry);
+    device *gpu = NULL;
+    TRY(device_get(device_index, &gpu));
+    TRY(door_bind(&entry, gpu));
+    SCOPED(cupact_stream, stream);
+    TRY(object_create(&stream_kind, sizeof *stream, &stream));
+    place_on(stream, gpu);
+    TRY(DRIVER(cuStreamCreateWithPriority, &stream->handle, CU_STREAM_NON_BLOCKING, priority));
+    stream->is_ours = true;
+    TRY(DRIVER(cuStreamGetId, stream->handle, &stream->id));
+    *created = cupact_retain(stream);
+    return CUPACT_OK;
+}
+
+static cupact_status find_device(CUstream handle, int expected, device **gpu) {
+    if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
+        return device_get(expected, gpu);
+    device probe = {0};
+    TRY(DRIVER(cuStreamGetCtx, handle, &probe.context));
+    OPEN_ON(entry, &probe);
+    TRY(device_get(CUPACT_CURRENT_DEVICE, gpu));
+    if ((*gpu)->context != probe.context)
+        return FAIL(CUPACT_ERROR_UNSUPPORTED, "the stream does not belong to a primary context");
+    if (expected != CUPACT_CURRENT_DEVICE && expected != (*gpu)->index)
+        return FAIL(CUPACT_ERROR_INVALID, "the stream is on device %d, not on device %d",
+                    (*gpu)->index, expected);
+    return CUPACT_OK;
+}
+
+cupact_status cupact_stream_adopt(void *handle, int device_index, cupact_owner owner,
+                                  cupact_stream **adopted) {
+    REQUIRE(adopted);
+    OPEN(entry);
+    CUstream named = handle ? handle : CU_STREAM_LEGACY;
+    device *gpu = NULL;
+    TRY(find_device(named, device_index, &gpu));
+    cupact_stream *stream = NULL;
+    TRY(object_create(&stream_kind, sizeof *stream, &stream));
+    stream->handle = named;
+    stream->base.owner = owner;
+    place_on(stream, gpu);
+    *adopted = stream;
+    return CUPACT_OK;
+}
+
+void *cupact_stream_handle(const cupact_stream *stream) {
+    return stream ? stream->handle : CU_STREAM_LEGACY;
+}
+
+int cupact_stream_device(const cupact_stream *stream) {
+    return stream ? stream->gpu->index : CUPACT_CURRENT_DEVICE;
+}
+
+cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing) {
+    REQUIRE(capturing);
+    OPEN_FOR(entry, stream);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = driver.cuStreamIsCapturing(stream->handle, &status);
+    *capturing = result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+               ? CUPACT_OK
+               : driver_check("cuStreamIsCapturing", result);
+}
+
+cupact_status cupact_stream_query(cupact_stream *stream, bool *idle) {
+    REQUIRE(idle);
+    OPEN_FOR(entry, stream);
+    TRY(stream_refuse_capture(stream, "be queried"));
+    TRY(door_relax(&entry));
+    return driver_check_query("cuStreamQuery", driver.cuStreamQuery(stream->handle), idle);
+}
+
+cupact_status cupact_stream_synchronize(cupact_stream *stream) {
+    OPEN_FOR(entry, stream);
+    TRY(stream_refuse_capture(stream, "be synchronized"));
+    TRY(door_relax(&entry));
+    return DRIVER(cuStreamSynchronize, stream->handle);
+}

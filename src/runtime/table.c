@@ -1,0 +1,75 @@
+#include "table.h"
+
+#include <stdatomic.h>
+
+#include "error.h"
+
+static entry *entry_at(const table *all, size_t index) {
+    return (entry *)(all->entries + index * all->entry_bytes);
+}
+
+cupact_status table_reserve(table *all, size_t more) {
+    if (all->used + more <= all->capacity)
+        return CUPACT_OK;
+    size_t capacity = all->used * 2 + more;
+    char *grown = reallocarray(all->entries, capacity, all->entry_bytes);
+    if (!grown)
+        return OUT_OF_HOST_MEMORY();
+    all->entries = grown;
+    all->capacity = capacity;
+    return CUPACT_OK;
+}
+
+void *table_append(table *all, const void *item) {
+    /* REG-4: one count for all tables, so that a stale or foreign number matches nothing. */
+    static _Atomic uint64_t last_id;
+    entry *added = memcpy(entry_at(all, all->used++), item, all->entry_bytes);
+    if (!added->id)
+        added->id = ++last_id;
+    return added;
+}
+
+static size_t count_up_to(const table *all, uint64_t id) {
+    size_t low = 0;
+    for (size_t high = all->used; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (entry_at(all, middle)->id <= id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static entry *first_from(const table *all, size_t index) {
+    while (index < all->used && entry_at(all, index)->removed)
+        index++;
+    return index < all->used ? entry_at(all, index) : NULL;
+}
+
+void *table_find(const table *all, uint64_t id) {
+    size_t count = count_up_to(all, id);
+    entry *last = count ? entry_at(all, count - 1) : NULL;
+    return last && last->id == id && !last->removed ? last : NULL;
+}
+
+void *table_after(const table *all, uint64_t id) {
+    return first_from(all, count_up_to(all, id));
+}
+
+void *table_next(const table *all, const void *item) {
+    return first_from(all, item ? (size_t)((const char *)item - all->entries) / all->entry_bytes + 1
+                                : 0);
+}
+
+void table_remove(table *all, void *item) {
+    ((entry *)item)->removed = true;
+    if (++all->removed <= all->used / 2)
+        return;
+    size_t kept = 0;
+    for (size_t index = 0; index < all->used; index++)
+        if (!entry_at(all, index)->removed)
+            memmove(entry_at(all, kept++), entry_at(all, index), all->entry_bytes);
+    all->used = kept;
+    all->removed = 0;
+}

@@ -1,0 +1,213 @@
+#include "task.h"
+
+#include "array.h"
+#include "pack.h"
+
+static void fill_in_ones(unsigned size[3], int from_axis) {
+    for (int axis = from_axis; axis < 3; axis++)
+        size[axis] += size[axis] == 0;
+}
+
+static cupact_status prepare_launch(task *ready, const cupact_work *work, unsigned char *values) {
+    REQUIRE(work->config);
+    cupact_config *config = &ready->launch.config;
+    *config = *work->config;
+    fill_in_ones(config->grid, 1);
+    fill_in_ones(config->block, 1);
+    if (config->cluster[0] || config->cluster[1] || config->cluster[2])
+        fill_in_ones(config->cluster, 0);
+    ready->launch.kernel = work->kernel;
+    ready->launch.values = values;
+    TRY(pack(work->kernel->plan, work->args, work->count, ready->gpu->index, values));
+    return kernel_prepare(work->kernel, config, ready->gpu, &ready->launch.function);
+}
+
+static cupact_status prepare_copy(task *ready, const cupact_array *to, const cupact_array *from) {
+    TRY_DOING(array_check(to, 0, ARRAY_WRITTEN), "the copy's target");
+    TRY_DOING(array_check(from, 0, 0), "the copy's source");
+    if (to->bytes != from->bytes)
+        return FAIL(CUPACT_ERROR_INVALID, "the copy's target has %zu bytes, but its source %zu",
+                    to->bytes, from->bytes);
+    ready->memory.to = (CUdeviceptr)to->address;
+    ready->memory.from = (CUdeviceptr)from->address;
+    ready->memory.bytes = to->bytes;
+    ready->memory.pageable =
+        to->memory == CUPACT_MEMORY_PAGEABLE || from->memory == CUPACT_MEMORY_PAGEABLE;
+    return CUPACT_OK;
+}
+
+static cupact_status prepare_fill(task *ready, const cupact_array *to, uint32_t value,
+                                  size_t size) {
+    TRY_DOING(array_check(to, ready->gpu->index, ARRAY_WRITTEN | ARRAY_ON_DEVICE),
+              "the fill's target");
+    if (size != 1 && size != 2 && size != 4)
+        return FAIL(CUPACT_ERROR_INVALID, "a fill's value has 1, 2 or 4 bytes, not %zu", size);
+    if ((uint64_t)value >> 8 * size)
+        return FAIL(CUPACT_ERROR_RANGE, "the fill's value %u does not fit in %zu bits", value,
+                    8 * size);
+    if (to->bytes % size || (uintptr_t)to->address % size)
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "the size and the address of the fill's target must be multiples of %zu", size);
+    ready->memory.to = (CUdeviceptr)to->address;
+    ready->memory.bytes = to->bytes;
+    ready->memory.value = value;
+    ready->memory.value_bytes = (unsigned)size;
+    return CUPACT_OK;
+}
+
+cupact_status task_prepare(task *ready, const cupact_work *work, device *gpu,
+                           unsigned char *values) {
+    ready->kind = work->kind;
+    ready->gpu = gpu;
+    switch (work->kind) {
+    case CUPACT_WORK_KERNEL:
+        TRY_DOING(prepare_launch(ready, work, values), "kernel %.200s",
+                  work->kernel->plan->kernel_name);
+        return CUPACT_OK;
+    case CUPACT_WORK_COPY:
+        return prepare_copy(ready, work->to, work->from);
+    case CUPACT_WORK_FILL:
+        return prepare_fill(ready, work->to, work->value, work->value_bytes);
+    case CUPACT_WORK_HOST:
+        REQUIRE(work->function);
+        return CUPACT_OK;
+    case CUPACT_WORK_CHILD:
+        return CUPACT_OK;
+    default:
+        return FAIL(CUPACT_ERROR_INVALID, "%d is no kind of work", (int)work->kind);
+    }
+}
+
+bool task_is_empty(const task *ready) {
+    return (ready->kind == CUPACT_WORK_COPY || ready->kind == CUPACT_WORK_FILL) &&
+           ready->memory.bytes == 0;
+}
+
+unsigned task_attributes(const task *ready, CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES]) {
+    const cupact_config *config = &ready->launch.config;
+    const unsigned *cluster = config->cluster;
+    unsigned count = 0;
+    if (cluster[0])
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+    if (config->cooperative)
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    if (config->priority)
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PRIORITY,
+                                                  .value.priority = config->priority};
+    if (config->dependent)
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1};
+    return count;
+}
+
+/* One packed buffer is the faster way to pass values, but a cooperative kernel is documented to
+ * need a pointer to each. Exactly one of `pointers` and `extra` is left set. */
+#define VALUES_FOR_DRIVER(ready, pointers, extra)                                                  \
+    const plan *layout = (ready)->launch.kernel->plan;                                             \
+    size_t bytes = layout->bytes;                                                                  \
+    size_t pointer_count = (ready)->launch.config.cooperative ? layout->count : 0;                 \
+    void *each[pointer_count + 1];                                                                 \
+    for (size_t i = 0; i < pointer_count; i++)                                                     \
+        each[i] = (ready)->launch.values + layout->slots[i].offset;                                \
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (ready)->launch.values,                      \
+                      CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};                   \
+    (pointers) = pointer_count ? each : NULL;                                                      \
+    (extra) = !pointer_count && bytes ? packed : NULL
+
+/* LAUNCH-3: one driver call, on the caller's thread. LAUNCH-7: its settings are on this stack. */
+static cupact_status issue_launch(const task *ready, CUstream stream) {
+    const cupact_config *config = &ready->launch.config;
+    CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
+    CUlaunchConfig launch = {config->grid[0],      config->grid[1],
+                             config->grid[2],      config->block[0],
+                             config->block[1],     config->block[2],
+                             config->shared_bytes, stream,
+                             attributes,           task_attributes(ready, attributes)};
+    void **pointers = NULL;
+    void **extra = NULL;
+    VALUES_FOR_DRIVER(ready, pointers, extra);
+    TRY_DOING(DRIVER(cuLaunchKernelEx, &launch, ready->launch.function, pointers, extra),
+              "kernel %.200s", layout->kernel_name);
+    return CUPACT_OK;
+}
+
+static cupact_status issue_fill(const task *ready, CUstream stream) {
+    CUdeviceptr to = ready->memory.to;
+    size_t count = ready->memory.bytes / ready->memory.value_bytes;
+    if (ready->memory.value_bytes == 1)
+        return DRIVER(cuMemsetD8Async, to, ready->memory.value, count, stream);
+    if (ready->memory.value_bytes == 2)
+        return DRIVER(cuMemsetD16Async, to, ready->memory.value, count, stream);
+    return DRIVER(cuMemsetD32Async, to, ready->memory.value, count, stream);
+}
+
+cupact_status task_issue(const task *ready, CUstream stream) {
+    if (ready->kind == CUPACT_WORK_KERNEL)
+        return issue_launch(ready, stream);
+    if (ready->kind == CUPACT_WORK_HOST)
+        return DRIVER(cuLaunchHostFunc, stream, ready->host.function, ready->host.data);
+    if (task_is_empty(ready))
+        return CUPACT_OK;
+    if (ready->kind == CUPACT_WORK_FILL)
+        return issue_fill(ready, stream);
+    return DRIVER(cuMemcpyAsync, ready->memory.to, ready->memory.from, ready->memory.bytes, stream);
+}
+
+static cupact_status launch_as_node(const task *ready,
+                                    cupact_status (*use)(CUgraphNodeParams *, void *), void *data) {
+    const cupact_config *config = &ready->launch.config;
+    CUgraphNodeParams node;
+    memset(&node, 0, sizeof node);
+    node.type = CU_GRAPH_NODE_TYPE_KERNEL;
+    node.kernel.func = ready->launch.function;
+    node.kernel.gridDimX = config->grid[0];
+    node.kernel.gridDimY = config->grid[1];
+    node.kernel.gridDimZ = config->grid[2];
+    node.kernel.blockDimX = config->block[0];
+    node.kernel.blockDimY = config->block[1];
+    node.kernel.blockDimZ = config->block[2];
+    node.kernel.sharedMemBytes = config->shared_bytes;
+    VALUES_FOR_DRIVER(ready, node.kernel.kernelParams, node.kernel.extra);
+    return use(&node, data);
+}
+
+cupact_status task_as_node(const task *ready, cupact_status (*use)(CUgraphNodeParams *, void *),
+                           void *data) {
+    if (ready->kind == CUPACT_WORK_KERNEL)
+        return launch_as_node(ready, use, data);
+    if (task_is_empty(ready))
+        return FAIL(CUPACT_ERROR_INVALID, "a node cannot copy or fill 0 bytes");
+    /* The driver wants every unused byte to be zero, those of the union's other members too. */
+    CUgraphNodeParams node;
+    memset(&node, 0, sizeof node);
+    if (ready->kind == CUPACT_WORK_COPY) {
+        node.type = CU_GRAPH_NODE_TYPE_MEMCPY;
+        node.memcpy.copyCtx = ready->gpu->context;
+        CUDA_MEMCPY3D *copy = &node.memcpy.copyParams;
+        copy->srcMemoryType = copy->dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+        copy->srcDevice = ready->memory.from;
+        copy->dstDevice = ready->memory.to;
+        copy->WidthInBytes = ready->memory.bytes;
+        copy->Height = copy->Depth = 1;
+    } else if (ready->kind == CUPACT_WORK_FILL) {
+        node.type = CU_GRAPH_NODE_TYPE_MEMSET;
+        node.memset.ctx = ready->gpu->context;
+        node.memset.dst = ready->memory.to;
+        node.memset.value = ready->memory.value;
+        node.memset.elementSize = ready->memory.value_bytes;
+        node.memset.width = ready->memory.bytes / ready->memory.value_bytes;
+        node.memset.height = 1;
+    } else if (ready->kind == CUPACT_WORK_HOST) {
+        node.type = CU_GRAPH_NODE_TYPE_HOST;
+        node.host.fn = ready->host.function;
+        node.host.userData = ready->host.data;
+    } else {
+        node.type = CU_GRAPH_NODE_TYPE_GRAPH;
+        node.graph.graph = ready->child;
+    }
+    return use(&node, data);
+}
