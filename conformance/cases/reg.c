@@ -5,9 +5,9 @@
 #define UNREGISTER_CALLS "cuLogsUnregisterCallback cuDeviceUnregisterAsyncNotification"
 
 typedef struct subscription {
-    conform_source source;
     probe *events;
     conform_object *listener;
+    conform_source source;
     int runs_at_removal;
 } subscription;
 
@@ -23,7 +23,7 @@ static void unsubscribe(void *data) {
 }
 
 static subscription subscribed(conform_source source, probe *events) {
-    subscription it = {source, events ? events : probe_new(NULL, NULL), NULL, 0};
+    subscription it = {.events = events ? events : probe_new(NULL, NULL), .source = source};
     subscribe(&it);
     return it;
 }
