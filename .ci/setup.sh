@@ -49,7 +49,7 @@ configure() {
     "${command[@]}" &>"$log" && return
     if grep -q "No usable CUDA Toolkit" "$log"; then
         if [[ ! -d $wheels ]]; then
-            say "No usable CUDA Toolkit here, so NVIDIA's wheels go into build/cuda (300 MB)."
+            say "No usable CUDA Toolkit here, so NVIDIA's wheels go into build/cuda (400 MB)."
             pip_install --upgrade --target "$wheels.partial" -r "$root/.ci/cuda-requirements.txt"
             mv "$wheels.partial" "$wheels"
         fi

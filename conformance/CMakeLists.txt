@@ -35,6 +35,7 @@ endfunction()
 file(GLOB case_sources CONFIGURE_DEPENDS cases/*.c)
 cupact_add_cases(cupact_cases ${CUPACT_SUITE_BUILD_DIR} ${case_sources})
 target_include_directories(cupact_cases INTERFACE cases/support include)
+target_link_options(cupact_cases INTERFACE "-Wl,-rpath-link,$<TARGET_FILE_DIR:cupact_model>")
 install(TARGETS cupact_cases LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
 
 add_subdirectory(runner)
