@@ -291,7 +291,18 @@ static void fork_and_run(void (*body)(void)) {
     expect_exit(child.status, OWN_STATUS);
 }
 
+/* ThreadSanitizer stops at a new thread on the stack of one that the fork left behind. */
+static void outgrow_inherited_stacks(void) {
+    pthread_attr_t defaults;
+    size_t bytes = 0;
+    pthread_getattr_default_np(&defaults);
+    pthread_attr_getstacksize(&defaults, &bytes);
+    pthread_attr_setstacksize(&defaults, 2 * bytes);
+    pthread_setattr_default_np(&defaults);
+}
+
 static void use_in_full(void) {
+    outgrow_inherited_stacks();
     conform_object *stream = new_stream();
     int *tally = tally_new();
     DO(enqueue, stream, KERNEL_WORK(kernel("add"), ARG_ADDRESS(tally), ARG_I32(1)));
