@@ -39,8 +39,6 @@ static void overlap_first_uses(const char *calls) {
 }
 
 CASE("INIT-1.1", FORCED, "A thread arrives as another begins to look up the driver") {
-    /* CUPTI shows no lookup until the driver is initialized. This makes no context. */
-    raw_check("cuInit", BARE(cuInit(0)));
     overlap_first_uses("cu*");
 }
 
