@@ -68,4 +68,4 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def default_jobs(on_model: bool) -> int:
     """Cases mostly wait. On a GPU each has a context too, and contexts take turns."""
     cores = len(os.sched_getaffinity(0))
-    return min(3 * cores, 24) if on_model else min(cores, 12)
+    return min(3 * cores, 24) if on_model else min(cores, 16)
