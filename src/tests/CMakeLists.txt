@@ -1,0 +1,26 @@
+add_library(cupact_test_support OBJECT main.c fixtures.c heap.c)
+target_include_directories(cupact_test_support PUBLIC
+  $<TARGET_PROPERTY:cupact_model,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(cupact_test_support PUBLIC cupact_static cupact_kernels cupact_cuda_headers m)
+target_compile_definitions(cupact_test_support PUBLIC SUITE_PTX="${CUPACT_SUITE_PTX}"
+  SUITE_CUBIN="${CUPACT_SUITE_CUBIN}" SUITE_FATBIN="${CUPACT_SUITE_FATBIN}")
+foreach(function malloc calloc realloc reallocarray free pthread_create)
+  target_link_options(cupact_test_support PUBLIC LINKER:--wrap=${function})
+endforeach()
+
+# CTest runs them on the model. Run by hand, they take the machine's own driver.
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS test_sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE cupact_test_support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME runtime/${name} COMMAND ${name})
+  set_tests_properties(runtime/${name} PROPERTIES LABELS runtime
+    ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cupact_model>)
+endforeach()
+
+add_test(NAME runtime/exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
+  -DSHARED=$<TARGET_FILE:cupact> -DSTATIC=$<TARGET_FILE:cupact_static>
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
+set_tests_properties(runtime/exports PROPERTIES LABELS runtime)

@@ -1,0 +1,84 @@
+/* Each test runs in a process of its own, on whichever driver the loader finds. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cupact.h"
+#include "kernels.h"
+#include "model.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+void test_register(const char *name, void (*body)(void));
+#define TEST(name)                                                                                 \
+    static void test_##name(void);                                                                 \
+    __attribute__((constructor)) static void register_##name(void) {                               \
+        test_register(#name, test_##name);                                                         \
+    }                                                                                              \
+    static void test_##name(void)
+
+_Noreturn void test_fail(const char *file, int line, const char *what);
+/* Shown with a failure, for tests that loop over a table. */
+extern const char *test_subject;
+
+#define CHECK(condition) ((condition) ? (void)0 : test_fail(__FILE__, __LINE__, #condition))
+#define OK(call) CHECK((call) == CUPACT_OK)
+#define REFUSED(call, status, words)                                                               \
+    CHECK((call) == CUPACT_ERROR_##status && strstr(cupact_error_message(), words))
+#define EVENTUALLY(condition)                                                                      \
+    for (int naps = 0; !(condition); naps++)                                                       \
+    CHECK(nap() && naps < 10000 && #condition)
+bool nap(void);
+
+/* Skips the test on a real driver. */
+const model_controls *need_model(void);
+uint64_t random_below(uint64_t bound);
+
+/* ---- Fixtures ---- */
+
+const char *suite_ptx(void);
+cupact_library *suite_library(void);
+cupact_kernel *suite_kernel(const char *name);
+cupact_stream *new_stream(void);
+cupact_buffer *new_buffer(size_t bytes);
+/* Zeroed, and never freed. */
+void *pinned(size_t bytes);
+extern const cupact_config one_thread;
+
+#define ARGS(...) (cupact_arg[]){__VA_ARGS__}, COUNT(((cupact_arg[]){__VA_ARGS__}))
+#define LAUNCH(kernel, stream, ...) cupact_launch(kernel, &one_thread, stream, ARGS(__VA_ARGS__))
+#define KERNEL_WORK(its_kernel, ...)                                                               \
+    ((cupact_work){.kind = CUPACT_WORK_KERNEL,                                                     \
+                   .kernel = (its_kernel),                                                         \
+                   .config = &one_thread,                                                          \
+                   .args = (cupact_arg[]){__VA_ARGS__},                                            \
+                   .count = COUNT(((cupact_arg[]){__VA_ARGS__}))})
+
+/* Stalls the stream until open_latch(). Look kernels up first: loading waits for the GPU. */
+latch *hold(cupact_stream *stream);
+void open_latch(latch *gate);
+
+/* An owner that counts its releases. */
+cupact_owner counted(atomic_int *releases);
+/* Pinned memory as an array of int32 with such an owner. */
+cupact_array owned_array(int *memory, atomic_int *releases);
+
+/* What the error hook has heard since listen_for_errors(). */
+extern struct heard_errors {
+    atomic_int count;
+    cupact_status status;
+    char message[1024];
+} heard;
+void listen_for_errors(void);
+
+/* ---- The runtime's use of the heap and of threads ---- */
+
+/* Requests by this thread so far, and blocks that any thread has not freed. */
+size_t heap_requests(void);
+long heap_blocks(void);
+/* Lets `skip` requests of this thread succeed, then fails `times`; negative: all. */
+void heap_fail(int skip, int times);
+int heap_failures(void);

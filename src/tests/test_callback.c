@@ -1,0 +1,156 @@
+#include <dirent.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "test.h"
+
+static atomic_int runs;
+static atomic_bool may_return;
+
+static int fail_with_seven(void *unused) {
+    (void)unused;
+    return 7;
+}
+
+static int count_when_allowed(void *unused, const cupact_notice *notice) {
+    (void)unused;
+    CHECK(notice->kind == CUPACT_NOTICE_LOG_ERROR && notice->message[0]);
+    runs++;
+    EVENTUALLY(may_return);
+    return 0;
+}
+
+static void cause_log_events(int count) {
+    __typeof__(&cuDeviceGet) get = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDeviceGet");
+    for (CUdevice device; count > 0; count--)
+        CHECK(get(&device, 999) != CUDA_SUCCESS);
+}
+
+TEST(a_failure_with_no_hook_goes_to_the_next_hook) {
+    for (int i = 0; i < 2; i++)
+        OK(cupact_host_function(NULL, fail_with_seven, (cupact_owner){0}));
+    OK(cupact_stream_synchronize(NULL));
+    listen_for_errors();
+    CHECK(heard.count == 1 && heard.status == CUPACT_ERROR_CALLBACK);
+    CHECK(strstr(heard.message, "returned 7 (the first of 2"));
+}
+
+TEST(events_past_the_queue_are_counted_and_reported) {
+    listen_for_errors();
+    cupact_listener listener = 0;
+    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
+    cause_log_events(1100);
+    may_return = true;
+    EVENTUALLY(runs == 1024 && heard.count == 1);
+    CHECK(heard.status == CUPACT_ERROR_DROPPED && strstr(heard.message, "76 events"));
+    REFUSED(cupact_listener_remove(listener + 1), NOT_FOUND, "never was");
+}
+
+TEST(a_listener_hears_neither_our_probes_nor_earlier_events) {
+    cupact_listener listener = 0;
+    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
+    suite_kernel("store");
+    cause_log_events(2);
+    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
+    may_return = true;
+    EVENTUALLY(runs >= 2);
+    cupact_completion *sentinel = NULL;
+    OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, &sentinel));
+    OK(cupact_completion_wait(sentinel, -1));
+    CHECK(runs == 2);
+}
+
+static int note_budget(void *device, const cupact_notice *notice) {
+    CHECK(notice->kind == CUPACT_NOTICE_OVER_BUDGET && notice->device == *(int *)device);
+    runs += (int)notice->bytes;
+    return 0;
+}
+
+TEST(a_notification_goes_to_its_own_devices_listeners) {
+    const model_controls *model = need_model();
+    static int devices[] = {0, 1};
+    cupact_listener listener = 0;
+    for (int i = 0; i < 2; i++)
+        OK(cupact_listen_to_device(i, note_budget, (cupact_owner){&devices[i], NULL}, &listener));
+    model->notify(1, 100);
+    model->notify(0, 20);
+    EVENTUALLY(runs == 120);
+}
+
+static void *shut_down_soon(void *unused) {
+    for (int i = 0; i < 20; i++)
+        nap();
+    cupact_shutdown();
+    return unused;
+}
+
+TEST(a_wait_ends_with_its_time_or_with_shutdown) {
+    cupact_kernel *store = suite_kernel("store");
+    cupact_stream *stream = new_stream();
+    atomic_int releases = 0;
+    cupact_array out = owned_array(pinned(4), &releases);
+    latch *gate = hold(stream);
+    cupact_completion *completion = NULL;
+    OK(cupact_on_completion(stream, NULL, counted(&releases), &completion));
+    REFUSED(cupact_completion_wait(completion, 0.01), TIMEOUT, "0.01 seconds");
+    pthread_t thread;
+    pthread_create(&thread, NULL, shut_down_soon, NULL);
+    REFUSED(cupact_completion_wait(completion, -1), SHUTDOWN, "shutdown");
+    pthread_join(thread, NULL);
+
+    cupact_listener listener = 0;
+    REFUSED(cupact_host_function(stream, fail_with_seven, counted(&releases)), SHUTDOWN,
+            "shutdown");
+    REFUSED(cupact_on_completion(stream, NULL, counted(&releases), NULL), SHUTDOWN, "shutdown");
+    REFUSED(cupact_listen_to_log(count_when_allowed, counted(&releases), &listener), SHUTDOWN,
+            "shutdown");
+    REFUSED(cupact_drain(), SHUTDOWN, "shutdown");
+    open_latch(gate);
+    OK(LAUNCH(store, stream, cupact_arg_array(&out), cupact_arg_int(3)));
+    OK(cupact_stream_synchronize(stream));
+    CHECK(*(int *)out.address == 3 && releases == 0);
+}
+
+/* How often the runtime's threads have gone to sleep, and how many there are. */
+static long count_sleeps(int *threads) {
+    long sleeps = 0;
+    *threads = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    CHECK(tasks);
+    for (const struct dirent *task; (task = readdir(tasks));) {
+        char text[4096] = "";
+        snprintf(text, sizeof text, "/proc/self/task/%s/status", task->d_name);
+        FILE *status = task->d_name[0] == '.' ? NULL : fopen(text, "r");
+        if (status && fread(text, 1, sizeof text - 1, status) && strstr(text, "Name:\tcupact-")) {
+            const char *field = strstr(text, "\nvoluntary_ctxt_switches:");
+            sleeps += field ? strtol(strchr(field, ':') + 1, NULL, 10) : 0;
+            ++*threads;
+        }
+        CHECK(!status || fclose(status) == 0);
+    }
+    closedir(tasks);
+    return sleeps;
+}
+
+static bool stays_asleep(int *threads) {
+    long before = count_sleeps(threads);
+    for (int i = 0; i < 100; i++)
+        nap();
+    return count_sleeps(threads) == before;
+}
+
+TEST(two_threads_start_when_needed_and_sleep_when_idle) {
+    int threads = 0;
+    OK(cupact_launch(suite_kernel("nothing"), &one_thread, NULL, NULL, 0));
+    CHECK(stays_asleep(&threads) && threads == 0);
+    OK(cupact_fill(NULL, cupact_buffer_array(new_buffer(4)), 0, 1));
+    OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, NULL));
+    EVENTUALLY(stays_asleep(&threads));
+    CHECK(threads == 2);
+}
+
+TEST(a_host_must_be_whole) {
+    REFUSED(cupact_set_host(&(cupact_host){0}), INVALID, "needs unlock");
+    REFUSED(cupact_finalize_on_main_thread(true), UNSUPPORTED, "cannot schedule");
+    REFUSED(cupact_set_error_hook(NULL, counted(&runs)), INVALID, "no error hook");
+}
