@@ -1,0 +1,136 @@
+/* DRIVER-1 to DRIVER-5: which calls wait, and whom they hold up. */
+#include "driver_fixture.h"
+
+static void expect_wait_for_host_function(const errand *kind) {
+    errand *job = errand_prepare(kind);
+    visit *blocker = block_stream(plain_stream());
+    EXPECT(errand_waits(errand_start(job)), "the call waits for the host function", "%s returned",
+           job->name);
+    blocker->open = 1;
+    errand_expect_success(job);
+}
+
+CASE("DRIVER-1.1", FORCED, "cuMemFree waits for a running host function") {
+    expect_wait_for_host_function(&FREE_DEVICE);
+}
+
+CASE("DRIVER-1.2", FORCED, "cuMemFreeHost waits for a running host function") {
+    expect_wait_for_host_function(&FREE_PINNED);
+}
+
+CASE("DRIVER-1.3", FORCED, "cuLibraryUnload waits for a running host function") {
+    expect_wait_for_host_function(&UNLOAD);
+}
+
+CASE("DRIVER-1.4", FORCED, "A library's first launch waits for a running host function") {
+    expect_wait_for_host_function(&FIRST_LAUNCH);
+}
+
+enum {
+    SHORT_QUEUE = 900,
+    LONG_QUEUE = 1200
+};
+static atomic_int queued;
+
+static void fill_queue(void *stream) {
+    for (; queued < LONG_QUEUE; queued++)
+        launch_nothing(stream);
+}
+
+CASE("DRIVER-1.5", FORCED, "A launch waits once about 1,020 are queued") {
+    CUstream stream = plain_stream();
+    launch_nothing(stream);
+    visit *blocker = block_stream(stream);
+    task *filling = task_start(fill_queue, stream);
+    AWAIT(&queued, SHORT_QUEUE, "the first 900 launches return");
+    EXPECT(!reaches(&queued, LONG_QUEUE, 3 * GLANCE), "a launch waits", "%d returned", LONG_QUEUE);
+    case_note("%d launches returned", queued);
+    blocker->open = 1;
+    task_join(filling, "the launches go on");
+}
+
+static void make_calls_that_return(void *executable) {
+    CUstream stream = plain_stream();
+    CUdeviceptr address;
+    CUevent event;
+    CUgraph graph;
+    launch_nothing(stream);
+    CU(cuMemAlloc(&address, 256));
+    CU(cuMemAllocAsync(&address, 256, stream));
+    CU(cuMemFreeAsync(address, stream));
+    fresh_library();
+    CU(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    CU(cuEventDestroy(event));
+    CU(cuGraphCreate(&graph, 0));
+    CU(cuGraphDestroy(graph));
+    CU(cuGraphLaunch(executable, stream));
+    CU(cuStreamDestroy(stream));
+}
+
+CASE("DRIVER-2.1", FORCED, "Launches, allocations, loads and creations return meanwhile") {
+    CUstream stream = plain_stream();
+    CUgraph graph;
+    CUgraphExec executable;
+    launch_nothing(stream);
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch_nothing(stream);
+    CU(cuStreamEndCapture(stream, &graph));
+    CU(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    visit *blocker = block_stream(stream);
+    task_join(task_start(make_calls_that_return, executable), "each call returns");
+    blocker->open = 1;
+}
+
+static void expect_stall(const errand *kind) {
+    errand *job = errand_prepare(kind), *launch = errand_prepare(&LAUNCH);
+    latch *gate = hold_stream(plain_stream());
+    errand_start(job);
+    /* A launch can still get in before the call does, so several are tried. */
+    for (int tries = 1;; tries++) {
+        EXPECT(errand_waits(job), "the call waits for the kernel", "%s returned", job->name);
+        if (errand_waits(errand_start(launch)))
+            break;
+        errand_expect_success(launch);
+        EXPECT(tries < 10, "another stream's launch waits too", "%d returned", tries);
+    }
+    latch_open(gate);
+    errand_expect_success(job);
+    errand_expect_success(launch);
+}
+
+CASE("DRIVER-3.1", FORCED, "cuMemFree waits for a kernel, and stalls other threads' launches") {
+    expect_stall(&FREE_DEVICE);
+}
+
+CASE("DRIVER-3.2", FORCED, "cuMemFreeHost does the same") {
+    expect_stall(&FREE_PINNED);
+}
+
+CASE("DRIVER-3.3", FORCED, "cuLibraryUnload does the same") {
+    expect_stall(&UNLOAD);
+}
+
+CASE("DRIVER-4.1", FORCED, "A wait for a stream stalls no other thread's launch") {
+    errand *wait = errand_prepare(&SYNCHRONIZE), *launch = errand_prepare(&LAUNCH);
+    latch *gate = hold_stream(wait->subject);
+    EXPECT(errand_waits(errand_start(wait)), "the wait lasts", "it returned");
+    errand_expect_success(errand_start(launch));
+    latch_open(gate);
+    errand_expect_success(wait);
+}
+
+static void expect_done_beside_kernel(const errand *kind) {
+    errand *job = errand_prepare(kind), *launch = errand_prepare(&LAUNCH);
+    latch *gate = hold_stream(plain_stream());
+    errand_expect_success(errand_start(job));
+    errand_expect_success(errand_start(launch));
+    latch_open(gate);
+}
+
+CASE("DRIVER-5.1", FORCED, "A pool's free on a side stream ends while a kernel runs") {
+    expect_done_beside_kernel(&FREE_POOLED);
+}
+
+CASE("DRIVER-5.2", FORCED, "So does a pinned pool's") {
+    expect_done_beside_kernel(&FREE_POOLED_PINNED);
+}

@@ -1,0 +1,223 @@
+/* DRIVER-9 to DRIVER-16: host functions, user objects, logs and notifications. */
+#include "driver_fixture.h"
+
+static void call_in_host_function(void *data) {
+    errand *job = data;
+    job->result = BARE(job->call(job->subject));
+}
+
+static CUresult get_context(void *unused) {
+    (void)unused;
+    return cuCtxGetCurrent(&(CUcontext){NULL});
+}
+
+CASE("DRIVER-9.1", FORCED, "Calls inside a host function are not permitted") {
+    errand *jobs[] = {errand_prepare(&LAUNCH), errand_prepare(&FREE_DEVICE),
+                      &(errand){.name = "cuCtxGetCurrent", .call = get_context}};
+    CUstream stream = plain_stream();
+    for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++) {
+        CU(cuLaunchHostFunc(stream, call_in_host_function, jobs[i]));
+        CU(cuStreamSynchronize(stream));
+        EXPECT(jobs[i]->result == CUDA_ERROR_NOT_PERMITTED, "NOT_PERMITTED", "%s gave %d",
+               jobs[i]->name, (int)jobs[i]->result);
+    }
+}
+
+CASE("DRIVER-10.1", FORCED, "One thread runs the host functions of all streams") {
+    CUstream other = plain_stream();
+    visit *first = block_stream(plain_stream()), *second = visit_new(true);
+    CU(cuLaunchHostFunc(other, visit_run, second));
+    EXPECT(!reaches(&second->entered, 1, 3 * GLANCE), "the second waits for the first", "it ran");
+    first->open = 1;
+    AWAIT(&second->entered, 1, "the second runs afterwards");
+    EXPECT(pthread_equal(first->thread, second->thread), "one thread", "two");
+}
+
+/* ---- User objects ---- */
+
+static visit *give_user_object(CUgraph graph) {
+    visit *destructor = visit_new(true);
+    CUuserObject object;
+    CU(cuUserObjectCreate(&object, destructor, visit_run, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    CU(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    return destructor;
+}
+
+static CUgraph one_kernel_graph(void) {
+    CUstream stream = plain_stream();
+    CUgraph graph;
+    raw_kernel("nothing");
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch_nothing(stream);
+    CU(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+/* The executable holds the only reference to the user object. */
+static CUgraphExec owning_executable(visit **destructor) {
+    CUgraph graph = one_kernel_graph();
+    CUgraphExec executable;
+    *destructor = give_user_object(graph);
+    CU(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CU(cuGraphDestroy(graph));
+    EXPECT(!(*destructor)->entered, "an executable keeps its graph's user objects", "released");
+    return executable;
+}
+
+CASE("DRIVER-11.1", FORCED, "An idle graph's destructor runs inside cuGraphDestroy") {
+    CUgraph graph = one_kernel_graph();
+    visit *destructor = give_user_object(graph);
+    CU(cuGraphDestroy(graph));
+    EXPECT(destructor->entered && pthread_equal(destructor->thread, pthread_self()),
+           "it has run, on this thread", "%d runs", destructor->entered);
+}
+
+CASE("DRIVER-11.2", FORCED, "After a launch in flight it runs later, with no further call") {
+    visit *destructor;
+    CUgraphExec executable = owning_executable(&destructor);
+    CUstream stream = plain_stream();
+    latch *gate = hold_stream(stream);
+    CU(cuGraphLaunch(executable, stream));
+    CU(cuGraphExecDestroy(executable));
+    EXPECT(!reaches(&destructor->entered, 1, GLANCE), "the launch keeps the object", "released");
+    latch_open(gate);
+    AWAIT(&destructor->entered, 1, "the destructor runs");
+}
+
+CASE("DRIVER-12.1", FAULTS_GPU, "User objects are released after a GPU fault") {
+    visit *destructor;
+    CUgraphExec executable = owning_executable(&destructor);
+    CUstream stream = plain_stream();
+    latch *gate = hold_stream(stream);
+    cause_fault(stream);
+    CU(cuGraphLaunch(executable, stream));
+    latch_open(gate);
+    EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_ILLEGAL_ADDRESS);
+    CU(cuGraphExecDestroy(executable));
+    AWAIT(&destructor->entered, 1, "the destructor runs");
+}
+
+CASE("DRIVER-12.2", FORCED, "User objects are released after a broken capture") {
+    CUstream stream = plain_stream();
+    CUgraph graph;
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CU(cuStreamGetCaptureInfo(stream, &(CUstreamCaptureStatus){0}, NULL, &graph, NULL, NULL, NULL));
+    visit *destructor = give_user_object(graph);
+    EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &graph)), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    AWAIT(&destructor->entered, 1, "the destructor runs");
+}
+
+CASE("DRIVER-12.3", FORCED, "User objects are released when an update replaces them") {
+    visit *destructor;
+    CUgraphExec executable = owning_executable(&destructor);
+    CUgraph replacement = one_kernel_graph();
+    CU(cuGraphExecUpdate(executable, replacement, &(CUgraphExecUpdateResultInfo){0}));
+    AWAIT(&destructor->entered, 1, "the destructor runs");
+}
+
+static void keep_status(CUstream stream, CUresult status, void *kept) {
+    (void)stream;
+    *(atomic_int *)kept = status;
+}
+
+CASE("DRIVER-13.1", FAULTS_GPU, "After a fault only a stream callback runs, with the error") {
+    static atomic_int status;
+    CUstream stream = plain_stream();
+    visit *function = visit_new(true);
+    latch *gate = hold_stream(stream);
+    cause_fault(stream);
+    CU(cuLaunchHostFunc(stream, visit_run, function));
+    CU(cuStreamAddCallback(stream, keep_status, &status, 0));
+    latch_open(gate);
+    EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_ILLEGAL_ADDRESS);
+    AWAIT(&status, 1, "the stream callback gets an error");
+    EXPECT_RESULT(status, CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT(!function->entered, "the host function before it never runs", "it ran");
+}
+
+/* ---- Logs and notifications ---- */
+
+static CUlogsCallbackHandle log_handle;
+
+static void visit_on_log(void *a_visit, CUlogLevel level, char *message, size_t length) {
+    (void)level, (void)message, (void)length;
+    visit_run(a_visit);
+}
+
+static void listen_to_log(CUlogsCallback callback, void *data) {
+    source_require(CONFORM_LOG);
+    CU(cuLogsRegisterCallback(callback, data, &log_handle));
+}
+
+static CUresult cause_log(void *unused) {
+    (void)unused;
+    return cuDeviceGet(&(CUdevice){0}, 999);
+}
+
+static CUresult stop_listening(void *unused) {
+    (void)unused;
+    return cuLogsUnregisterCallback(log_handle);
+}
+
+CASE("DRIVER-14.1", FORCED, "A log callback runs on the failing thread, inside its call") {
+    visit *listener = visit_new(true);
+    listen_to_log(visit_on_log, listener);
+    EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
+    EXPECT(listener->entered && pthread_equal(listener->thread, pthread_self()),
+           "it has run, on this thread", "%d runs", listener->entered);
+}
+
+static void expect_wait_for_log_callback(errand second) {
+    visit *listener = visit_new(false);
+    errand first = {.name = "a failing call", .call = cause_log};
+    listen_to_log(visit_on_log, listener);
+    errand_start(&first);
+    AWAIT(&listener->entered, 1, "the log callback runs");
+    EXPECT(errand_waits(errand_start(&second)) && listener->entered == 1,
+           "the call waits for the callback", "%s went ahead", second.name);
+    listener->open = 1;
+    errand_finish(&first);
+    errand_finish(&second);
+}
+
+CASE("DRIVER-14.2", FORCED, "A second thread's log waits for a running log callback") {
+    expect_wait_for_log_callback((errand){.name = "a second failing call", .call = cause_log});
+}
+
+CASE("DRIVER-14.3", FORCED, "Unregistering waits for a running log callback") {
+    expect_wait_for_log_callback((errand){.name = "unregistering", .call = stop_listening});
+}
+
+static void leave_on_log(void *result, CUlogLevel level, char *message, size_t length) {
+    (void)level, (void)message, (void)length;
+    *(CUresult *)result = stop_listening(NULL);
+}
+
+CASE("DRIVER-14.4", FORCED, "A log callback may unregister itself") {
+    CUresult unregistering = CUDA_ERROR_UNKNOWN;
+    listen_to_log(leave_on_log, &unregistering);
+    EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
+    EXPECT_RESULT(unregistering, CUDA_SUCCESS);
+}
+
+CASE("DRIVER-15.1", FORCED, "Asking for the parameter past the last fails, and is logged") {
+    CUfunction store = raw_kernel("store");
+    visit *listener = visit_new(true);
+    size_t offset;
+    CU(cuFuncGetParamInfo(store, 1, &offset, NULL));
+    listen_to_log(visit_on_log, listener);
+    EXPECT_RESULT(RAW(cuFuncGetParamInfo(store, 2, &offset, NULL)), CUDA_ERROR_INVALID_VALUE);
+    EXPECT(listener->entered, "a log callback runs", "none did");
+}
+
+static void ignore_notification(CUasyncNotificationInfo *info, void *data,
+                                CUasyncCallbackHandle handle) {
+    (void)info, (void)data, (void)handle;
+}
+
+CASE("DRIVER-16.1", FORCED, "A device notification can be registered") {
+    CUasyncCallbackHandle handle;
+    CU(cuDeviceRegisterAsyncNotification(0, ignore_notification, NULL, &handle));
+    CU(cuDeviceUnregisterAsyncNotification(0, handle));
+}

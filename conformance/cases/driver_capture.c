@@ -1,0 +1,68 @@
+/* DRIVER-6 to DRIVER-8: what another thread's calls do to a global-mode capture. */
+#include "driver_fixture.h"
+
+static void expect_beside_capture(errand *job, CUstream stream, bool works) {
+    raw_kernel("nothing");
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch_nothing(stream);
+    CUresult call = errand_finish(errand_start(job));
+    CUresult end = RAW(cuStreamEndCapture(stream, &(CUgraph){NULL}));
+    bool as_expected = works ? !call && !end : call && end == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    EXPECT(as_expected, works ? "the call and the capture succeed" : "both fail",
+           "%s gave %d and the capture %d", job->name, (int)call, (int)end);
+}
+
+static CUstream stream_with(unsigned flags) {
+    CUstream stream;
+    CU(cuStreamCreate(&stream, flags));
+    return stream;
+}
+
+static void expect_harmless_if_relaxed(const errand *kind, unsigned stream_flags) {
+    errand *job = errand_prepare(kind);
+    job->relaxed = true;
+    expect_beside_capture(job, stream_with(stream_flags), true);
+}
+
+CASE("DRIVER-6.1", FORCED, "A relaxed thread's pool frees leave a capture intact") {
+    for (unsigned flags = CU_STREAM_DEFAULT; flags <= CU_STREAM_NON_BLOCKING; flags++) {
+        expect_harmless_if_relaxed(&FREE_POOLED, flags);
+        expect_harmless_if_relaxed(&FREE_POOLED_PINNED, flags);
+    }
+}
+
+static CUresult query_event(void *event) {
+    return cuEventQuery(event);
+}
+
+CASE("DRIVER-6.2", FORCED, "So does its query of an event from before the capture") {
+    for (unsigned flags = CU_STREAM_DEFAULT; flags <= CU_STREAM_NON_BLOCKING; flags++) {
+        CUstream stream = stream_with(flags);
+        CUevent fence;
+        CU(cuEventCreate(&fence, CU_EVENT_DISABLE_TIMING));
+        CU(cuEventRecord(fence, stream));
+        CU(cuStreamSynchronize(stream));
+        errand query = {
+            .name = "cuEventQuery", .call = query_event, .subject = fence, .relaxed = true};
+        expect_beside_capture(&query, stream, true);
+    }
+}
+
+static const errand *const unsafe_calls[] = {&FREE_DEVICE,   &FREE_PINNED, &ALLOCATE, &UNLOAD,
+                                             &DESTROY_GRAPH, &SYNCHRONIZE, NULL};
+
+CASE("DRIVER-7.1", FORCED, "Another thread's unsafe call fails, and breaks the capture") {
+    for (const errand *const *kind = unsafe_calls; *kind; kind++)
+        expect_beside_capture(errand_prepare(*kind), plain_stream(), false);
+}
+
+CASE("DRIVER-8.1", FORCED, "In relaxed mode the same calls succeed, and break nothing") {
+    for (const errand *const *kind = unsafe_calls; *kind; kind++)
+        expect_harmless_if_relaxed(*kind, CU_STREAM_NON_BLOCKING);
+}
+
+CASE("DRIVER-8.2", FORCED, "Relaxed frees and unloads are harmless beside a blocking stream too") {
+    expect_harmless_if_relaxed(&FREE_DEVICE, CU_STREAM_DEFAULT);
+    expect_harmless_if_relaxed(&FREE_PINNED, CU_STREAM_DEFAULT);
+    expect_harmless_if_relaxed(&UNLOAD, CU_STREAM_DEFAULT);
+}

@@ -1,0 +1,165 @@
+/* DRIVER-17 onward: launches, processes, the observer and loading. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver_fixture.h"
+
+static void launch_with_buffer(const char *name, void *buffer, size_t bytes,
+                               CUlaunchAttribute attribute, CUstream stream) {
+    CUfunction function = raw_kernel(name);
+    CUlaunchConfig config = {1, 1, 1, 1, 1, 1, 0, stream, &attribute, 1};
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                     CU_LAUNCH_PARAM_END};
+    CU(cuLaunchKernelEx(&config, function, NULL, extra));
+}
+
+static void run_with_buffer(const char *name, void *buffer, size_t bytes, bool cooperative) {
+    CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                   .value.cooperative = cooperative};
+    launch_with_buffer(name, buffer, bytes, attribute, NULL);
+    CU(cuCtxSynchronize());
+}
+
+CASE("DRIVER-17.1", FORCED, "An argument buffer that is too short is accepted") {
+    void *buffer[2] = {mapped(sizeof(int))};
+    run_with_buffer("store", buffer, sizeof *buffer, false);
+}
+
+CASE("DRIVER-18.1", FORCED, "One buffer carries 32,764 bytes") {
+    static struct {
+        void *out;
+        largest value;
+    } buffer;
+    buffer.out = mapped(sizeof(largest));
+    for (size_t i = 0; i < sizeof(largest); i++)
+        buffer.value.bytes[i] = random_below(256);
+    run_with_buffer("echo_largest", &buffer, sizeof buffer.out + sizeof(largest), false);
+    EXPECT(memcmp(buffer.out, &buffer.value, sizeof(largest)) == 0, "the same bytes", "others");
+}
+
+CASE("DRIVER-18.2", FORCED, "One buffer works in a cooperative launch") {
+    geometry *seen = mapped(sizeof *seen);
+    for (unsigned cooperative = 0; cooperative <= 1; cooperative++) {
+        run_with_buffer("report_geometry", &seen, sizeof(void *), cooperative);
+        EXPECT(seen->grid[0] == 1 && seen->cooperative == cooperative,
+               "the kernel sees whether it is cooperative", "%u for %u", seen->cooperative,
+               cooperative);
+    }
+}
+
+CASE("DRIVER-19.1", FORCED, "A launch on an explicit stream needs no current context") {
+    errand *launch = errand_prepare(&LAUNCH);
+    CUcontext current;
+    EXPECT(!BARE(cuCtxGetCurrent(&current)) && !current, "no context", "the thread has one");
+    EXPECT_RESULT(BARE(launch->call(launch->subject)), CUDA_SUCCESS);
+}
+
+CASE("DRIVER-20.1", FORCED, "A launch in a forked child gives error 3") {
+    errand *launch = errand_prepare(&LAUNCH);
+    pid_t child = fork();
+    if (!child) {
+        alarm((unsigned)PATIENCE);
+        _exit(BARE(launch->call(launch->subject)) == CUDA_ERROR_NOT_INITIALIZED ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT(status == 0, "error 3", "another outcome, with wait status %d", status);
+}
+
+CASE("DRIVER-21.1", FORCED, "exit does not wait for a running host function") {
+    if (in_child()) {
+        block_stream(plain_stream());
+        exit_normally(7);
+    }
+    int status = child_run(2 * PATIENCE);
+    EXPECT(status != -1 && WIFEXITED(status) && WEXITSTATUS(status) == 7, "exit status 7",
+           "wait status %d", status);
+}
+
+static void launch_observed(void *an_errand) {
+    errand *launch = an_errand;
+    launch->result = launch->call(launch->subject);
+}
+
+CASE("DRIVER-22.1", FORCED, "A thread parked by the observer stops no other thread's launch") {
+    errand *parked = errand_prepare(&LAUNCH), *other = errand_prepare(&LAUNCH);
+    observer_start();
+    park *spot = park_next("cuLaunchKernel", PARK_ON_ENTRY);
+    parked->running = task_start(launch_observed, parked);
+    const observed_call *call = park_await(spot, PATIENCE);
+    EXPECT(call && pthread_equal(call->thread, parked->running->thread),
+           "the launch is seen on its own thread", "it was not");
+    errand_expect_success(errand_start(other));
+    EXPECT(!parked->running->finished, "the first launch is held", "it returned");
+    park_release(spot);
+    errand_expect_success(parked);
+}
+
+CASE("DRIVER-23.1", FORCED, "Bad PTX loads, and fails at the first lookup") {
+    CUlibrary library;
+    CU(cuLibraryLoadData(&library, ".version 8.4\n.target sm_75\n.address_size 64\n.entry k(", NULL,
+                         NULL, 0, NULL, NULL, 0));
+    EXPECT_RESULT(RAW(cuLibraryGetKernel(&(CUkernel){NULL}, library, "k")), CUDA_ERROR_INVALID_PTX);
+}
+
+CASE("DRIVER-24.1", FORCED, "Loading a later kernel returns, but new work waits for the device") {
+    CUlibrary library = fresh_library();
+    CUkernel first, later;
+    CUfunction function;
+    CU(cuLibraryGetKernel(&first, library, "store"));
+    CU(cuLibraryGetKernel(&later, library, "add"));
+    CU(cuKernelGetFunction(&function, first));
+    errand *wait = errand_prepare(&SYNCHRONIZE);
+    latch *gate = hold_stream(plain_stream());
+    CU(cuKernelGetFunction(&function, later));
+    launch_nothing(wait->subject);
+    EXPECT(errand_waits(errand_start(wait)), "another stream's kernel waits", "it ran");
+    latch_open(gate);
+    errand_expect_success(wait);
+}
+
+static void require_capability_9(void) {
+    int major;
+    CU(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
+    if (major != 9)
+        case_skip("this was measured for compute capability 9 only");
+}
+
+CASE("DRIVER-25.1", FORCED, "An over-aligned parameter's offset is no multiple of its alignment") {
+    require_capability_9();
+    CUfunction echo = raw_kernel("echo_over_aligned");
+    size_t offset;
+    CU(cuFuncGetParamInfo(echo, 2, &offset, NULL));
+    EXPECT(offset == 48, "offset 48", "%zu", offset);
+}
+
+CASE("DRIVER-26.1", FORCED, "A dependent launch overlaps across an event, and ends after both") {
+    require_capability_9();
+    CUstream stream = plain_stream();
+    latch *gate = latch_new();
+    int *flags[] = {tally_new(), tally_new()};
+    CUevent event;
+    CU(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    launch_with_buffer("trigger_then_hold", &gate, sizeof(void *), (CUlaunchAttribute){0}, stream);
+    CU(cuEventRecord(event, stream));
+    CUlaunchAttribute dependent = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                   .value.programmaticStreamSerializationAllowed = 1};
+    launch_with_buffer("follow", flags, sizeof flags, dependent, stream);
+    CU(cuEventRecord(event, stream));
+    tally_await(flags[0], 1, "the dependent starts while its primary runs");
+    EXPECT_RESULT(RAW(cuEventQuery(event)), CUDA_ERROR_NOT_READY);
+    EXPECT(!tally_read(flags[1]), "the dependent waits for its primary", "it finished");
+    latch_open(gate);
+    CU(cuEventSynchronize(event));
+    EXPECT(tally_read(flags[1]), "the dependent has finished", "it has not");
+}
+
+CASE("DRIVER-27.1", FORCED, "Asking for a capturing stream's id breaks the capture") {
+    CUstream stream = plain_stream();
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CU(cuStreamGetCtx(stream, &(CUcontext){NULL}));
+    EXPECT_RESULT(RAW(cuStreamGetId(stream, &(unsigned long long){0})),
+                  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &(CUgraph){NULL})),
+                  CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
