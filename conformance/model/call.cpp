@@ -108,11 +108,10 @@ void observe(const Symbol &symbol, bool returning) {
         hook(symbol.name, returning);
 }
 
-template <class Result, class... Arguments> struct Locked {
-    template <Result (*function)(Arguments...)> static Result call(Arguments... arguments) {
-        std::lock_guard guard(driver_lock);
-        return function(arguments...);
-    }
+template <auto function>
+constexpr auto locked = [](auto... arguments) {
+    std::lock_guard guard(driver_lock);
+    return function(arguments...);
 };
 
 void order_failures(const char *name, int skip, int times, CUresult result) {
@@ -136,14 +135,14 @@ size_t count_live(model_resource kind) {
 } // namespace
 
 const model_controls cupact_model = {
-    .fail = Locked<void, const char *, int, int, CUresult>::call<order_failures>,
-    .failures = Locked<int>::call<count_failures>,
-    .set_version = Locked<void, int>::call<set_version>,
-    .set_memory = Locked<void, size_t>::call<set_device_memory>,
+    .fail = locked<order_failures>,
+    .failures = locked<count_failures>,
+    .set_version = locked<set_version>,
+    .set_memory = locked<set_device_memory>,
     .notify = notify_over_budget,
     .observe = [](void (*hook)(const char *, bool)) { observer = hook; },
-    .live = Locked<size_t, model_resource>::call<count_live>,
-    .misuse = Locked<const char *>::call<first_misuse>,
+    .live = locked<count_live>,
+    .misuse = locked<first_misuse>,
 };
 
 Symbol::Symbol(const char *exported, int version, Needs needs, void *address)
