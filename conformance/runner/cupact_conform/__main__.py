@@ -1,6 +1,7 @@
 """cupact-conform."""
 
 import argparse
+import io
 import os
 import random
 import shlex
@@ -18,6 +19,8 @@ from .session import Session
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An implementation may say anything.
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)

@@ -16,7 +16,7 @@ class Verdicts(samples.SampleSuite):
         self.assertEqual([result["verdict"] for result in report["results"]], ["pass"] * 5)
 
     def test_a_failure_gives_the_rule_and_a_command_that_repeats_it(self):
-        output = self.conform(1, "pack-2")
+        output = self.conform(1, "pack-2", PYTHONIOENCODING="ascii")
         self.assertIn("PACK-2 (MUST) No other call", output)
         self.assertIn('expected: <one> & "two"', output)
         self.assertIn("actual:   three", output)
