@@ -1,0 +1,25 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+set(CUPACT_PYTHON_PATH ${PROJECT_BINARY_DIR}/python CACHE INTERNAL "The build's PYTHONPATH")
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+Python_add_library(cupact_python MODULE WITH_SOABI ${sources})
+target_link_libraries(cupact_python PRIVATE cupact_static)
+# Its copy of the runtime has its own host, so it must not mix with a libcupact.so in the process.
+target_link_options(cupact_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+set_target_properties(cupact_python PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${CUPACT_PYTHON_PATH}/cupact
+  C_VISIBILITY_PRESET hidden)
+
+file(GLOB package_files CONFIGURE_DEPENDS cupact/*.py cupact/*.pyi cupact/py.typed)
+file(MAKE_DIRECTORY ${CUPACT_PYTHON_PATH}/cupact)
+foreach(file IN LISTS package_files)
+  configure_file(${file} ${CUPACT_PYTHON_PATH}/cupact COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS cupact_python LIBRARY DESTINATION ${SKBUILD_PLATLIB_DIR}/cupact)
+endif()
+if(CUPACT_BUILD_TESTS)
+  add_subdirectory(../tests/python tests)
+endif()

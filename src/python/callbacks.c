@@ -1,0 +1,196 @@
+/* Host functions, completions and listeners. An exception goes to sys.unraisablehook (CALL-6). */
+#include "module.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+static bool is_callable(PyObject *value, const char *role) {
+    if (!PyCallable_Check(value))
+        PyErr_Format(PyExc_TypeError, "%s must be callable, not %s", role, Py_TYPE(value)->tp_name);
+    return !PyErr_Occurred();
+}
+
+static void run(PyObject *function, PyObject *const *args, size_t count) {
+    PyObject *result = PyObject_Vectorcall(function, args, count, NULL);
+    if (!result)
+        PyErr_WriteUnraisable(function);
+    Py_XDECREF(result);
+}
+
+bool py_host_function_owner(PyObject *function, PyObject *const *args, size_t count,
+                            cupact_owner *owner) {
+    PyObject *tuple =
+        is_callable(function, "a host function") ? PyTuple_New((Py_ssize_t)count + 1) : NULL;
+    if (!tuple)
+        return false;
+    for (size_t i = 0; i <= count; i++)
+        PyTuple_SET_ITEM(tuple, (Py_ssize_t)i, Py_NewRef(i ? args[i - 1] : function));
+    *owner = py_owner(tuple);
+    Py_DECREF(tuple);
+    return true;
+}
+
+static void park(void *Py_UNUSED(data)) {
+    for (;;)
+        pause();
+}
+
+/* If it outlasts shutdown, Python up to 3.13 ends its thread, which would unwind through the
+ * driver. Parking the thread is what later versions do (EXIT-1). */
+int py_run_host_function(void *data) {
+    PyObject *const *items = PySequence_Fast_ITEMS((PyObject *)data);
+    pthread_cleanup_push(park, NULL);
+    run(items[0], items + 1, (size_t)PyTuple_GET_SIZE(data) - 1);
+    pthread_cleanup_pop(false);
+    return 0;
+}
+
+/* The data is the user's callback or None, then the function that finishes the future. */
+static int run_completion(void *data, cupact_status status) {
+    PyObject *error = status == CUPACT_OK ? Py_NewRef(Py_None) : py_exception(status);
+    if (!error) {
+        PyErr_WriteUnraisable(NULL);
+        error = Py_NewRef(PyExc_MemoryError);
+    }
+    if (PyTuple_GET_ITEM(data, 0) != Py_None)
+        run(PyTuple_GET_ITEM(data, 0), &error, 1);
+    run(PyTuple_GET_ITEM(data, 1), &error, 1);
+    Py_DECREF(error);
+    return 0;
+}
+
+static PyObject *waiter_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *stream = NULL, *callback = NULL, *finish = NULL;
+    if (!PyArg_ParseTuple(args, "O!OO", &py_stream_type, &stream, &callback, &finish) ||
+        (callback != Py_None && !is_callable(callback, "a completion callback")))
+        return NULL;
+    PyObject *both = PyTuple_Pack(2, callback, finish);
+    if (!both)
+        return NULL;
+    cupact_owner owner = py_owner(both);
+    Py_DECREF(both);
+    cupact_completion *completion = NULL;
+    cupact_status status =
+        cupact_on_completion(py_handle(stream), run_completion, owner, &completion);
+    return py_taken(status, owner) ? py_wrap(type, completion) : NULL;
+}
+
+static PyObject *waiter_wait(PyObject *self, PyObject *limit) {
+    double seconds = PyFloat_AsDouble(limit);
+    return PyErr_Occurred() ? NULL : py_none(cupact_completion_wait(py_handle(self), seconds));
+}
+
+static PyMethodDef waiter_methods[] = {METHOD("wait", waiter_wait, METH_O, ""), {0}};
+
+PyTypeObject py_waiter_type = {
+    OBJECT_TYPE("_Waiter", py_object, "The runtime's half of a Completion."),
+    .tp_new = waiter_new,
+    .tp_methods = waiter_methods,
+};
+
+typedef struct listener {
+    PyObject_HEAD cupact_listener number;
+    PyObject *weak_references;
+} listener;
+
+static int run_listener(void *function, const cupact_notice *notice) {
+    static const char *const kinds[] = {
+        [CUPACT_NOTICE_LOG_ERROR] = "error",
+        [CUPACT_NOTICE_LOG_WARNING] = "warning",
+        [CUPACT_NOTICE_OVER_BUDGET] = "over_budget",
+    };
+    PyObject *value =
+        PyObject_CallFunction((PyObject *)&py_notice_type, "((sNik))", kinds[notice->kind],
+                              PyUnicode_FromFormat("%s", notice->message ? notice->message : ""),
+                              notice->device, notice->bytes);
+    if (value)
+        run(function, &value, 1);
+    else
+        PyErr_WriteUnraisable(function);
+    Py_XDECREF(value);
+    return 0;
+}
+
+/* With no device, it listens to the log. */
+static PyObject *start_listening(PyObject *function, const int *device) {
+    if (!is_callable(function, "a listener"))
+        return NULL;
+    listener *self = (listener *)PyType_GenericAlloc(&py_listener_type, 0);
+    if (!self)
+        return NULL;
+    cupact_owner owner = py_owner(function);
+    if (!py_taken(device ? cupact_listen_to_device(*device, run_listener, owner, &self->number)
+                         : cupact_listen_to_log(run_listener, owner, &self->number),
+                  owner))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static PyObject *listen_to_log(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
+    PyObject *function = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O:listen_to_log", KEYWORDS("listener"),
+                                     &function))
+        return NULL;
+    return start_listening(function, NULL);
+}
+
+static PyObject *listen_to_device(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
+    PyObject *function = NULL;
+    int device = CUPACT_CURRENT_DEVICE;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|O&:listen_to_device",
+                                     KEYWORDS("listener", "device"), &function, py_to_device,
+                                     &device))
+        return NULL;
+    return start_listening(function, &device);
+}
+
+static PyObject *listener_remove(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_listener_remove(((listener *)self)->number));
+}
+
+static void listener_deallocate(PyObject *self) {
+    PyObject_ClearWeakRefs(self);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *listener_repr(PyObject *self) {
+    return PyUnicode_FromFormat("<cupact.Listener %lu>", ((listener *)self)->number);
+}
+
+static PyMethodDef listener_methods[] = {
+    METHOD("remove", listener_remove, METH_NOARGS,
+           "No run starts after this. Outside callbacks, it also waits for a current run."),
+    METHOD("__enter__", py_self, METH_NOARGS, ""),
+    METHOD("__exit__", listener_remove, METH_VARARGS, "Removes the listener."),
+    {0},
+};
+
+PyTypeObject py_listener_type = {
+    TYPE_HEAD,
+    .tp_name = "cupact.Listener",
+    .tp_doc = PyDoc_STR("A registered listener. Dropping this does not remove it."),
+    .tp_basicsize = sizeof(listener),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_weaklistoffset = offsetof(listener, weak_references),
+    .tp_dealloc = listener_deallocate,
+    .tp_repr = listener_repr,
+    .tp_methods = listener_methods,
+};
+
+PyTypeObject py_notice_type;
+PyStructSequence_Desc py_notice_fields = {
+    "cupact.Notice", "What a listener is told.",
+    (PyStructSequence_Field[]){
+        {"kind", NULL}, {"message", NULL}, {"device", NULL}, {"nbytes", NULL}, {0}},
+    4};
+
+PyMethodDef py_listener_functions[] = {
+    METHOD(
+        "listen_to_log", listen_to_log, WITH_KEYWORDS,
+        "listen_to_log(listener)\n--\n\n"
+        "Calls listener(notice) on cupact's callback thread for each entry of the driver's log."),
+    METHOD("listen_to_device", listen_to_device, WITH_KEYWORDS,
+           "listen_to_device(listener, device=None)\n--\n\n"
+           "Calls listener(notice) on cupact's callback thread when the device is over budget."),
+    {0},
+};

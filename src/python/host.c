@@ -1,0 +1,207 @@
+/* CPython as the runtime's host: the GIL, foreign threads, the main thread and shutdown. */
+#include "module.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <time.h>
+
+static atomic_bool closed;
+static _Atomic pthread_t main_thread;
+
+#ifdef Py_GIL_DISABLED
+#define count_cores() (void)0
+#define await_turn() (void)0
+#define end_turn() (void)0
+#else
+/* Threads that come back from the driver together would sleep on the GIL, and waking one costs
+ * more than a launch. So each first spins briefly while another seems to hold it. This is a hint
+ * only: whoever next enters the driver clears a stale one. */
+enum {
+    SPIN_NANOSECONDS = 20000,
+    SPINS_PER_CLOCK_READING = 32
+};
+static atomic_bool turn_taken;
+static atomic_int spare_cores;
+
+static void count_cores(void) {
+    cpu_set_t cores;
+    spare_cores = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) - 1 : 0;
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static bool take_turn(void) {
+    return !atomic_load_explicit(&turn_taken, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&turn_taken, true, memory_order_relaxed);
+}
+
+static void await_turn(void) {
+    if (take_turn())
+        return;
+    if (atomic_fetch_sub(&spare_cores, 1) > 0) {
+        int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+        for (unsigned spins = 1; !take_turn(); spins++) {
+            if (spins % SPINS_PER_CLOCK_READING == 0 && nanoseconds() > deadline)
+                break;
+#ifdef __x86_64__
+            __builtin_ia32_pause();
+#endif
+        }
+    }
+    atomic_fetch_add(&spare_cores, 1);
+}
+
+static void end_turn(void) {
+    atomic_store_explicit(&turn_taken, false, memory_order_relaxed);
+}
+#endif
+
+static bool is_attached(void) {
+    PyThreadState *current = PyThreadState_GetUnchecked();
+#if PY_VERSION_HEX < 0x030C0000
+    /* Here it is the state of whichever thread holds the GIL. */
+    return current && current == PyGILState_GetThisThreadState();
+#else
+    return current != NULL;
+#endif
+}
+
+/* HOST-1 */
+static void *unlock(void) {
+    if (!is_attached())
+        return NULL;
+    PyThreadState *state = PyEval_SaveThread();
+    end_turn();
+    return state;
+}
+
+static void relock(void *state) {
+    await_turn();
+    PyEval_RestoreThread(state);
+}
+
+/* The token is not NULL if the thread was attached here. */
+static void leave(void *token) {
+    if (token)
+        unlock();
+}
+
+/* EXIT-2 */
+static bool enter(void **token) {
+    *token = NULL;
+    if (closed || Py_IsFinalizing())
+        return false;
+    if (is_attached())
+        return true;
+    PyThreadState *state = PyGILState_GetThisThreadState();
+    if (state)
+        relock(state);
+    else
+        PyGILState_Ensure(); /* Never released: making a state costs more than a callback. */
+    *token = PyThreadState_GetUnchecked();
+    if (!closed)
+        return true;
+    leave(*token);
+    return false;
+}
+
+static int run_finalizers(void *Py_UNUSED(data)) {
+    cupact_run_finalizers();
+    return 0;
+}
+
+/* Being attached keeps finalization away, after which Py_AddPendingCall can crash. It also makes
+ * a spinning main thread retake the GIL, without which 3.11 and 3.12 overlook the call. */
+static bool schedule(void) {
+    void *token = NULL;
+    if (!enter(&token))
+        return false;
+    bool queued = Py_AddPendingCall(run_finalizers, NULL) == 0;
+    leave(token);
+    return queued;
+}
+
+static bool is_main_thread(void) {
+    return pthread_equal(pthread_self(), main_thread);
+}
+
+static void become_main_thread(void) {
+    main_thread = pthread_self();
+}
+
+static bool find_main_thread(void) {
+    PyObject *threading = PyImport_ImportModule("threading");
+    PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
+    PyObject *ident = thread ? PyObject_GetAttrString(thread, "ident") : NULL;
+    if (ident)
+        main_thread = (pthread_t)PyLong_AsUnsignedLong(ident);
+    Py_XDECREF(ident);
+    Py_XDECREF(thread);
+    Py_XDECREF(threading);
+    return !PyErr_Occurred();
+}
+
+static PyObject *finalize_on_main_thread(PyObject *Py_UNUSED(module), PyObject *args,
+                                         PyObject *keywords) {
+    int enabled = true;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|p:finalize_on_main_thread",
+                                     KEYWORDS("enabled"), &enabled) ||
+        !find_main_thread())
+        return NULL;
+    return py_none(cupact_finalize_on_main_thread(enabled));
+}
+
+/* An atexit handler: by now other threads are daemons, and the interpreter is still whole. */
+static PyObject *shut_down(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args)) {
+    if (atomic_exchange(&closed, true))
+        Py_RETURN_NONE;
+    cupact_shutdown();
+    PyObject *futures = PyDict_GetItemString(PyImport_GetModuleDict(), "cupact._completion");
+    return futures ? PyObject_CallMethod(futures, "fail_pending", NULL) : Py_NewRef(Py_None);
+}
+
+/* If cupact is imported by an atexit handler, its own is dropped without a call. With Python
+ * code running, the drop is instead multiprocessing's, in a child that has only just begun. */
+static void handler_dropped(PyObject *Py_UNUSED(capsule)) {
+    if (closed || PyEval_GetFrame() || PyErr_Occurred())
+        return;
+    PyObject *result = shut_down(NULL, NULL);
+    if (!result)
+        PyErr_WriteUnraisable(NULL);
+    Py_XDECREF(result);
+}
+
+static bool register_shutdown(void) {
+    static PyMethodDef definition = METHOD("shut_down_cupact", shut_down, METH_NOARGS, "");
+    PyObject *atexit = PyImport_ImportModule("atexit");
+    PyObject *capsule = atexit ? PyCapsule_New(&definition, NULL, handler_dropped) : NULL;
+    PyObject *result = capsule ? PyObject_CallMethod(atexit, "register", "N",
+                                                     PyCFunction_New(&definition, capsule))
+                               : NULL;
+    Py_XDECREF(result);
+    Py_XDECREF(capsule);
+    Py_XDECREF(atexit);
+    return result != NULL;
+}
+
+bool py_host_install(void) {
+    static const cupact_host host = {unlock, relock, enter, leave, schedule, is_main_thread};
+    count_cores();
+    if (pthread_atfork(NULL, NULL, become_main_thread) != 0) {
+        PyErr_NoMemory();
+        return false;
+    }
+    return py_ok(cupact_set_host(&host)) && register_shutdown();
+}
+
+PyMethodDef py_host_functions[] = {
+    METHOD("finalize_on_main_thread", finalize_on_main_thread, WITH_KEYWORDS,
+           "finalize_on_main_thread(enabled=True)\n--\n\n"
+           "Releases kept objects on the main thread instead of cupact's cleanup thread."),
+    {0},
+};

@@ -1,0 +1,108 @@
+/* Import, and the functions that concern whole devices. */
+#include "module.h"
+
+struct py_names py_names;
+
+static PyObject *ask_number(cupact_status (*ask)(int *)) {
+    int number = 0;
+    return py_ok(ask(&number)) ? PyLong_FromLong(number) : NULL;
+}
+
+static PyObject *driver_version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return ask_number(cupact_driver_version);
+}
+
+static PyObject *device_count(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return ask_number(cupact_device_count);
+}
+
+static PyObject *current_device(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return ask_number(cupact_device_current);
+}
+
+static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
+    int device = CUPACT_CURRENT_DEVICE;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&:synchronize", KEYWORDS("device"),
+                                     py_to_device, &device))
+        return NULL;
+    return py_none(cupact_device_synchronize(device));
+}
+
+static PyObject *drain(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_drain());
+}
+
+static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_trim());
+}
+
+static PyMethodDef functions[] = {
+    METHOD("driver_version", driver_version, METH_NOARGS, "Such as 12040 for CUDA 12.4."),
+    METHOD("device_count", device_count, METH_NOARGS, "The number of devices."),
+    METHOD("current_device", current_device, METH_NOARGS,
+           "The device of this thread's current context, else 0."),
+    METHOD("synchronize", synchronize, WITH_KEYWORDS,
+           "synchronize(device=None)\n--\n\nWaits for all work on a device."),
+    METHOD("drain", drain, METH_NOARGS, "Returns once all cleanup that was due is done."),
+    METHOD("trim", trim, METH_NOARGS,
+           "Synchronizes, drains, unloads dropped code and returns cached memory."),
+    {0},
+};
+
+static bool create_shared_state(void) {
+#define INTERN(name) (py_names.name = PyUnicode_InternFromString(#name)) &&
+    return NAMES(INTERN) py_errors_create() && py_foreign_streams_create() &&
+           PyStructSequence_InitType2(&py_notice_type, &py_notice_fields) == 0 &&
+           PyStructSequence_InitType2(&py_parameter_type, &py_parameter_fields) == 0 &&
+           py_host_install();
+}
+
+static bool add_contents(PyObject *module) {
+    PyTypeObject *types[] = {
+        &py_object_type,     &py_buffer_type,   &py_capture_type, &py_event_type,
+        &py_executable_type, &py_graph_type,    &py_kernel_type,  &py_launcher_type,
+        &py_library_type,    &py_listener_type, &py_notice_type,  &py_parameter_type,
+        &py_passed_type,     &py_stream_type,   &py_waiter_type,
+    };
+    PyMethodDef *groups[] = {functions,           py_host_functions,   py_listener_functions,
+                             py_memory_functions, py_passed_functions, NULL};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
+        if (PyModule_AddType(module, types[i]) < 0)
+            return false;
+    for (PyMethodDef **group = groups; *group; group++)
+        if (PyModule_AddFunctions(module, *group) < 0)
+            return false;
+    return py_errors_add(module) &&
+           PyModule_AddStringConstant(module, "__version__", CUPACT_VERSION) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_ARGUMENT_BYTES", CUPACT_MAX_ARGUMENT_BYTES) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_KEPT_BYTES", CUPACT_MAX_KEPT_BYTES) == 0;
+}
+
+static int execute(PyObject *module) {
+    static bool created; /* The module's import lock guards it. */
+    if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
+        PyErr_SetString(PyExc_ImportError, "cupact cannot be imported in a subinterpreter: its "
+                                           "callbacks and cleanup enter the main interpreter");
+        return -1;
+    }
+    created = created || create_shared_state(); /* INIT-4: a failure is an exception. */
+    return created && add_contents(module) ? 0 : -1;
+}
+
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, (void *)execute},
+#if PY_VERSION_HEX >= 0x030C0000
+    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED},
+#endif
+#if PY_VERSION_HEX >= 0x030D0000
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED}, /* HOST-5 */
+#endif
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "cupact._native",
+                                 .m_slots = slots};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    return PyModuleDef_Init(&definition);
+}

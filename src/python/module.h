@@ -1,0 +1,233 @@
+/* What the module's files share. A function that returns false or NULL has set an exception.
+ * The runtime is called with the GIL held, and releases it itself around the driver. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <cupact.h>
+
+#if PY_VERSION_HEX < 0x030D0000
+#define PyObject_GetOptionalAttr _PyObject_LookupAttr
+#define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
+#define Py_IsFinalizing _Py_IsFinalizing
+#define _PyType_LookupRef(type, name) Py_XNewRef(_PyType_Lookup(type, name))
+#endif
+
+#define METHOD(name, function, flags, doc)                                                         \
+    { name, (PyCFunction)(void (*)(void))(function), flags, PyDoc_STR(doc) }
+#define GETTER(name, function, doc)                                                                \
+    { name, function, NULL, PyDoc_STR(doc), NULL }
+#define KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
+#define WITH_KEYWORDS (METH_VARARGS | METH_KEYWORDS)
+#define TYPE_HEAD .ob_base = {PyObject_HEAD_INIT(NULL) 0}
+
+/* ---- module.c ---- */
+
+#define NAMES(X)                                                                                   \
+    X(__cuda_array_interface__)                                                                    \
+    X(__cuda_stream__)                                                                             \
+    X(__dlpack__)                                                                                  \
+    X(__dlpack_c_exchange_api__)                                                                   \
+    X(__dlpack_device__)                                                                           \
+    X(_c_contiguous)                                                                               \
+    X(cuda)                                                                                        \
+    X(cuda_stream)                                                                                 \
+    X(cupy)                                                                                        \
+    X(data)                                                                                        \
+    X(device_id)                                                                                   \
+    X(device_index)                                                                                \
+    X(dtype)                                                                                       \
+    X(get_current_stream)                                                                          \
+    X(is_conj)                                                                                     \
+    X(itemsize)                                                                                    \
+    X(kind)                                                                                        \
+    X(launch_host_func)                                                                            \
+    X(ndim)                                                                                        \
+    X(ptr)                                                                                         \
+    X(shape)                                                                                       \
+    X(size)                                                                                        \
+    X(strides)                                                                                     \
+    X(type)                                                                                        \
+    X(untyped_storage)
+
+/* Made at import and never changed (PACK-1). */
+extern struct py_names {
+#define DECLARE(name) PyObject *name;
+    NAMES(DECLARE)
+#undef DECLARE
+} py_names;
+
+/* ---- errors.c ---- */
+
+bool py_errors_create(void);
+bool py_errors_add(PyObject *module);
+/* The exception for this thread's latest failure. */
+PyObject *py_exception(cupact_status status);
+void py_raise(cupact_status status);
+/* For what the runtime does not check itself, such as handing out an address (OBJ-6). */
+bool py_is_open(PyObject *object);
+
+static inline bool py_ok(cupact_status status) {
+    if (status != CUPACT_OK)
+        py_raise(status);
+    return status == CUPACT_OK;
+}
+
+static inline PyObject *py_none(cupact_status status) {
+    return py_ok(status) ? Py_NewRef(Py_None) : NULL;
+}
+
+/* ---- host.c ---- */
+
+bool py_host_install(void);
+extern PyMethodDef py_host_functions[];
+
+/* ---- object.c ---- */
+
+/* It keeps its reference until it is deallocated, so that close() may race with any use. */
+typedef struct py_object {
+    PyObject_HEAD void *handle;
+    PyObject *weak_references;
+} py_object;
+
+extern PyTypeObject py_object_type;
+
+#define OBJECT_TYPE(name, layout, doc)                                                             \
+    TYPE_HEAD, .tp_name = "cupact." name, .tp_basicsize = sizeof(layout),                          \
+               .tp_flags = Py_TPFLAGS_DEFAULT, .tp_base = &py_object_type,                         \
+               .tp_doc = PyDoc_STR(doc)
+
+static inline void *py_handle(PyObject *object) {
+    return ((py_object *)object)->handle;
+}
+
+/* Takes over the reference to `handle`, even if it fails. */
+PyObject *py_wrap(PyTypeObject *type, void *handle);
+PyObject *py_self(PyObject *self, PyObject *unused);
+/* "<cupact.Type details>", with a mark if it is closed. */
+PyObject *py_repr(PyObject *self, const char *format, ...);
+/* A new reference to `object`, or no owner for NULL and None. */
+cupact_owner py_owner(PyObject *object);
+/* Releases an owner that the runtime did not take. A pending exception is kept. */
+void py_disown(cupact_owner owner);
+/* Like py_ok(), for a call that was offered `owner`. */
+bool py_taken(cupact_status status, cupact_owner owner);
+
+/* ---- convert.c ---- */
+
+/* Converters for "O&". */
+int py_to_device(PyObject *value, void *device);
+int py_to_address(PyObject *value, void *address);
+int py_to_type(PyObject *value, void *type);
+
+bool py_to_unsigned(PyObject *value, const char *what, uint64_t least, uint64_t most,
+                    uint64_t *number);
+bool py_integer_attribute(PyObject *object, PyObject *name, int64_t *number);
+bool py_address_attribute(PyObject *object, PyObject *name, void **address);
+/* Whether the name of the object's type, or of one of its bases, starts with `prefix`. */
+bool py_is_from(PyObject *object, const char *prefix);
+/* By NumPy's letter for a kind of number. */
+cupact_type py_type_of_kind(int kind, size_t bytes);
+/* The types that NumPy lacks, by their scalar class; CUPACT_OPAQUE for any other. */
+cupact_type py_type_of_class(const PyTypeObject *scalar);
+
+/* ---- Streams ---- */
+
+/* A stream by its driver handle, in which the legacy stream is always LEGACY_STREAM. */
+typedef struct py_stream_name {
+    void *handle;
+    int device;
+} py_stream_name;
+
+#define LEGACY_STREAM ((void *)1)
+
+static inline py_stream_name py_name_stream(void *handle, int device) {
+    return (py_stream_name){handle ? handle : LEGACY_STREAM, device};
+}
+
+static inline py_stream_name py_name_of(const cupact_stream *stream) {
+    return py_name_stream(cupact_stream_handle(stream), cupact_stream_device(stream));
+}
+
+static inline bool py_same_stream(py_stream_name a, py_stream_name b) {
+    return a.handle == b.handle && a.device == b.device;
+}
+
+bool py_foreign_streams_create(void);
+/* The device is CUPACT_CURRENT_DEVICE if the object does not tell. */
+bool py_name_foreign_stream(PyObject *object, py_stream_name *name);
+/* The one Stream that stands for another library's. */
+PyObject *py_shared_stream(py_stream_name name);
+/* Orders `stream` after another, unless that would draw it into the other's capture. */
+bool py_wait_for(cupact_stream *stream, py_stream_name name);
+/* A Stream for any kind of stream. */
+PyObject *py_stream(PyObject *object);
+
+/* ---- Graphs ---- */
+
+typedef struct py_graph {
+    py_object object;
+    /* While it is in capture.c's list: */
+    struct py_graph *older;
+    cupact_stream *stream;
+    uint64_t thread;
+} py_graph;
+
+PyObject *py_capture(PyObject *stream, PyObject *unused);
+PyObject *py_capture_begin(PyObject *stream, PyObject *unused);
+PyObject *py_capture_end(PyObject *graph, PyObject *unused);
+PyObject *py_graph_close(PyObject *graph, PyObject *unused);
+void py_capture_forget(PyObject *graph);
+/* A new reference to the stream of this thread's newest open capture. NULL is not an error. */
+cupact_stream *py_open_capture(void);
+
+/* ---- launcher.c ---- */
+
+typedef struct py_launcher {
+    PyObject_HEAD vectorcallfunc call;
+    cupact_config config;
+    PyObject *kernel;
+    PyObject *stream;  /* A Stream, or NULL. */
+    PyObject *foreign; /* The other library's stream that `stream` stands for, or NULL. */
+    PyObject *weak_references;
+} py_launcher;
+
+PyObject *py_kernel_subscript(PyObject *kernel, PyObject *key);
+PyObject *py_kernel_configure(PyObject *kernel, PyObject *args, PyObject *keywords);
+
+/* ---- Buffers ---- */
+
+typedef struct py_buffer {
+    py_object object;
+    cupact_array array;
+} py_buffer;
+
+/* Takes over the reference to `buffer`, even if it fails. */
+PyObject *py_wrap_buffer(cupact_buffer *buffer, cupact_type type);
+PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords);
+PyObject *py_buffer_dlpack_device(PyObject *self, PyObject *unused);
+extern PyBufferProcs py_buffer_procedures;
+
+/* What borrowed() and strided() return. */
+typedef struct py_passed {
+    PyObject_HEAD PyObject *array;
+    bool borrowed;
+    bool strided;
+} py_passed;
+
+PyObject *py_copy(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *py_fill(PyObject *module, PyObject *args, PyObject *keywords);
+
+/* ---- callbacks.c ---- */
+
+/* The owner that py_run_host_function() needs. */
+bool py_host_function_owner(PyObject *function, PyObject *const *args, size_t count,
+                            cupact_owner *owner);
+int py_run_host_function(void *data);
+
+extern PyTypeObject py_buffer_type, py_capture_type, py_event_type, py_executable_type,
+    py_graph_type, py_kernel_type, py_launcher_type, py_library_type, py_listener_type,
+    py_notice_type, py_parameter_type, py_passed_type, py_stream_type, py_waiter_type;
+extern PyStructSequence_Desc py_notice_fields, py_parameter_fields;
+extern PyMethodDef py_listener_functions[], py_memory_functions[], py_passed_functions[];

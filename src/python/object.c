@@ -1,0 +1,99 @@
+/* The base of every class that wraps a runtime object, and Python objects as owners. These
+ * classes refer to no Python object, so the cycle collector has nothing to see in them. */
+#include "module.h"
+
+PyObject *py_wrap(PyTypeObject *type, void *handle) {
+    py_object *self = (py_object *)type->tp_alloc(type, 0);
+    if (self)
+        self->handle = handle;
+    else
+        cupact_release(handle);
+    return (PyObject *)self;
+}
+
+static void deallocate(PyObject *self) {
+    PyObject_ClearWeakRefs(self);
+    cupact_release(py_handle(self));
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return Py_NewRef(self);
+}
+
+static PyObject *close_object(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_close(py_handle(self)));
+}
+
+static PyObject *is_closed(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(cupact_is_closed(py_handle(self)));
+}
+
+PyObject *py_repr(PyObject *self, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *details = PyUnicode_FromFormatV(format, values);
+    va_end(values);
+    if (!details)
+        return NULL;
+    PyObject *text = PyUnicode_FromFormat("<%s %U%s>", Py_TYPE(self)->tp_name, details,
+                                          cupact_is_closed(py_handle(self)) ? ", closed" : "");
+    Py_DECREF(details);
+    return text;
+}
+
+static PyObject *repr(PyObject *self) {
+    return py_repr(self, "at %p", self);
+}
+
+static void release_reference(void *object) {
+    Py_DECREF(object);
+}
+
+cupact_owner py_owner(PyObject *object) {
+    if (!object || object == Py_None)
+        return (cupact_owner){NULL, NULL};
+    return (cupact_owner){Py_NewRef(object), release_reference};
+}
+
+void py_disown(cupact_owner owner) {
+    if (!owner.release)
+        return;
+    if (owner.release == release_reference) {
+        release_reference(owner.data);
+        return;
+    }
+    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    owner.release(owner.data);
+    PyErr_Restore(type, error, traceback);
+}
+
+bool py_taken(cupact_status status, cupact_owner owner) {
+    if (py_ok(status))
+        return true;
+    py_disown(owner);
+    return false;
+}
+
+static PyMethodDef methods[] = {
+    METHOD("close", close_object, METH_NOARGS,
+           "Makes later use an error. Work and graphs that use the object keep what they need."),
+    METHOD("__enter__", py_self, METH_NOARGS, ""),
+    METHOD("__exit__", close_object, METH_VARARGS, "Closes the object."),
+    {0},
+};
+
+static PyGetSetDef getters[] = {GETTER("closed", is_closed, "Whether it has been closed."), {0}};
+
+PyTypeObject py_object_type = {
+    TYPE_HEAD,
+    .tp_name = "cupact._Object",
+    .tp_basicsize = sizeof(py_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_weaklistoffset = offsetof(py_object, weak_references),
+    .tp_dealloc = deallocate,
+    .tp_repr = repr,
+    .tp_methods = methods,
+    .tp_getset = getters,
+};

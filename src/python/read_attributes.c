@@ -1,0 +1,147 @@
+/* Arrays that are described by Python values: __cuda_array_interface__, and CuPy's attributes,
+ * which cost less than either of its protocols and make no driver call under the GIL. */
+#include "call.h"
+
+enum {
+    MAX_DIMENSIONS = 64
+};
+
+static Py_ssize_t read_integers(PyObject *sequence, int64_t numbers[MAX_DIMENSIONS]) {
+    PyObject *tuple = PySequence_Tuple(sequence);
+    if (!tuple)
+        return -1;
+    Py_ssize_t count = PyTuple_GET_SIZE(tuple);
+    if (count > MAX_DIMENSIONS)
+        PyErr_Format(PyExc_ValueError, "an array has at most %d dimensions", MAX_DIMENSIONS);
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        numbers[i] = PyLong_AsLong(PyTuple_GET_ITEM(tuple, i));
+    Py_DECREF(tuple);
+    return PyErr_Occurred() ? -1 : count;
+}
+
+/* Strides count bytes, so the bytes of an element are taken as one more dimension. */
+static bool read_layout(cupact_array *array, int64_t element_bytes, PyObject *shape,
+                        PyObject *strides) {
+    int64_t sizes[MAX_DIMENSIONS + 1], steps[MAX_DIMENSIONS + 1];
+    bool row_major = !strides || strides == Py_None;
+    Py_ssize_t dimensions = read_integers(shape, sizes);
+    if (dimensions < 0)
+        return false;
+    if (!row_major && read_integers(strides, steps) != dimensions) {
+        if (!PyErr_Occurred())
+            PyErr_SetString(PyExc_ValueError, "an array's shape and strides differ in length");
+        return false;
+    }
+    sizes[dimensions] = element_bytes;
+    steps[dimensions] = 1;
+    cupact_array_set_layout(array, 1, (int)dimensions + 1, sizes, row_major ? NULL : steps);
+    return true;
+}
+
+static bool read_cupy_type(PyObject *value, cupact_type *type, int64_t *element_bytes) {
+    PyObject *dtype = PyObject_GetAttr(value, py_names.dtype);
+    PyObject *kind = dtype ? PyObject_GetAttr(dtype, py_names.kind) : NULL;
+    const char *letter = kind ? PyUnicode_AsUTF8(kind) : NULL;
+    bool read = letter && py_integer_attribute(dtype, py_names.itemsize, element_bytes);
+    if (read && (*type = py_type_of_kind(*letter, (size_t)*element_bytes)) == CUPACT_OPAQUE) {
+        PyObject *scalar = PyObject_GetAttr(dtype, py_names.type);
+        if (scalar && PyType_Check(scalar))
+            *type = py_type_of_class((PyTypeObject *)scalar);
+        read = scalar != NULL;
+        Py_XDECREF(scalar);
+    }
+    Py_XDECREF(kind);
+    Py_XDECREF(dtype);
+    return read;
+}
+
+static bool read_cupy_layout(PyObject *value, cupact_array *array, int64_t element_bytes) {
+    int64_t row_major = 0, count = 0;
+    if (!py_integer_attribute(value, py_names._c_contiguous, &row_major) ||
+        !py_integer_attribute(value, py_names.size, &count))
+        return false;
+    array->bytes = (size_t)(count * element_bytes);
+    if (row_major)
+        return true;
+    PyObject *shape = PyObject_GetAttr(value, py_names.shape);
+    PyObject *strides = shape ? PyObject_GetAttr(value, py_names.strides) : NULL;
+    bool read = strides && read_layout(array, element_bytes, shape, strides);
+    Py_XDECREF(strides);
+    Py_XDECREF(shape);
+    return read;
+}
+
+static bool read_cupy_stream(int device, py_stream_name *name) {
+    PyObject *cupy = PyObject_GetItem(PyImport_GetModuleDict(), py_names.cupy);
+    PyObject *cuda = cupy ? PyObject_GetAttr(cupy, py_names.cuda) : NULL;
+    PyObject *number = cuda ? PyLong_FromLong(device) : NULL;
+    PyObject *stream =
+        number ? PyObject_CallMethodOneArg(cuda, py_names.get_current_stream, number) : NULL;
+    void *handle = NULL;
+    bool read = stream && py_address_attribute(stream, py_names.ptr, &handle);
+    *name = py_name_stream(handle, device);
+    Py_XDECREF(stream);
+    Py_XDECREF(number);
+    Py_XDECREF(cuda);
+    Py_XDECREF(cupy);
+    return read;
+}
+
+bool py_read_cupy(py_array *slot, PyObject *value) {
+    cupact_array *array = &slot->array;
+    int64_t device = 0, element_bytes = 0;
+    PyObject *memory = PyObject_GetAttr(value, py_names.data);
+    bool read = memory && py_address_attribute(memory, py_names.ptr, &array->address) &&
+                py_integer_attribute(memory, py_names.device_id, &device);
+    Py_XDECREF(memory);
+    array->device = (int)device;
+    py_keep(slot, py_owner(value));
+    return read && read_cupy_type(value, &array->type, &element_bytes) &&
+           read_cupy_layout(value, array, element_bytes) &&
+           read_cupy_stream(array->device, &slot->producer);
+}
+
+/* A typestr is a byte order, a kind and a size, such as "<f4". */
+static bool read_typestr(PyObject *typestr, cupact_type *type, int64_t *element_bytes) {
+    const char *text = PyUnicode_Check(typestr) ? PyUnicode_AsUTF8(typestr) : NULL;
+    *element_bytes = text && text[0] && text[1] ? strtol(text + 2, NULL, 10) : 0;
+    if (*element_bytes <= 0)
+        return false;
+    *type = text[0] == '>' ? CUPACT_OPAQUE : py_type_of_kind(text[1], (size_t)*element_bytes);
+    return true;
+}
+
+static bool read_dictionary(py_call *call, py_array *slot, PyObject *value, PyObject *interface) {
+    cupact_array *array = &slot->array;
+    PyObject *data = PyDict_GetItemString(interface, "data");
+    PyObject *shape = PyDict_GetItemString(interface, "shape");
+    PyObject *typestr = PyDict_GetItemString(interface, "typestr");
+    PyObject *stream = PyDict_GetItemString(interface, "stream");
+    PyObject *mask = PyDict_GetItemString(interface, "mask");
+    int read_only = false;
+    int64_t element_bytes = 0;
+    if (mask && mask != Py_None)
+        return py_refuse(call, slot->arg, value, "with a mask");
+    if (!data || !shape || !typestr || !read_typestr(typestr, &array->type, &element_bytes) ||
+        !PyArg_Parse(data, "(O&p)", py_to_address, &array->address, &read_only)) {
+        PyErr_Clear();
+        return py_refuse(call, slot->arg, value,
+                         "whose __cuda_array_interface__ lacks a valid data, shape or typestr");
+    }
+    array->read_only = read_only;
+    py_keep(slot, py_owner(value));
+    if (!read_layout(array, element_bytes, shape, PyDict_GetItemString(interface, "strides")) ||
+        !py_ok(cupact_array_locate(array)))
+        return false;
+    slot->producer.device = array->device;
+    return !stream || stream == Py_None || py_to_address(stream, &slot->producer.handle);
+}
+
+bool py_read_interface(py_call *call, py_array *slot, PyObject *value, PyObject *interface) {
+    if (!PyDict_Check(interface))
+        return py_refuse(call, slot->arg, value, "whose __cuda_array_interface__ is not a dict");
+    PyObject *copy = PyDict_Copy(interface); /* Its values last, whatever other code does. */
+    bool read = copy && read_dictionary(call, slot, value, copy);
+    Py_XDECREF(copy);
+    return read;
+}

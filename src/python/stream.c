@@ -1,0 +1,192 @@
+/* Stream and Event. */
+#include "call.h"
+
+static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    int device = CUPACT_CURRENT_DEVICE, priority = 0;
+    cupact_stream *stream = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&$i:Stream", KEYWORDS("device", "priority"),
+                                     py_to_device, &device, &priority) ||
+        !py_ok(cupact_stream_create(device, priority, &stream)))
+        return NULL;
+    return py_wrap(type, stream);
+}
+
+static PyObject *stream_adopt(PyObject *Py_UNUSED(type), PyObject *args, PyObject *keywords) {
+    PyObject *foreign = NULL, *keep = Py_None;
+    int device = CUPACT_CURRENT_DEVICE;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|$O&O:adopt",
+                                     KEYWORDS("stream", "device", "owner"), &foreign, py_to_device,
+                                     &device, &keep))
+        return NULL;
+    py_stream_name name = {NULL, device};
+    if (PyIndex_Check(foreign) ? !py_to_address(foreign, &name.handle)
+                               : !py_name_foreign_stream(foreign, &name))
+        return NULL;
+    PyObject *both = PyTuple_Pack(2, foreign, keep);
+    if (!both)
+        return NULL;
+    cupact_owner owner = py_owner(both);
+    Py_DECREF(both);
+    cupact_stream *stream = NULL;
+    cupact_status status = cupact_stream_adopt(
+        name.handle, device == CUPACT_CURRENT_DEVICE ? name.device : device, owner, &stream);
+    return py_taken(status, owner) ? py_wrap(&py_stream_type, stream) : NULL;
+}
+
+static PyObject *stream_handle(PyObject *self, void *Py_UNUSED(closure)) {
+    return py_is_open(self) ? PyLong_FromVoidPtr(cupact_stream_handle(py_handle(self))) : NULL;
+}
+
+static PyObject *stream_device(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(cupact_stream_device(py_handle(self)));
+}
+
+static PyObject *stream_protocol(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return Py_BuildValue("iN", 0, stream_handle(self, NULL));
+}
+
+static PyObject *stream_ask(PyObject *self, cupact_status (*ask)(cupact_stream *, bool *)) {
+    bool answer = false;
+    return py_ok(ask(py_handle(self), &answer)) ? PyBool_FromLong(answer) : NULL;
+}
+
+static PyObject *stream_is_capturing(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return stream_ask(self, cupact_stream_is_capturing);
+}
+
+static PyObject *stream_query(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return stream_ask(self, cupact_stream_query);
+}
+
+static PyObject *stream_synchronize(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_stream_synchronize(py_handle(self)));
+}
+
+static PyObject *stream_wait(PyObject *self, PyObject *what) {
+    if (Py_IS_TYPE(what, &py_event_type))
+        return py_none(cupact_stream_wait_event(py_handle(self), py_handle(what)));
+    PyObject *other = py_stream(what);
+    if (!other)
+        return NULL;
+    PyObject *result = py_none(cupact_stream_wait_stream(py_handle(self), py_handle(other)));
+    Py_DECREF(other);
+    return result;
+}
+
+static PyObject *stream_host_function(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    if (count < 1)
+        return PyErr_Format(PyExc_TypeError, "host_function() needs a function");
+    cupact_owner owner;
+    if (!py_host_function_owner(args[0], args + 1, (size_t)count - 1, &owner) ||
+        !py_taken(cupact_host_function(py_handle(self), py_run_host_function, owner), owner))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+static PyObject *stream_on_completion(PyObject *self, PyObject *args, PyObject *keywords) {
+    PyObject *callback = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:on_completion", KEYWORDS("callback"),
+                                     &callback))
+        return NULL;
+    PyObject *futures = PyImport_ImportModule("cupact._completion");
+    PyObject *completion =
+        futures ? PyObject_CallMethod(futures, "Completion", "OO", self, callback) : NULL;
+    Py_XDECREF(futures);
+    return completion;
+}
+
+static PyObject *stream_repr(PyObject *self) {
+    return py_repr(self, "%p on device %d", py_name_of(py_handle(self)).handle,
+                   cupact_stream_device(py_handle(self)));
+}
+
+static PyMethodDef stream_methods[] = {
+    METHOD("adopt", stream_adopt, WITH_KEYWORDS | METH_STATIC,
+           "adopt(stream, *, device=None, owner=None)\n--\n\n"
+           "Wraps and keeps another library's stream, or wraps a handle: 0 is the legacy stream."),
+    METHOD("__cuda_stream__", stream_protocol, METH_NOARGS, "The CUDA stream protocol."),
+    METHOD("is_capturing", stream_is_capturing, METH_NOARGS, "Whether it is in any capture."),
+    METHOD("query", stream_query, METH_NOARGS, "Whether all of its work has finished."),
+    METHOD("synchronize", stream_synchronize, METH_NOARGS, "Waits for its work."),
+    METHOD("wait", stream_wait, METH_O,
+           "wait($self, other, /)\n--\n\nMakes later work wait for an event or another stream."),
+    METHOD("host_function", stream_host_function, METH_FASTCALL,
+           "host_function($self, function, /, *args)\n--\n\n"
+           "Calls function(*args) on the driver's thread, holding the stream back. It may not use "
+           "CUDA. Prefer on_completion()."),
+    METHOD("on_completion", stream_on_completion, WITH_KEYWORDS,
+           "on_completion($self, callback=None)\n--\n\n"
+           "A future for the work now on the stream. callback(error) runs first, on cupact's "
+           "callback thread; error is None unless the GPU has faulted."),
+    METHOD("capture", py_capture, METH_NOARGS,
+           "A context manager that captures the stream's work into the Graph that it gives."),
+    METHOD("begin_capture", py_capture_begin, METH_NOARGS,
+           "Captures into a new Graph, until its end_capture() or close()."),
+    {0},
+};
+
+static PyGetSetDef stream_getters[] = {
+    GETTER("handle", stream_handle, "The CUstream."),
+    GETTER("device", stream_device, "Its device's number."),
+    {0},
+};
+
+PyTypeObject py_stream_type = {
+    OBJECT_TYPE("Stream", py_object,
+                "Stream(device=None, *, priority=0)\n--\n\n"
+                "A stream that is not ordered with the legacy stream."),
+    .tp_new = stream_new,
+    .tp_repr = stream_repr,
+    .tp_methods = stream_methods,
+    .tp_getset = stream_getters,
+};
+
+static PyObject *event_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    int device = CUPACT_CURRENT_DEVICE;
+    cupact_event *event = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&:Event", KEYWORDS("device"), py_to_device,
+                                     &device) ||
+        !py_ok(cupact_event_create(device, &event)))
+        return NULL;
+    return py_wrap(type, event);
+}
+
+static PyObject *event_handle(PyObject *self, void *Py_UNUSED(closure)) {
+    return py_is_open(self) ? PyLong_FromVoidPtr(cupact_event_handle(py_handle(self))) : NULL;
+}
+
+static PyObject *event_record(PyObject *self, PyObject *args, PyObject *keywords) {
+    PyObject *stream = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:record", KEYWORDS("stream"), &stream))
+        return NULL;
+    py_call call;
+    py_call_begin(&call);
+    return py_call_result(&call, py_call_on(&call, stream) &&
+                                     py_ok(cupact_event_record(py_handle(self), call.stream)));
+}
+
+static PyObject *event_query(PyObject *self, PyObject *Py_UNUSED(args)) {
+    bool reached = false;
+    return py_ok(cupact_event_query(py_handle(self), &reached)) ? PyBool_FromLong(reached) : NULL;
+}
+
+static PyObject *event_synchronize(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_event_synchronize(py_handle(self)));
+}
+
+static PyMethodDef event_methods[] = {
+    METHOD("record", event_record, WITH_KEYWORDS,
+           "record($self, stream=None)\n--\n\nMarks the work now on a stream."),
+    METHOD("query", event_query, METH_NOARGS, "Whether the marked work has finished."),
+    METHOD("synchronize", event_synchronize, METH_NOARGS, "Waits for the marked work."),
+    {0},
+};
+
+static PyGetSetDef event_getters[] = {GETTER("handle", event_handle, "The CUevent."), {0}};
+
+PyTypeObject py_event_type = {
+    OBJECT_TYPE("Event", py_object, "Event(device=None)\n--\n\nA point in a stream's work."),
+    .tp_new = event_new,
+    .tp_methods = event_methods,
+    .tp_getset = event_getters,
+};

@@ -1,0 +1,158 @@
+/* Describes Python values to the runtime, which checks them against the signature. */
+#include "call.h"
+
+enum {
+    MAX_LANES = 4
+};
+
+static bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position, bool is_lane);
+
+static bool convert_integer(py_call *call, PyObject *value, cupact_arg *arg) {
+    int overflow = 0;
+    *arg = cupact_arg_int(PyLong_AsLongAndOverflow(value, &overflow));
+    if (!overflow)
+        return true;
+    *arg = cupact_arg_uint(PyLong_AsUnsignedLong(value));
+    if (!PyErr_Occurred())
+        return true;
+    PyErr_Clear();
+    *arg = cupact_arg_real(PyLong_AsDouble(value)); /* No integer type holds it. */
+    if (!PyErr_Occurred())
+        return true;
+    PyErr_Clear();
+    return py_refuse(call, arg, value, "that is out of the range of every type");
+}
+
+static bool copy_bytes(py_call *call, const Py_buffer *view, cupact_arg *arg) {
+    /* No parameter is this large, so the runtime will look only at the size. */
+    bool too_large = view->len > CUPACT_MAX_ARGUMENT_BYTES;
+    void *bytes = py_call_take(call, too_large ? 0 : (size_t)view->len);
+    *arg = cupact_arg_bytes(bytes, (size_t)view->len);
+    return bytes && (too_large || PyBuffer_ToContiguous(bytes, view, view->len, 'C') == 0);
+}
+
+/* NumPy's letter for a format of the struct module; 'p' for a pointer and 'V' for a struct. */
+static int kind_of_format(const char *format, Py_ssize_t bytes) {
+    static const char *const letters[] = {"b?", "ibhilqnc", "uBHILQN", "fefd", "pP&Xz", "VT"};
+    format += strspn(format, "@=<");
+    if (format[0] == 'Z')
+        return format[1] ? 'c' : 'p';
+    /* How ctypes shows a union or a packed struct, and NumPy raw bytes. */
+    if ((format[0] == 'B' && bytes > 1) || format[strspn(format, "0123456789")] == 'x')
+        return 'V';
+    for (size_t i = 0; format[0] && i < Py_ARRAY_LENGTH(letters); i++)
+        if (strchr(letters[i] + 1, format[0]))
+            return letters[i][0];
+    return 0;
+}
+
+static bool convert_view(py_call *call, PyObject *value, const Py_buffer *view, cupact_arg *arg) {
+    bool from_numpy = py_is_from(value, "numpy.");
+    cupact_type type = py_type_of_class(Py_TYPE(value));
+    if (type == CUPACT_OPAQUE && view->ndim > 0)
+        return from_numpy ? py_refuse(call, arg, value, "") : copy_bytes(call, view, arg);
+    if (type == CUPACT_OPAQUE) {
+        int kind = kind_of_format(view->format ? view->format : "B", view->len);
+        if (kind == 'V')
+            return copy_bytes(call, view, arg);
+        if (kind == 'p') {
+            *arg = cupact_arg_address(*(void *const *)view->buf);
+            return true;
+        }
+        type = py_type_of_kind(kind, (size_t)view->len);
+    }
+    if (type == CUPACT_OPAQUE)
+        return py_refuse(call, arg, value, "of a format that no kernel takes");
+    *arg = cupact_arg_scalar(type, view->buf);
+    return true;
+}
+
+/* Bytes, and the scalars, structs and pointers of NumPy and ctypes. */
+static bool convert_buffer(py_call *call, PyObject *value, cupact_arg *arg) {
+    Py_buffer view;
+    int flags = py_type_of_class(Py_TYPE(value)) == CUPACT_OPAQUE ? PyBUF_FULL_RO : PyBUF_SIMPLE;
+    if (PyObject_GetBuffer(value, &view, flags) < 0) {
+        PyErr_Clear();
+        return py_refuse(call, arg, value, "whose bytes cannot be read");
+    }
+    bool converted = convert_view(call, value, &view, arg);
+    PyBuffer_Release(&view);
+    return converted;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a lane has no lanes.
+static bool convert_lanes(py_call *call, PyObject *value, cupact_arg *arg) {
+    PyObject *tuple = PySequence_Tuple(value);
+    if (!tuple)
+        return false;
+    size_t count = (size_t)PyTuple_GET_SIZE(tuple);
+    cupact_arg *lanes = py_call_take(call, MAX_LANES * sizeof *lanes);
+    *arg = cupact_arg_lanes(lanes, count);
+    bool converted = lanes != NULL;
+    if (converted && count > MAX_LANES)
+        converted = py_refuse(call, arg, value, "of more than 4 items");
+    else
+        for (size_t i = 0; converted && i < count; i++)
+            converted = convert(call, PyTuple_GET_ITEM(tuple, i), &lanes[i], 0, true);
+    Py_DECREF(tuple);
+    return converted;
+}
+
+static bool convert_number(py_call *call, PyObject *value, cupact_arg *arg) {
+    if (PyFloat_Check(value)) {
+        *arg = cupact_arg_real(PyFloat_AS_DOUBLE(value));
+        return true;
+    }
+    if (PyComplex_Check(value)) {
+        *arg = cupact_arg_complex(PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value));
+        return true;
+    }
+    if (!PyIndex_Check(value))
+        return py_refuse(call, arg, value, "");
+    PyObject *integer = PyNumber_Index(value);
+    bool converted = integer && convert_integer(call, integer, arg);
+    Py_XDECREF(integer);
+    return converted;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a lane has no lanes.
+static bool convert_other(py_call *call, PyObject *value, cupact_arg *arg, size_t position,
+                          bool is_lane) {
+    if (value == Py_None) {
+        *arg = cupact_arg_address(NULL);
+        return true;
+    }
+    if (PyBool_Check(value)) {
+        *arg = cupact_arg_scalar(CUPACT_BOOL, &(bool){value == Py_True});
+        return true;
+    }
+    if (!is_lane && (PyTuple_Check(value) || PyList_Check(value)))
+        return convert_lanes(call, value, arg);
+    int is_array = is_lane ? 0 : py_convert_array(call, value, arg, position);
+    if (is_array)
+        return is_array > 0;
+    return PyObject_CheckBuffer(value) ? convert_buffer(call, value, arg)
+                                       : convert_number(call, value, arg);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a lane has no lanes.
+static bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position,
+                    bool is_lane) {
+    if (PyLong_CheckExact(value))
+        return convert_integer(call, value, arg);
+    if (PyFloat_CheckExact(value))
+        *arg = cupact_arg_real(PyFloat_AS_DOUBLE(value));
+    else if (Py_IS_TYPE(value, &py_buffer_type) && !is_lane)
+        *arg = cupact_arg_array(&((py_buffer *)value)->array);
+    else
+        return convert_other(call, value, arg, position, is_lane);
+    return true;
+}
+
+cupact_arg *py_convert_all(py_call *call, PyObject *const *values, size_t count) {
+    cupact_arg *args = py_call_take(call, count * sizeof *args);
+    for (size_t i = 0; args && i < count; i++)
+        if (!convert(call, values[i], &args[i], i, false))
+            return NULL;
+    return args;
+}
