@@ -1,0 +1,35 @@
+import os
+import sys
+
+import cupact
+import pytest
+import support
+
+# With few hardware queues, a held stream would also hold others that share its queue.
+os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@pytest.fixture
+def k():
+    return support.kernels()
+
+
+@pytest.fixture
+def stream(k):
+    with cupact.Stream() as stream:
+        yield stream
+        stream.synchronize()
+
+
+@pytest.fixture
+def unraisable(monkeypatch):
+    seen = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: seen.append(report.exc_type))
+    return seen
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if support.on_model():
+        pytest.skip("needs a GPU")
