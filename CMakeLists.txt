@@ -42,9 +42,11 @@ if(EXISTS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h)
   file(STRINGS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
   string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
 endif()
-if(NOT cuda_version GREATER_EQUAL 12040 OR (CUPACT_BUILD_SUITE AND NOT EXISTS ${CUPACT_NVCC}))
+if(NOT cuda_version GREATER_EQUAL 12040
+   OR (CUPACT_BUILD_SUITE AND (cuda_version LESS 13000 OR NOT EXISTS ${CUPACT_NVCC})))
   message(FATAL_ERROR "No usable CUDA Toolkit: the runtime needs cuda.h of 12.4 or newer, and the "
-    "suite nvcc too. Pass -DCUDAToolkit_ROOT=DIR, or run ./conform, which installs NVIDIA's wheels.")
+    "suite needs cuda.h and nvcc of 13.0 or newer. Pass -DCUDAToolkit_ROOT=DIR, or run ./conform, "
+    "which installs NVIDIA's wheels.")
 endif()
 add_library(cupact_cuda_headers INTERFACE)
 target_include_directories(cupact_cuda_headers SYSTEM INTERFACE
