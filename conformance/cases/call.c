@@ -182,7 +182,8 @@ CASE("CALL-3.4", FORCED, "A launch from a graph's host node is a named error") {
 
 static int drop_data(probe *self, const char *text) {
     (void)text;
-    adapter->drop(self->data);
+    if (self->started == 1)
+        adapter->drop(self->data);
     return 0;
 }
 
@@ -213,10 +214,7 @@ CASE("CALL-4.3", FORCED, "Memory dropped in a completion callback is freed") {
 }
 
 CASE("CALL-4.4", FORCED, "A graph dropped in a host function is freed") {
-    owner *control = owner_new(OWNED_CALLBACK);
-    adapter->drop(graph_owning(control, NULL));
-    settle();
-    PREMISE(reaches(&control->life->releases, 1, PATIENCE), "graphs that release (GRAPH-8)");
+    require_graphs_release(OWNED_CALLBACK);
     owner *subject = owner_new(OWNED_CALLBACK);
     drop_inside(as_host_function, graph_owning(subject, NULL));
     expect_owner_gone(subject, "after a host function dropped its graph");
@@ -389,8 +387,7 @@ CASE("CALL-7.2", FAULTS_GPU, "After a GPU fault, a pending host function's data 
     probe *control = probe_new(NULL, NULL);
     as_host_function(stream, control);
     stream_finish(stream);
-    settle();
-    PREMISE(reaches(&control->releases, 1, PATIENCE), "callbacks that are released (CALL-2)");
+    PREMISE(is_released_with_help(control), "callbacks that are released (CALL-2)");
     probe *pending = probe_new(NULL, NULL);
     latch *gate = prepare_fault(stream);
     as_host_function(stream, pending);

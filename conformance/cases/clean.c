@@ -1,33 +1,48 @@
 /* CLEAN-1 to CLEAN-5 and CLEAN-8: where and when finalizers run. */
 #include "owner.h"
 
-/* A graph whose drop makes a deferred finalizer due: the release of `life`. */
+typedef enum ending {
+    DROPPED,
+    DROPPED_ON_MAIN,
+    IN_FLIGHT, /* The last reference goes with a launch, on a thread of the driver's choice. */
+} ending;
+
+/* A graph or an executable whose end makes deferred cleanup due. */
 typedef struct doomed {
+    owner *kept;
     probe *life;
-    conform_object *graph;
+    conform_object *holder;
+    ending end;
 } doomed;
 
-static doomed doomed_new(void (*finalizer)(probe *self), void *data) {
-    owner *subject = owner_new(OWNED_CALLBACK);
-    subject->life->on_release = finalizer;
-    subject->life->data = data;
-    return (doomed){subject->life, graph_owning(subject, NULL)};
+static doomed doomed_with(owner_kind kind, ending end) {
+    require_graphs_release(kind);
+    owner *kept = owner_new(kind);
+    conform_object *graph = graph_owning(kept, NULL);
+    return (doomed){kept, kept->life, end == IN_FLIGHT ? executable_owning(kept, graph) : graph,
+                    end};
 }
 
-static void drop_graph(void *it) {
-    adapter->drop(((doomed *)it)->graph);
+static doomed doomed_new(ending end, void (*finalizer)(probe *self), void *data) {
+    doomed it = doomed_with(OWNED_CALLBACK, end);
+    it.life->on_release = finalizer;
+    it.life->data = data;
+    return it;
 }
 
-/* The last reference then goes with the launch, on a thread of the driver's choice. */
-static void drop_graph_in_flight(void *it) {
-    conform_object *executable = executable_of(((doomed *)it)->graph);
-    drop_graph(it);
-    latch_open(drop_in_flight(executable));
-    stream_finish(replay_stream());
+static void drop_holder(void *it) {
+    adapter->drop(((doomed *)it)->holder);
 }
 
-static void drop_graph_on_main(void *it) {
-    main_call(drop_graph, it);
+static void doomed_end(doomed *it) {
+    if (it->end == DROPPED) {
+        drop_holder(it);
+    } else if (it->end == DROPPED_ON_MAIN) {
+        main_call(drop_holder, it);
+    } else {
+        latch_open(drop_in_flight(it->holder));
+        stream_finish(replay_stream());
+    }
 }
 
 /* The calls inside which an idle graph's destructors may run. */
@@ -89,30 +104,30 @@ static void watch_destructors(void) {
     observer_watch("cu*", forbid_calls_in_destructor, NULL);
 }
 
-static void destructor_only_hands_on(owner_kind kind, void (*drop)(void *it)) {
-    owner *subject = owner_new(kind);
-    if (subject->life)
-        subject->life->on_release = forbid_release_in_destructor;
-    doomed it = {subject->life, graph_owning(subject, NULL)};
+static void destructor_only_hands_on(owner_kind kind, ending end) {
+    /* Before the control, which a free that the driver refuses there would fail. */
     watch_destructors();
-    drop(&it);
-    expect_owner_gone(subject, "after its graph is gone");
+    doomed it = doomed_with(kind, end);
+    if (it.life)
+        it.life->on_release = forbid_release_in_destructor;
+    doomed_end(&it);
+    expect_owner_gone(it.kept, "after its graph is gone");
 }
 
 CASE("CLEAN-1.1", FORCED, "An idle graph's destructor runs no user code") {
-    destructor_only_hands_on(OWNED_CALLBACK, drop_graph);
+    destructor_only_hands_on(OWNED_CALLBACK, DROPPED);
 }
 
 CASE("CLEAN-1.2", FORCED, "An idle graph's destructor does not free its buffer in the driver") {
-    destructor_only_hands_on(OWNED_BUFFER, drop_graph);
+    destructor_only_hands_on(OWNED_BUFFER, DROPPED);
 }
 
 CASE("CLEAN-1.3", FORCED, "The destructor after a launch in flight runs no user code") {
-    destructor_only_hands_on(OWNED_CALLBACK, drop_graph_in_flight);
+    destructor_only_hands_on(OWNED_CALLBACK, IN_FLIGHT);
 }
 
 CASE("CLEAN-1.4", FORCED, "The destructor after a launch in flight makes no driver call") {
-    destructor_only_hands_on(OWNED_BUFFER, drop_graph_in_flight);
+    destructor_only_hands_on(OWNED_BUFFER, IN_FLIGHT);
 }
 
 static conform_finalizer_thread declared_thread(void) {
@@ -141,11 +156,10 @@ static void require_library_thread(probe *self) {
 }
 
 static void finalizers_keep_to(void (*check)(probe *self)) {
-    void (*const drops[])(void *) = {drop_graph, drop_graph_on_main, drop_graph_in_flight};
     pthread_t self = pthread_self();
-    for (int i = 0; i < 3; i++) {
-        doomed it = doomed_new(check, &self);
-        drops[i](&it);
+    for (ending end = DROPPED; end <= IN_FLIGHT; end++) {
+        doomed it = doomed_new(end, check, &self);
+        doomed_end(&it);
         expect_released(it.life, "after its graph is gone");
     }
 }
@@ -169,9 +183,9 @@ static void drain_if_any(void *unused) {
 
 CASE("CLEAN-2.3", FORCED, "Finalizers wait for a blocked main thread, also through a drain") {
     ask_for_main_thread();
-    doomed it = doomed_new(require_main_thread, NULL);
+    doomed it = doomed_new(DROPPED, require_main_thread, NULL);
     main_block();
-    drop_graph(&it);
+    doomed_end(&it);
     task *drainer = task_start(drain_if_any, NULL);
     reaches(&it.life->releases, 1, GLANCE);
     main_unblock();
@@ -228,38 +242,38 @@ CASE("CLEAN-3.1", FORCED, "A hundred pending cleanups take one slot of the host'
 }
 
 /* Makes the finalizer due while the queue is full, and then serves the queue. */
-static void drop_with_queue_full(doomed *it, void (*drop)(void *it)) {
+static void drop_with_queue_full(doomed *it) {
     serve_queue();
     main_block();
     fill_queue();
-    drop(it);
+    doomed_end(it);
     reaches(&it->life->releases, 1, GLANCE);
     serve_queue();
 }
 
-static void full_queue_loses_nothing(void (*drop)(void *it)) {
+static void full_queue_loses_nothing(ending end) {
     ask_for_main_thread();
-    doomed stranded = doomed_new(require_main_thread, NULL);
-    doomed further = doomed_new(require_main_thread, NULL);
-    drop_with_queue_full(&stranded, drop);
-    drop_graph(&further);
+    doomed stranded = doomed_new(end, require_main_thread, NULL);
+    doomed further = doomed_new(DROPPED, require_main_thread, NULL);
+    drop_with_queue_full(&stranded);
+    doomed_end(&further);
     AWAIT(&stranded.life->releases, 1, "the cleanup runs after one further release");
     AWAIT(&further.life->releases, 1, "later cleanup runs too");
 }
 
 CASE("CLEAN-4.1", FORCED, "A drop while the host's queue is full is neither lost nor moved") {
-    full_queue_loses_nothing(drop_graph);
+    full_queue_loses_nothing(DROPPED);
 }
 
 CASE("CLEAN-4.2", FORCED, "Nor is cleanup that the end of a launch makes due") {
-    full_queue_loses_nothing(drop_graph_in_flight);
+    full_queue_loses_nothing(IN_FLIGHT);
 }
 
 #define UNAIDED "cleanup runs with no further call"
 
 CASE("CLEAN-5.1", FORCED, "A graph's owners are released after its launch, with no further call") {
-    doomed it = doomed_new(NULL, NULL);
-    drop_graph_in_flight(&it);
+    doomed it = doomed_new(IN_FLIGHT, NULL, NULL);
+    doomed_end(&it);
     AWAIT(&it.life->releases, 1, UNAIDED);
 }
 
@@ -269,7 +283,10 @@ static void launch_releases_unaided(owner_kind kind) {
     DO(enqueue, replay_stream(), &subject->work);
     owner_hand_over(subject);
     latch_open(gate);
-    AWAIT(&subject->life->releases, 1, UNAIDED);
+    if (reaches(&subject->life->releases, 1, PATIENCE))
+        return;
+    PREMISE(is_released_with_help(subject->life), "work that is released at all (CALL-2)");
+    case_fail(UNAIDED, "it ran only after one");
 }
 
 CASE("CLEAN-5.2", FORCED, "A launch's array is released after it, with no further call") {
@@ -281,9 +298,9 @@ CASE("CLEAN-5.3", FORCED, "A host function's data is released after it, with no 
 }
 
 CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
-    doomed it = doomed_new(NULL, NULL);
+    doomed it = doomed_new(DROPPED, NULL, NULL);
     main_block();
-    drop_graph(&it);
+    doomed_end(&it);
     if (declared_thread() == CONFORM_MAIN_THREAD_BY_REQUEST) {
         case_note("bound to the main thread by request, so cleanup has only to follow it");
         main_unblock();
@@ -294,8 +311,8 @@ CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
 CASE("CLEAN-5.5", FORCED, "Cleanup that met a full host queue runs with no further call") {
     if (adapter->finalize_on_main_thread)
         ask_for_main_thread();
-    doomed it = doomed_new(NULL, NULL);
-    drop_with_queue_full(&it, drop_graph);
+    doomed it = doomed_new(DROPPED, NULL, NULL);
+    drop_with_queue_full(&it);
     AWAIT(&it.life->releases, 1, UNAIDED);
 }
 
@@ -333,14 +350,14 @@ static void drain_waits(int count) {
     static backlog due;
     NEED(drain);
     due.count = count;
-    doomed held = doomed_new(hold_finalizer, &due);
+    doomed held = doomed_new(DROPPED, hold_finalizer, &due);
     due.lives[0] = held.life;
     /* Unlike a graph's owners, which wait for the driver, an unused buffer's is due at its drop. */
     conform_object *buffers[DUE];
     for (int i = 1; i < count; i++)
         buffers[i] = owned_buffer(due.lives[i] = probe_new(NULL, NULL));
-    task_start(drop_graph, &held);
-    AWAIT(&due.begun, 1, "a finalizer runs");
+    task_start(drop_holder, &held);
+    PREMISE(reaches(&due.begun, 1, PATIENCE), "cleanup that starts by itself (CLEAN-5)");
     for (int i = 1; i < count; i++)
         adapter->drop(buffers[i]);
     task *drainer = task_start(drain_and_count, &due);
@@ -364,8 +381,9 @@ static void attempt_in_release(probe *self) {
 CASE("CLEAN-8.3", FORCED, "A drain inside a finalizer is refused") {
     DO(drain);
     attempt inside = {.call = drain};
-    doomed it = doomed_new(attempt_in_release, &inside);
-    drop_graph(&it);
+    doomed it = doomed_new(DROPPED, attempt_in_release, &inside);
+    doomed_end(&it);
+    task_start(drain_if_any, NULL);
     AWAIT(&inside.done, 1, "the drain returns an error");
     EXPECT(!inside.succeeded, "the drain returns an error", "it succeeded");
 }

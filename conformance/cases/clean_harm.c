@@ -154,6 +154,7 @@ CASE("CLEAN-6.6", FORCED,
      "A graph lets go of another library's memory without breaking a capture") {
     int *tally = tally_new();
     CUstream bystander = fragile_stream(tally);
+    require_graphs_release(OWNED_ARRAY);
     owner *foreign = owner_new(OWNED_ARRAY);
     foreign->life->data = foreign->counter;
     foreign->life->on_release = free_in_release;

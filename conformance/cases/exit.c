@@ -210,10 +210,7 @@ static latch *lay_completion(void) {
 static latch *lay_destructor(void) {
     owner *subject = owner_new(OWNED_CALLBACK);
     forbidden(subject->life);
-    conform_object *graph = graph_owning(subject, NULL);
-    conform_object *executable = executable_of(graph);
-    adapter->drop(graph);
-    return drop_in_flight(executable);
+    return drop_in_flight(executable_owning(subject, graph_owning(subject, NULL)));
 }
 
 static latch *lay_listener(void) {

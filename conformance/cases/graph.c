@@ -174,11 +174,7 @@ CASE("GRAPH-3.4", FORCED, "A parent keeps a buffer after its child is gone") {
 
 static void launch_outlives_executable(owner_kind kind) {
     owner *subject = owner_new(kind);
-    conform_object *graph = graph_owning(subject, NULL);
-    conform_object *executable = executable_of(graph);
-    adapter->drop(graph);
-    expect_kept(subject->life, "an executable uses it");
-    latch *gate = drop_in_flight(executable);
+    latch *gate = drop_in_flight(executable_owning(subject, graph_owning(subject, NULL)));
     expect_kept(subject->life, "a launch in flight uses it");
     latch_open(gate);
     stream_finish(replay_stream());

@@ -5,6 +5,7 @@ static void updates_release(update_fn *update) {
     enum {
         UPDATES = 40
     };
+    require_graphs_release(OWNED_ARRAY);
     rig it = rig_new(OWNED_ARRAY);
     probe *lives[UPDATES];
     for (int i = 0; i < UPDATES; i++) {
@@ -37,6 +38,7 @@ CASE("GRAPH-6.3", FORCED, "A buffer that an edit of an executable replaces is fr
 }
 
 static void released_when_launch_ends(update_fn *update) {
+    require_graphs_release(OWNED_ARRAY);
     pending_update it = {.update = update};
     update_in_flight(&it);
     let_launch_end(&it);
@@ -71,6 +73,7 @@ static bool edit_executable_node(const rig *it, const conform_work *work) {
 
 /* After a valid mutation, the target alone keeps `first`: no copy can hide its loss. */
 static rig rig_after(mutation_fn *mutate) {
+    require_graphs_release(OWNED_ARRAY);
     rig it = {.first = owner_new(OWNED_ARRAY)};
     it.graph = graph_added(&owner_new(OWNED_ARRAY)->work, &it.node);
     if (mutate == edit_executable_node)
@@ -110,6 +113,7 @@ CASE("GRAPH-7.3", FORCED, "A refused edit leaves the executable as it was") {
 }
 
 CASE("GRAPH-7.4", FORCED, "An update from a graph of another shape changes nothing") {
+    require_graphs_release(OWNED_ARRAY);
     rig it = rig_new(OWNED_ARRAY);
     update_executable(&it, it.first = owner_new(OWNED_ARRAY));
     PREMISE(owner_is_alive(it.first), "an executable that owns its updates (GRAPH-3)");
@@ -160,6 +164,7 @@ CASE("GRAPH-7.7", MODEL_ONLY, "Editing an executable fails in the driver, and ch
 }
 
 static void broken_capture_releases(owner_kind kind) {
+    require_graphs_release(kind);
     owner *taken = owner_new(kind);
     owner *late = owner_new(kind);
     conform_object *stream = replay_stream();
@@ -252,13 +257,8 @@ CASE("GRAPH-8.3", STRESS, "A callback is released once when its copies go on man
 CASE("GRAPH-8.4", FORCED, "A captured callback is released once, after a launch in flight") {
     owner *subject = owner_new(OWNED_CALLBACK);
     conform_object *graph = graph_captured(&subject->work);
-    conform_object *executable = executable_of(graph);
     PREMISE(owner_is_alive(subject), "a graph that owns its callback (GRAPH-2)");
-    replay(executable);
-    PREMISE(owner_is_alive(subject), "a callback that outlasts a replay (GRAPH-5)");
-    adapter->drop(graph);
-    PREMISE(owner_is_alive(subject), "an executable that owns its callback (GRAPH-3)");
-    latch_open(drop_in_flight(executable));
+    latch_open(drop_in_flight(executable_owning(subject, graph)));
     expect_owner_gone(subject, "after the last launch");
 }
 

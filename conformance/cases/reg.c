@@ -241,6 +241,7 @@ CASE("REG-2.5", FORCED, "An event already on its way does not reach a removed li
 typedef struct change {
     void (*make)(void *target);
     subscription *target;
+    subscription changer;
     atomic_int begun, done;
 } change;
 
@@ -254,24 +255,45 @@ static int change_once(probe *self, const char *text) {
     return 0;
 }
 
-static void change_from_inside(subscription *changer, change *it) {
-    changer->events = probe_new(change_once, it);
-    subscribe(changer);
-    task *firing = task_start(fire, changer);
-    AWAIT(&it->done, 1, "the listener's call into the registry returns");
+/* Whether the listener's call into the registry returned. */
+static bool change_from_inside(change *it) {
+    it->changer.events = probe_new(change_once, it);
+    subscribe(&it->changer);
+    task *firing = task_start(fire, &it->changer);
+    if (!reaches(&it->done, 1, PATIENCE))
+        return false;
     task_join(firing, "the call that caused the event returns");
-    AWAIT(&changer->events->runs, 1, "the listener returns");
+    AWAIT(&it->changer.events->runs, 1, "the listener returns");
+    return true;
+}
+
+static void expect_change(change *it) {
+    EXPECT(change_from_inside(it), "the listener's call into the registry returns",
+           "not within %g s", PATIENCE);
+}
+
+static void remove_if_allowed(void *it) {
+    PREMISE(TRY(unlisten, ((subscription *)it)->listener), "a listener that may remove (REG-3)");
+    /* Time for a release on another thread to come too early. */
+    reaches(&((subscription *)it)->events->releases, 1, GLANCE);
+}
+
+CASE("REG-2.6", FORCED, "A listener that removes itself keeps its data until it has returned") {
+    static change removal = {.make = remove_if_allowed, .target = &removal.changer};
+    source_require(CONFORM_LOG);
+    PREMISE(change_from_inside(&removal), "a listener that may remove (REG-3)");
+    adapter->drop(removal.changer.listener);
+    expect_released(removal.changer.events, "after it removed itself");
 }
 
 static void removes_itself(conform_source source) {
-    source_require(source);
+    static change removal = {.make = unsubscribe, .target = &removal.changer};
+    source_require(removal.changer.source = source);
     subscription witness = subscribed(source, NULL);
-    subscription it = {.source = source};
-    change_from_inside(&it, &(change){.make = unsubscribe, .target = &it});
+    expect_change(&removal);
     flush_events(&witness);
-    EXPECT(it.events->started == 1, "one run", "%d runs", it.events->started);
-    adapter->drop(it.listener);
-    expect_released(it.events, "after it removed itself");
+    int runs = removal.changer.events->started;
+    EXPECT(runs == 1, "one run", "%d runs", runs);
 }
 
 CASE("REG-3.1", FORCED, "A log listener may remove itself") {
@@ -283,21 +305,21 @@ CASE("REG-3.2", MODEL_ONLY, "A notification listener may remove itself") {
 }
 
 CASE("REG-3.3", FORCED, "A listener may register another") {
+    static subscription added;
+    static change addition = {.make = subscribe, .target = &added};
     source_require(CONFORM_LOG);
-    subscription changer = {.source = CONFORM_LOG};
-    subscription added = {.events = probe_new(NULL, NULL)};
-    change addition = {.make = subscribe, .target = &added};
-    change_from_inside(&changer, &addition);
+    added.events = probe_new(NULL, NULL);
+    expect_change(&addition);
     expect_hears(&added, "the added listener hears the next event");
 }
 
 CASE("REG-3.4", FORCED, "A listener may remove another") {
+    static subscription removed;
+    static change removal = {.make = unsubscribe, .target = &removed};
     source_require(CONFORM_LOG);
-    subscription changer = {.source = CONFORM_LOG};
-    subscription removed = subscribed(CONFORM_LOG, NULL);
-    change removal = {.make = unsubscribe, .target = &removed};
-    change_from_inside(&changer, &removal);
-    flush_events(&changer);
+    removed = subscribed(CONFORM_LOG, NULL);
+    expect_change(&removal);
+    flush_events(&removal.changer);
     expect_silent(&removed);
 }
 

@@ -147,6 +147,17 @@ conform_object *graph_owning(owner *subject, conform_object **node) {
     return graph;
 }
 
+void require_graphs_release(owner_kind kind) {
+    static bool shown;
+    if (shown)
+        return;
+    owner *control = owner_new(kind);
+    adapter->drop(graph_given(control));
+    shown =
+        control->life ? is_released_with_help(control->life) : tracked_comes_back(&control->memory);
+    PREMISE(shown, "a graph that releases its owners (GRAPH-8)");
+}
+
 conform_object *executable_of(conform_object *graph) {
     conform_object *executable = NULL;
     DO(instantiate, graph, &executable);
@@ -156,6 +167,15 @@ conform_object *executable_of(conform_object *graph) {
 void replay(conform_object *executable) {
     DO(enqueue, replay_stream(), GRAPH_WORK(executable));
     stream_finish(replay_stream());
+}
+
+conform_object *executable_owning(owner *subject, conform_object *graph) {
+    conform_object *executable = executable_of(graph);
+    adapter->drop(graph);
+    PREMISE(owner_is_alive(subject), "an executable that owns its work (GRAPH-3)");
+    replay(executable);
+    PREMISE(owner_is_alive(subject), "work that outlasts a replay (GRAPH-5)");
+    return executable;
 }
 
 void expect_works_by(owner *subject, void (*launch)(void *data), void *data, const char *why) {
@@ -183,7 +203,6 @@ void expect_works(owner *subject, conform_object *executable, const char *why) {
 }
 
 latch *drop_in_flight(conform_object *executable) {
-    replay(executable); /* A first launch may wait for the whole GPU. */
     latch *gate = stream_stall(replay_stream());
     DO(enqueue, replay_stream(), GRAPH_WORK(executable));
     /* A drop that waits for the launch breaks only CLEAN-7. */

@@ -38,7 +38,11 @@ conform_object *graph_captured(const conform_work *work);
 conform_object *graph_given(owner *subject);
 /* The same, once it is seen to do so. With `node`, that is an added one. */
 conform_object *graph_owning(owner *subject, conform_object **node);
+/* For rules about how and when a graph lets go: a control shows first that it does at all. */
+void require_graphs_release(owner_kind kind);
 conform_object *executable_of(conform_object *graph);
+/* Drops the graph for an executable, which has run once and is seen to keep the owner. */
+conform_object *executable_owning(owner *subject, conform_object *graph);
 /* One stream for the whole case. */
 conform_object *replay_stream(void);
 /* Launches there, and waits. */
@@ -47,5 +51,6 @@ void replay(conform_object *executable);
 void expect_works_by(owner *subject, void (*launch)(void *data), void *data, const char *why);
 void expect_works(owner *subject, conform_object *executable, const char *why);
 
-/* Launches the executable behind a latch, and drops it while that launch is pending. */
+/* Launches behind a latch, and drops the executable while that launch is pending. It must have
+ * run before, since a first launch may wait for the whole GPU. */
 latch *drop_in_flight(conform_object *executable);

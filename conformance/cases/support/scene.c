@@ -45,6 +45,15 @@ probe *probe_gated(atomic_int *open) {
     return probe_new(wait_until_open, open);
 }
 
+static bool is_released_after_settling(void *subject) {
+    settle();
+    return ((probe *)subject)->releases > 0;
+}
+
+bool is_released_with_help(probe *subject) {
+    return eventually(is_released_after_settling, subject, PATIENCE);
+}
+
 void expect_all_released(probe *const *subjects, int count, const char *when) {
     settle();
     for (int i = 0; i < count; i++)

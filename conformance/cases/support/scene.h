@@ -20,6 +20,8 @@ latch *stream_stall(conform_object *stream);
 
 /* A probe whose runs last until `*open` is set. */
 probe *probe_gated(atomic_int *open);
+/* Whether it comes to be released, given every nudge. */
+bool is_released_with_help(probe *subject);
 /* Like expect_released(), but nudges only for those that need it. */
 void expect_all_released(probe *const *subjects, int count, const char *when);
 
