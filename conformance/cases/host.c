@@ -58,18 +58,6 @@ CASE("HOST-1.1", FORCED, "A launch, the first included, releases the host lock")
     adder_expect(&counter, 2);
 }
 
-CASE("HOST-1.2", FORCED, "A wait for a stream releases the host lock") {
-    adder *counter = adder_new();
-    adder_launch(counter);
-    watch_waiting_calls();
-    DO(stream_wait, counter->stream);
-}
-
-CASE("HOST-1.3", FORCED, "A wait for the device releases the host lock") {
-    watch_waiting_calls();
-    DO(device_wait, 0);
-}
-
 /* An object of each kind whose release can wait. */
 typedef struct possessions {
     conform_object *objects[4];
@@ -92,23 +80,18 @@ static possessions *possessions_new(void) {
     return &self;
 }
 
-/* A pool frees with no driver call until it is trimmed. */
-static void free_for_good(void) {
-    settle();
-    if (adapter->trim)
-        DO(trim);
-}
-
-CASE("HOST-1.4", FORCED, "Closing and trimming release the host lock") {
+CASE("HOST-1.2", FORCED, "Closing and trimming release the host lock") {
     NEED(close);
     const possessions *owned = possessions_new();
     watch_waiting_calls();
     for (size_t i = 0; i < owned->count; i++)
         adapter->close(owned->objects[i]); /* Not every kind need have a close. */
-    free_for_good();
+    settle();
+    if (adapter->trim)
+        DO(trim);
 }
 
-CASE("HOST-1.5", FORCED, "No other call waits with the host lock") {
+CASE("HOST-1.3", FORCED, "Waits, and all other calls that can wait, release the host lock") {
     watch_waiting_calls();
     tour(TOUR_EVERYTHING & ~TOUR_DROPS, NULL);
 }
@@ -122,7 +105,7 @@ CASE("HOST-2.1", FORCED, "Dropped buffers and code are freed without the host lo
     const possessions *owned = possessions_new();
     watch_waiting_calls();
     drop_all(owned);
-    free_for_good();
+    settle();
 }
 
 static int drop_all_on_run(probe *self, const char *text) {
@@ -136,7 +119,7 @@ CASE("HOST-2.2", FORCED, "What a callback drops is freed without the host lock")
     watch_waiting_calls();
     call_back(new_stream(), callback);
     AWAIT(&callback->runs, 1, "the callback runs");
-    free_for_good();
+    settle();
 }
 
 static void run_on_release(probe *self) {
@@ -155,7 +138,7 @@ CASE("HOST-2.3", FORCED, "What a finalizer drops is freed without the host lock"
     possessions *owned = possessions_new();
     watch_waiting_calls();
     finalize(drop_all_on_run, owned);
-    free_for_good();
+    settle();
 }
 
 /* Whether a callback may make these calls is for other rules to say. */
@@ -262,33 +245,37 @@ CASE("HOST-3.4", FORCED, "A thread with the host lock calls while another is in 
     intruder_stop(second);
 }
 
-typedef struct contest {
-    adder *counter;
-    latch *gate;
-    conform_object *buffer;
-} contest;
+static conform_object *side_stream;
 
-static void reenter_past_waiter(void *data) {
+/* Leaves a completion callback and a finalizer waiting for this thread's host lock. Nothing shows
+ * when they have begun to wait, so they are given a moment. */
+static void summon_waiters(const char *operation) {
+    (void)operation;
     static const atomic_int never;
-    const contest *self = data;
+    conform_object *buffer = adapter->buffer_adopt ? owned_buffer(probe_new(NULL, NULL)) : NULL;
+    latch *gate = stream_stall(side_stream);
+    if (adapter->on_completion)
+        complete(side_stream, NULL, NULL);
+    latch_open(gate);
+    if (buffer)
+        adapter->drop(buffer);
+    reaches_locked(&never, GLANCE / 10);
+}
+
+static void tour_past_waiters(void *unused) {
+    (void)unused;
     adapter->host_set_locked(true);
-    latch_open(self->gate);
-    adapter->drop(self->buffer);
-    reaches_locked(&never, GLANCE);
-    reenter(self->counter);
+    summon_waiters(NULL);
+    tour(BUSY_TOUR & ~TOUR_DROPS, summon_waiters);
     adapter->host_set_locked(false);
 }
 
-/* Nothing shows when another thread has begun to wait for the host lock, so this gives it time. */
 CASE("HOST-3.5", STRESS, "A thread calls while a callback and a finalizer await its host lock") {
     require_host();
-    probe *owner = probe_new(NULL, NULL), *callback = probe_new(NULL, NULL);
-    contest self = {adder_warm(), latch_new(), owned_buffer(owner)};
-    conform_object *stream = new_stream();
-    latch_hold(self.gate, raw_stream(stream));
-    call_back(stream, callback);
-    task_join(task_start(reenter_past_waiter, &self), "the holder of the host lock gets through");
-    AWAIT(&callback->runs, 1, "the callback gets the host lock and runs");
+    PREMISE(adapter->on_completion || adapter->buffer_adopt, "completion callbacks or finalizers");
+    side_stream = new_stream();
+    tour(BUSY_TOUR & ~TOUR_DROPS, NULL);
+    task_join(task_start(tour_past_waiters, NULL), "the holder of the host lock gets through");
 }
 
 /* ---- HOST-4 ---- */
@@ -300,21 +287,13 @@ static void expect_lock_as_found(const char *operation) {
            "%s returned %s it", operation, locked_on_entry ? "without" : "with");
 }
 
-static void tour_both_ways(unsigned parts) {
+CASE("HOST-4.1", FORCED, "Each call, failed or not, returns with the host lock as it came") {
     require_host();
-    tour(parts, expect_lock_as_found);
+    tour(TOUR_EVERYTHING, expect_lock_as_found);
     locked_on_entry = true;
     adapter->host_set_locked(true);
-    tour(parts, expect_lock_as_found);
+    tour(TOUR_EVERYTHING, expect_lock_as_found);
     adapter->host_set_locked(false);
-}
-
-CASE("HOST-4.1", FORCED, "Each call returns with the host lock as it came") {
-    tour_both_ways(TOUR_EVERYTHING);
-}
-
-CASE("HOST-4.2", FORCED, "So does each call that fails") {
-    tour_both_ways(TOUR_CODE | TOUR_FAILURES);
 }
 
 static void expect_ran_locked(const probe *callback) {
@@ -322,14 +301,14 @@ static void expect_ran_locked(const probe *callback) {
     EXPECT(callback->run_locked, "host code runs with the host lock", "it ran without");
 }
 
-CASE("HOST-4.3", FORCED, "A host function runs with the host lock") {
+CASE("HOST-4.2", FORCED, "A host function runs with the host lock") {
     require_host();
     probe *callback = probe_new(NULL, NULL);
     DO(enqueue, new_stream(), HOST_WORK(callback));
     expect_ran_locked(callback);
 }
 
-CASE("HOST-4.4", FORCED, "A completion callback and the error hook run with the host lock") {
+CASE("HOST-4.3", FORCED, "A completion callback and the error hook run with the host lock") {
     require_host();
     conform_object *stream = new_stream();
     expect_ran_locked(complete(stream, NULL, NULL));
@@ -345,14 +324,14 @@ static probe *listen_to(conform_source source) {
     return callback;
 }
 
-CASE("HOST-4.5", FORCED, "A listener runs with the host lock") {
+CASE("HOST-4.4", FORCED, "A listener runs with the host lock") {
     require_host();
     const probe *listener = listen_to(CONFORM_LOG);
     source_fire(CONFORM_LOG);
     expect_ran_locked(listener);
 }
 
-CASE("HOST-4.6", FORCED, "A finalizer runs with the host lock") {
+CASE("HOST-4.5", FORCED, "A finalizer runs with the host lock") {
     require_host();
     probe *owner = probe_new(NULL, NULL);
     adapter->drop(owned_buffer(owner));

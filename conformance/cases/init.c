@@ -18,6 +18,13 @@ static void first_use(void *unused) {
     DO(stream_create, 0, &stream);
 }
 
+/* For the rules that leave the outcome to INIT-1. */
+static void try_first_use(void *unused) {
+    (void)unused;
+    conform_object *stream;
+    (void)TRY(stream_create, 0, &stream);
+}
+
 static void first_use_and_launch(void *unused) {
     first_use(unused);
     expect_launch_works();
@@ -67,29 +74,25 @@ static int count_lone_initializations(void) {
     return (int)observer_count("cuInit");
 }
 
-static void expect_initializations(int alone) {
+static void expect_initializations(int alone, const char *which) {
     int seen = (int)observer_count("cuInit");
-    EXPECT(seen <= alone, "cuInit is called no more often than for one first use", "%d more calls",
-           seen - alone);
+    EXPECT(seen <= alone, "cuInit is called no more often than for one first use",
+           "%d more calls with %s thread", seen - alone, which);
 }
 
-CASE("INIT-2.1", FORCED, "Two overlapping first uses initialize once") {
+CASE("INIT-2.1", FORCED, "Neither an overlapping nor a later thread initializes again") {
     int alone = control_in_child(count_lone_initializations);
-    overlap("cu*", ACTION(first_use, NULL), ACTION(first_use, NULL));
-    expect_initializations(alone);
-}
-
-CASE("INIT-2.2", FORCED, "A later thread does not initialize again") {
-    int alone = count_lone_initializations();
+    overlap("cu*", ACTION(first_use, NULL), ACTION(try_first_use, NULL));
+    expect_initializations(alone, "an overlapping");
     on_new_thread(first_use, NULL);
-    expect_initializations(alone);
+    expect_initializations(alone, "a later");
 }
 
 /* ---- INIT-3 ---- */
 
 static void first_use_with_host_lock(void *unused) {
     adapter->host_set_locked(true);
-    first_use(unused);
+    try_first_use(unused);
     adapter->host_set_locked(false);
 }
 
@@ -97,6 +100,7 @@ static void overlap_with_host_lock(const char *calls) {
     NEED(host_set_locked);
     action use = ACTION(first_use_with_host_lock, NULL);
     overlap(calls, use, use);
+    expect_launch_works();
 }
 
 CASE("INIT-3.1", FORCED, "A thread with the host lock waits for the driver's initialization") {
@@ -108,9 +112,8 @@ CASE("INIT-3.2", FORCED, "A thread with the host lock waits for a device's set-u
 }
 
 static void reenter_once(const observed_call *call, void *entries) {
-    conform_object *stream;
     if (!call->returning && !atomic_exchange((atomic_int *)entries, 1))
-        (void)TRY(stream_create, 0, &stream);
+        try_first_use(NULL);
 }
 
 /* The hook stands in for a warning or a finalizer that runs during initialization. A real driver

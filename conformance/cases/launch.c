@@ -63,32 +63,28 @@ static void expect_state_kept(const char *operation) {
 }
 
 /* A negative device means no context. */
-static void tour_in_state(int device, CUstreamCaptureMode mode, unsigned parts) {
+static void tour_in_state(int device, CUstreamCaptureMode mode) {
     CU(cuInit(0));
     context_before = device < 0 ? NULL : push_context(device);
     mode_before = mode;
     exchange_mode(mode);
-    tour(parts, expect_state_kept);
+    tour(TOUR_EVERYTHING, expect_state_kept);
     if (device < 0)
         return;
     raw_check("cuCtxPopCurrent", BARE(cuCtxPopCurrent(&context_before)));
     EXPECT(!current_context(), "each push of a context is popped", "one is left on the stack");
 }
 
-CASE("LAUNCH-2.1", FORCED, "A thread with no context still has none after each call") {
-    tour_in_state(-1, CU_STREAM_CAPTURE_MODE_GLOBAL, TOUR_EVERYTHING);
+CASE("LAUNCH-2.1", FORCED, "A thread with no context has none after each call, failed or not") {
+    tour_in_state(-1, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
 CASE("LAUNCH-2.2", FORCED, "A thread keeps its context and its own capture mode") {
-    tour_in_state(0, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, TOUR_EVERYTHING);
+    tour_in_state(0, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 }
 
-CASE("LAUNCH-2.3", FORCED, "Calls that fail leave the thread's state too") {
-    tour_in_state(-1, CU_STREAM_CAPTURE_MODE_GLOBAL, TOUR_CODE | TOUR_FAILURES);
-}
-
-CASE("LAUNCH-2.4", MODEL_ONLY, "A thread keeps another device's context") {
-    tour_in_state(1, CU_STREAM_CAPTURE_MODE_GLOBAL, TOUR_EVERYTHING | TOUR_FAILURES);
+CASE("LAUNCH-2.3", MODEL_ONLY, "A thread keeps another device's context") {
+    tour_in_state(1, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
 /* ---- LAUNCH-3 ---- */
@@ -141,25 +137,22 @@ static void expect_journal_in_order(void) {
                "%d of a thread's %d ran", read[writer], journal.written[writer]);
 }
 
-CASE("LAUNCH-3.1", FORCED, "Launches queued on a stalled stream run in order") {
+static void write_as(void *writer) {
+    write_entries(*(int *)writer, NULL);
+}
+
+CASE("LAUNCH-3.1", FORCED,
+     "Launches run in order behind a stall and during another thread's launch") {
     open_journal();
     latch *gate = stream_stall(journal.stream);
     write_entries(0, NULL);
     latch_open(gate);
     expect_journal_in_order();
-}
-
-static void write_as(void *writer) {
-    write_entries(*(int *)writer, NULL);
-}
-
-CASE("LAUNCH-3.2", FORCED, "Launches made during another thread's launch run in order") {
-    open_journal();
-    overlap(KERNEL_LAUNCHES, ACTION(write_as, &(int){0}), ACTION(write_as, &(int){1}));
+    overlap(KERNEL_LAUNCHES, ACTION(write_as, &(int){1}), ACTION(write_as, &(int){2}));
     expect_journal_in_order();
 }
 
-CASE("LAUNCH-3.3", STRESS, "Many threads share a stream") {
+CASE("LAUNCH-3.2", STRESS, "Many threads share a stream") {
     open_journal();
     race(THREADS, write_entries, NULL);
     expect_journal_in_order();
@@ -172,25 +165,27 @@ static intruder *launch_during_driver_calls(adder *counter) {
                                       .expected = "a launch returns while another thread is held"});
 }
 
-CASE("LAUNCH-4.1", FORCED, "A launch does not wait for one of the same kernel and stream") {
-    adder *shared = adder_warm();
+static void expect_launches_pass_each_other(adder *shared) {
     intruder *launching = launch_during_driver_calls(shared);
     adder_launch(shared);
     intruder_stop(launching);
 }
 
-static void expect_launch_passes(unsigned parts) {
+CASE("LAUNCH-4.1", FORCED, "A launch does not wait for one of the same kernel and stream") {
+    expect_launches_pass_each_other(adder_warm());
+}
+
+CASE("LAUNCH-4.2", FORCED, "A launch does not wait for any other call, or for cleanup") {
     intruder *launching = launch_during_driver_calls(adder_warm());
-    tour(parts, NULL);
+    tour(TOUR_EVERYTHING, NULL);
     intruder_stop(launching);
 }
 
-CASE("LAUNCH-4.2", FORCED, "A launch does not wait for loads, allocations, waits or cleanup") {
-    expect_launch_passes(TOUR_CODE | TOUR_MEMORY | TOUR_DROPS | TOUR_DEVICE_WAITS);
-}
-
-CASE("LAUNCH-4.3", FORCED, "A launch does not wait for calls on callbacks, graphs or a capture") {
-    expect_launch_passes(TOUR_CALLBACKS | TOUR_GRAPHS | TOUR_CAPTURE);
+CASE("LAUNCH-4.3", FORCED, "A launch does not wait for one that keeps the same buffer") {
+    adder *shared = adder_warm();
+    shared->buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
+    adder_launch(shared);
+    expect_launches_pass_each_other(shared);
 }
 
 /* ---- LAUNCH-6 ---- */
@@ -204,17 +199,7 @@ static void launch_impossible(void *an_adder) {
     EXPECT(*adapter->last_error(), "the failure has a message", "it has none");
 }
 
-CASE("LAUNCH-6.1", FORCED, "A bad launch fails, and later calls do not") {
-    adder *counter = adder_warm();
-    launch_impossible(counter);
-    on_new_thread(adder_launch, counter);
-    adder_launch(counter);
-    if (adapter->stream_wait)
-        DO(stream_wait, counter->stream);
-    adder_expect(counter, 2);
-}
-
-CASE("LAUNCH-6.2", FORCED, "A launch that is returning does not get another thread's error") {
+CASE("LAUNCH-6.1", FORCED, "A launch that is returning does not get another thread's error") {
     adder *shared = adder_warm();
     overlap_at(KERNEL_LAUNCHES, PARK_ON_RETURN, GLANCE, ACTION(adder_launch, shared),
                ACTION(launch_impossible, shared));
@@ -229,10 +214,18 @@ static void load_nonsense(void *unused) {
            "text that is not PTX is an error", "it gave a kernel");
 }
 
-CASE("LAUNCH-6.3", FORCED, "A thread's message survives another thread's failure") {
-    launch_impossible(adder_warm());
+CASE("LAUNCH-6.2", FORCED, "A bad launch fails with its own message, and later calls do not") {
+    adder *counter = adder_warm();
+    launch_impossible(counter);
     char *message = strdup(adapter->last_error());
     on_new_thread(load_nonsense, NULL);
-    EXPECT(strcmp(message, adapter->last_error()) == 0, message, "%s", adapter->last_error());
+    EXPECT(strcmp(message, adapter->last_error()) == 0,
+           "a message survives another thread's failure", "\"%s\" became \"%s\"", message,
+           adapter->last_error());
     free(message);
+    on_new_thread(adder_launch, counter);
+    adder_launch(counter);
+    if (adapter->stream_wait)
+        DO(stream_wait, counter->stream);
+    adder_expect(counter, 2);
 }

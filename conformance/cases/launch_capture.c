@@ -67,9 +67,7 @@ static void expect_tour_spares_capture(unsigned stream_flags, unsigned parts) {
 
 CASE("LAUNCH-8.2", FORCED, "Launches, waits and callbacks on another stream spare a capture") {
     expect_tour_spares_capture(CU_STREAM_NON_BLOCKING, TOUR_CALLBACKS);
-}
-
-CASE("LAUNCH-8.3", FORCED, "They also spare a capture that use of the legacy stream would break") {
+    /* This one is also broken by any use of the legacy stream. */
     expect_tour_spares_capture(CU_STREAM_DEFAULT, TOUR_CODE | TOUR_CALLBACKS);
 }
 
@@ -86,7 +84,7 @@ static void let_work_finish(void *data) {
 }
 
 /* The calls are over before the capture begins; only what they left to do is not. */
-CASE("LAUNCH-8.4", FORCED, "Background work for a launch that ends spares a capture") {
+CASE("LAUNCH-8.3", FORCED, "Background work for a launch that ends spares a capture") {
     adder *counter = adder_warm();
     conform_object *buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
     pending work = {counter, stream_stall(counter->stream)};

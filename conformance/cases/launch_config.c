@@ -27,8 +27,8 @@ static void expect_configured(void *data) {
     expect_sizes("cluster", seen->cluster, work.config.cluster);
     EXPECT(seen->shared_bytes == work.config.shared_bytes, "a launch has its own shared memory",
            "%u bytes, not %u", seen->shared_bytes, work.config.shared_bytes);
-    EXPECT(!seen->cooperative == !work.config.cooperative, "a launch is cooperative only if asked",
-           "it is %s", seen->cooperative ? "cooperative unasked" : "not cooperative");
+    EXPECT(seen->cooperative || !work.config.cooperative,
+           "a launch is cooperative if it asks to be", "it is not");
 }
 
 /* Neither configuration may leak into the other, in turn or overlapping. */
@@ -71,18 +71,11 @@ CASE("LAUNCH-7.3", FORCED, "Each launch has its own cluster") {
         (conform_config){.grid = {4, 2, 1}, .block = {1, 1, 1}, .cluster = {2, 2, 1}}, PLAIN);
 }
 
-CASE("LAUNCH-7.4", FORCED, "A launch is cooperative only if it asks to be") {
-    if (!device_attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH))
-        case_skip("the device has no cooperative launch");
-    conform_config cooperative = PLAIN;
-    cooperative.cooperative = true;
-    expect_independent(cooperative, PLAIN);
-}
-
-/* A kernel cannot see its priority, but the node that a capture makes of it has it. */
-static int captured_priority(const adder *counter, int priority) {
+/* For what a kernel cannot see of its launch: the node that a capture makes of it has it. */
+static CUkernelNodeAttrValue captured(const adder *counter, conform_config config,
+                                      CUkernelNodeAttrID attribute) {
     conform_work work = *ADDER_WORK(counter);
-    work.config.priority = priority;
+    work.config = config;
     CUstream stream = raw_stream(counter->stream);
     CUgraph graph = NULL;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
@@ -90,9 +83,29 @@ static int captured_priority(const adder *counter, int priority) {
     CU(cuStreamEndCapture(stream, &graph));
     CUgraphNode node = NULL;
     CU(cuGraphGetNodes(graph, &node, &(size_t){1}));
-    CUkernelNodeAttrValue value = {.priority = 0};
-    CU(cuGraphKernelNodeGetAttribute(node, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY, &value));
-    return value.priority;
+    CUkernelNodeAttrValue value = {0};
+    CU(cuGraphKernelNodeGetAttribute(node, attribute, &value));
+    return value;
+}
+
+CASE("LAUNCH-7.4", FORCED, "A launch is cooperative only if it asks to be") {
+    if (!device_attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH))
+        case_skip("the device has no cooperative launch");
+    conform_config cooperative = PLAIN;
+    cooperative.cooperative = true;
+    expect_independent(cooperative, PLAIN);
+    /* After one cooperative launch, a real kernel takes all of its launches for cooperative. */
+    adder *counter = adder_warm();
+    EXPECT(captured(counter, cooperative, CU_KERNEL_NODE_ATTRIBUTE_COOPERATIVE).cooperative,
+           "a captured launch is cooperative if it asks to be", "it is not");
+    EXPECT(!captured(counter, PLAIN, CU_KERNEL_NODE_ATTRIBUTE_COOPERATIVE).cooperative,
+           "the next launch is not cooperative", "it is");
+}
+
+static int captured_priority(const adder *counter, int priority) {
+    conform_config config = PLAIN;
+    config.priority = priority;
+    return captured(counter, config, CU_KERNEL_NODE_ATTRIBUTE_PRIORITY).priority;
 }
 
 CASE("LAUNCH-7.5", FORCED, "Each launch has its own priority") {

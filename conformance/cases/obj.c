@@ -59,26 +59,16 @@ CASE("OBJ-1.3", STRESS, "Many threads make, use and drop their own objects") {
 
 /* ---- OBJ-2 ---- */
 
-CASE("OBJ-2.1", FORCED, "Two launches of one kernel and configuration overlap on one stream") {
-    adder *shared = adder_warm();
-    overlap(KERNEL_LAUNCHES, ACTION(adder_launch, shared), ACTION(adder_launch, shared));
-    adder_expect(shared, 2);
-}
-
 static void look_up_and_launch(void *library) {
     adder own = *adder_from(library);
     adder_launch(&own);
     adder_expect(&own, 1);
 }
 
-CASE("OBJ-2.2", FORCED, "Two first lookups of a kernel overlap in one library") {
-    expect_launch_works();
+CASE("OBJ-2.1", FORCED, "First lookups in one library overlap, and so do first launches") {
+    adder *shared = adder_warm();
     action use = ACTION(look_up_and_launch, own_library());
     overlap("cuLibraryGetKernel cuModuleGetFunction " KERNEL_LAUNCHES, use, use);
-}
-
-CASE("OBJ-2.3", FORCED, "Two first launches of one kernel overlap") {
-    adder *shared = adder_warm();
     shared->kernel = kernel_from(own_library(), "add");
     overlap("cuKernel* cuFunc* " KERNEL_LAUNCHES, ACTION(adder_launch, shared),
             ACTION(adder_launch, shared));
@@ -89,34 +79,30 @@ static void wait_for_stream(void *stream) {
     DO(stream_wait, stream);
 }
 
-CASE("OBJ-2.4", FORCED, "A launch overlaps a wait for the same stream") {
+CASE("OBJ-2.2", FORCED, "A launch overlaps a launch, and a wait, on the same stream") {
     adder *shared = adder_warm();
+    overlap(KERNEL_LAUNCHES, ACTION(adder_launch, shared), ACTION(adder_launch, shared));
+    adder_expect(shared, 2);
     wait_for_stream(shared->stream);
     overlap("cuStreamSynchronize cuEventSynchronize cuStreamQuery",
             ACTION(wait_for_stream, shared->stream), ACTION(adder_launch, shared));
-    adder_expect(shared, 1);
+    adder_expect(shared, 3);
 }
 
-typedef struct shared_buffer {
-    adder *counter;
-    conform_object *buffer;
-} shared_buffer;
-
-static void add_to_buffer(int index, void *data) {
+static void launch_repeatedly(int index, void *counter) {
     (void)index;
-    const shared_buffer *shared = data;
     for (int i = 0; i < ROUNDS; i++)
-        DO(enqueue, shared->counter->stream,
-           KERNEL_WORK(shared->counter->kernel, ARG_BUFFER(shared->buffer), ARG_I32(1)));
+        adder_launch(counter);
 }
 
-CASE("OBJ-2.5", STRESS, "Many threads launch with one kernel, stream and buffer") {
-    shared_buffer shared = {adder_warm(), new_buffer(CONFORM_DEVICE, sizeof(int))};
+CASE("OBJ-2.3", STRESS, "Many threads launch with one kernel, stream and buffer") {
+    adder *shared = adder_warm();
+    shared->buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
     int sum = 0;
-    device_write(address_of(shared.buffer), &sum, sizeof sum);
-    race(THREADS, add_to_buffer, &shared);
-    stream_finish(shared.counter->stream);
-    device_read(&sum, address_of(shared.buffer), sizeof sum);
+    device_write(address_of(shared->buffer), &sum, sizeof sum);
+    race(THREADS, launch_repeatedly, shared);
+    stream_finish(shared->stream);
+    device_read(&sum, address_of(shared->buffer), sizeof sum);
     EXPECT(sum == THREADS * ROUNDS, "every launch adds to the buffer", "%d of %d did", sum,
            THREADS * ROUNDS);
 }
@@ -214,14 +200,15 @@ static project *new_project(void) {
     return &self;
 }
 
-static void expect_refused(const char *calls, void (*first)(void *), bool (*second)(void *),
-                           project *shared) {
+static void expect_refused(const char *expected, const char *calls, void (*first)(void *),
+                           bool (*second)(void *), project *shared) {
     project copy = *shared;
     attempt trial = {.call = second, .data = &copy};
     overlap_result result = overlap_at(calls, PARK_ON_ENTRY, PATIENCE / 2, ACTION(first, shared),
                                        ACTION(attempt_make, &trial));
     PREMISE(result != TOOK_TURNS_AT_HOST_LOCK, "a mutation that releases the host lock");
-    EXPECT(result == OVERLAPPED, "the second mutation is refused", "it waited for its turn");
+    EXPECT(result == OVERLAPPED, expected, "it waited for its turn");
+    EXPECT(!trial.succeeded, expected, "it was accepted");
     expect_attempt_refused(&trial, "busy|thread|overlap|concurren|in use|in progress|exclusive");
 }
 
@@ -244,47 +231,51 @@ static bool try_close(void *data) {
     return TRY(close, ((project *)data)->graph);
 }
 
-CASE("OBJ-4.1", FORCED, "An edit of a graph is refused during another") {
-    project *shared = new_project();
-    expect_refused(NODE_ADDITIONS, add_node, try_add, shared);
-    add_node(shared);
-    adder_expect_graph(shared->counter, shared->graph, 3);
-}
-
-CASE("OBJ-4.2", FORCED, "Instantiating a graph is refused during an edit, and the reverse") {
+CASE("OBJ-4.1", FORCED, "Edits and instantiations of one graph refuse each other") {
     project *shared = new_project();
     instantiate_graph(shared);
-    expect_refused(NODE_ADDITIONS, add_node, try_instantiate, shared);
-    expect_refused("cuGraphInstantiate*", instantiate_graph, try_add, shared);
-    adder_expect_graph(shared->counter, shared->graph, 2);
+    expect_refused("an edit during an edit is refused", NODE_ADDITIONS, add_node, try_add, shared);
+    expect_refused("instantiating during an edit is refused", NODE_ADDITIONS, add_node,
+                   try_instantiate, shared);
+    expect_refused("an edit during an instantiation is refused", "cuGraphInstantiate*",
+                   instantiate_graph, try_add, shared);
+    add_node(shared);
+    adder_expect_graph(shared->counter, shared->graph, 4);
 }
 
-CASE("OBJ-4.3", FORCED, "A launch of an executable is refused during another") {
+CASE("OBJ-4.2", FORCED, "A launch of an executable is refused during another") {
     project *shared = new_project();
     instantiate_graph(shared);
     launch_executable(shared);
-    expect_refused("cuGraphLaunch", launch_executable, try_launch, shared);
+    expect_refused("a launch during a launch is refused", "cuGraphLaunch", launch_executable,
+                   try_launch, shared);
     launch_executable(shared);
     adder_expect(shared->counter, 3);
 }
 
-CASE("OBJ-4.4", FORCED, "Closing a graph is refused during an edit") {
+CASE("OBJ-4.3", FORCED, "Closing a graph is refused during an edit") {
     conform_object *idle;
     DO(graph_create, &idle);
     DO(close, idle);
     project *shared = new_project();
-    expect_refused(NODE_ADDITIONS, add_node, try_close, shared);
+    expect_refused("a close during an edit is refused", NODE_ADDITIONS, add_node, try_close,
+                   shared);
     adder_expect_graph(shared->counter, shared->graph, 2);
 }
 
 /* ---- OBJ-5 ---- */
 
+/* In bursts, since a lost update needs two threads in the same few instructions. */
 static void share_and_drop(int index, void *buffer) {
     (void)index;
-    for (int i = 0; i < 20 * ROUNDS; i++) {
-        conform_object *reference;
-        DO(share, buffer, &reference);
-        adapter->drop(reference);
+    conform_object *references[2000];
+    const size_t burst = sizeof references / sizeof *references;
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        race_align();
+        for (size_t i = 0; i < burst; i++)
+            DO(share, buffer, &references[i]);
+        for (size_t i = 0; i < burst; i++)
+            adapter->drop(references[i]);
     }
 }
 
@@ -294,19 +285,13 @@ static void expect_one_reference(conform_object *buffer, probe *owner) {
     expect_released(owner, "after the last reference is dropped");
 }
 
-CASE("OBJ-5.1", STRESS, "Many threads take and drop references to one buffer") {
+CASE("OBJ-5.1", STRESS, "Launches from many threads leave a buffer's count exact") {
     probe *owner = probe_new(NULL, NULL);
-    conform_object *buffer = owned_buffer(owner);
-    race(THREADS, share_and_drop, buffer);
-    expect_one_reference(buffer, owner);
-}
-
-CASE("OBJ-5.2", STRESS, "Launches from many threads leave a buffer's count exact") {
-    probe *owner = probe_new(NULL, NULL);
-    shared_buffer shared = {adder_warm(), owned_buffer(owner)};
-    race(THREADS, add_to_buffer, &shared);
-    stream_finish(shared.counter->stream);
-    expect_one_reference(shared.buffer, owner);
+    adder *shared = adder_warm();
+    shared->buffer = owned_buffer(owner);
+    race(THREADS, launch_repeatedly, shared);
+    stream_finish(shared->stream);
+    expect_one_reference(shared->buffer, owner);
 }
 
 static conform_object *last_references[ROUNDS][2];
@@ -319,7 +304,11 @@ static void drop_together(int index, void *data) {
     }
 }
 
-CASE("OBJ-5.3", STRESS, "The last two references are dropped at once") {
+CASE("OBJ-5.2", STRESS, "Threads take and drop references at once, the last two included") {
+    probe *owner = probe_new(NULL, NULL);
+    conform_object *buffer = owned_buffer(owner);
+    race(THREADS / 2, share_and_drop, buffer);
+    expect_one_reference(buffer, owner);
     probe *owners[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) {
         owners[i] = probe_new(NULL, NULL);
@@ -335,11 +324,19 @@ CASE("OBJ-5.3", STRESS, "The last two references are dropped at once") {
 #define EXPECT_CLOSED(operation, ...)                                                              \
     EXPECT(!TRY(operation, __VA_ARGS__), #operation " fails after a close", "it succeeded")
 
-CASE("OBJ-6.1", FORCED, "A launch on a closed stream is an error") {
-    adder *counter = adder_warm();
-    DO(close, counter->stream);
-    expect_launch_works(); /* Its stream may get the same handle. */
-    EXPECT_CLOSED(enqueue, counter->stream, ADDER_WORK(counter));
+CASE("OBJ-6.1", FORCED, "A closed stream refuses a launch, and a second close does nothing") {
+    adder *closed = adder_warm();
+    DO(close, closed->stream);
+    settle();
+    adder *successor = adder_warm(); /* Its stream may get the same handle. */
+    EXPECT_CLOSED(enqueue, closed->stream, ADDER_WORK(closed));
+    observer_start();
+    DO(close, closed->stream);
+    settle();
+    EXPECT(!observer_count("cuStreamDestroy"), "a second close does nothing",
+           "it destroyed a stream");
+    adder_launch(successor);
+    adder_expect(successor, 1);
 }
 
 CASE("OBJ-6.2", FORCED, "A launch with a closed buffer is an error") {
@@ -371,21 +368,7 @@ CASE("OBJ-6.4", FORCED, "Use of a closed graph or executable is an error") {
     EXPECT_CLOSED(enqueue, closing->counter->stream, GRAPH_WORK(closing->executable));
 }
 
-CASE("OBJ-6.5", FORCED, "A second close of a stream spares the stream made after the first") {
-    conform_object *stream = new_stream();
-    DO(close, stream);
-    settle();
-    adder *successor = adder_warm();
-    observer_start();
-    DO(close, stream);
-    settle();
-    EXPECT(!observer_count("cuStreamDestroy"), "a second close does nothing",
-           "it destroyed a stream");
-    adder_launch(successor);
-    adder_expect(successor, 1);
-}
-
-CASE("OBJ-6.6", FORCED, "A buffer that is closed twice and dropped is released once") {
+CASE("OBJ-6.5", FORCED, "A buffer that is closed twice and dropped is released once") {
     probe *owner = probe_new(NULL, NULL);
     conform_object *buffer = owned_buffer(owner);
     DO(close, buffer);

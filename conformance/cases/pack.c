@@ -24,12 +24,19 @@ enum {
 
 /* A kernel that writes its other arguments to `out`. */
 typedef struct echo {
+    const char *name;
     conform_object *stream, *kernel;
     unsigned char *out;
 } echo;
 
 static echo echo_new(const char *name, size_t bytes) {
-    return (echo){new_stream(), kernel(name), mapped(bytes)};
+    return (echo){name, new_stream(), kernel(name), mapped(bytes)};
+}
+
+/* The same kernel and stream, with another output. */
+static echo echo_beside(echo other, size_t bytes) {
+    other.out = mapped(bytes);
+    return other;
 }
 
 static bool echo_try(const echo *self, const conform_arg *values, size_t count) {
@@ -54,7 +61,8 @@ static void echo_expect(const echo *self, const conform_arg *values, size_t coun
         const unsigned char *sent = values[i].data;
         for (size_t at = 0; at < values[i].bytes; at++, arrived++)
             EXPECT(*arrived == sent[at], "the kernel receives the value that was passed",
-                   "byte %zu of argument %zu is 0x%02x, not 0x%02x", at, i + 2, *arrived, sent[at]);
+                   "%s: byte %zu of argument %zu is 0x%02x, not 0x%02x", self->name, at, i + 2,
+                   *arrived, sent[at]);
     }
 }
 
@@ -161,7 +169,7 @@ static int launch_elsewhere(probe *self, const char *text) {
 
 static void expect_conversion_harmless(int (*meanwhile)(probe *self, const char *text)) {
     echo outer = expect_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
-    word_launch inner = {{outer.stream, outer.kernel, mapped(sizeof(int32_t))}, 2};
+    word_launch inner = {echo_beside(outer, sizeof(int32_t)), 2};
     probe *conversion = probe_new(meanwhile, &inner);
     conform_arg value = {
         .kind = CONFORM_ARG_CONVERT, .integer = 3, .payload = &conversion->payload};
@@ -171,30 +179,18 @@ static void expect_conversion_harmless(int (*meanwhile)(probe *self, const char 
     echo_expect(&inner.target, ARGS(SCALAR(INT32, int32_t, 2)));
 }
 
-CASE("PACK-2.1", FORCED, "Converting an argument launches the same kernel") {
+CASE("PACK-2.1", FORCED, "A conversion launches the same kernel, or lets another thread do so") {
     expect_conversion_harmless(launch_here);
-}
-
-CASE("PACK-2.2", FORCED, "Another thread launches while an argument is converted") {
     expect_conversion_harmless(launch_elsewhere);
 }
 
-CASE("PACK-2.3", FORCED, "Another thread launches before the driver has read the arguments") {
+CASE("PACK-2.2", FORCED, "Another thread launches before the driver has read the arguments") {
     word_launch first = {expect_arrives("store", ARGS(SCALAR(INT32, int32_t, 1))), 2};
-    word_launch second = {{first.target.stream, first.target.kernel, mapped(sizeof(int32_t))}, 3};
+    word_launch second = {echo_beside(first.target, sizeof(int32_t)), 3};
     overlap(KERNEL_LAUNCHES, ACTION(launch_word, &first), ACTION(launch_word, &second));
 }
 
 /* ---- PACK-3 ---- */
-
-CASE("PACK-3.1", FORCED, "Bool and integers of each width arrive unchanged") {
-    expect_arrives("echo_integers",
-                   ARGS(SCALAR(BOOL, bool, true), SCALAR(INT8, int8_t, INT8_MIN),
-                        SCALAR(INT16, int16_t, INT16_MIN), SCALAR(INT32, int32_t, INT32_MIN),
-                        SCALAR(INT64, int64_t, INT64_MIN + 1), SCALAR(UINT8, uint8_t, UINT8_MAX),
-                        SCALAR(UINT16, uint16_t, UINT16_MAX), SCALAR(UINT32, uint32_t, UINT32_MAX),
-                        SCALAR(UINT64, uint64_t, UINT64_MAX - 1)));
-}
 
 /* Passes a third, negative zero, the least subnormal, infinity and a quiet NaN with a payload. */
 static void expect_floats_arrive(const char *name, conform_type type, size_t bytes,
@@ -210,25 +206,15 @@ static void expect_floats_arrive(const char *name, conform_type type, size_t byt
             1);
 }
 
-CASE("PACK-3.2", FORCED, "A half arrives bit for bit") {
-    expect_floats_arrive("echo_half", CONFORM_FLOAT16, 2, 0x3555, 0x7c00);
-}
-
-CASE("PACK-3.3", FORCED, "A bfloat16 arrives bit for bit") {
-    expect_floats_arrive("echo_bfloat16", CONFORM_BFLOAT16, 2, 0x3eab, 0x7f80);
-}
-
-CASE("PACK-3.4", FORCED, "A float and a double arrive bit for bit") {
+CASE("PACK-3.1", FORCED, "Bool, integers, float, double and pointers arrive bit for bit") {
+    expect_arrives("echo_integers",
+                   ARGS(SCALAR(BOOL, bool, true), SCALAR(INT8, int8_t, INT8_MIN),
+                        SCALAR(INT16, int16_t, INT16_MIN), SCALAR(INT32, int32_t, INT32_MIN),
+                        SCALAR(INT64, int64_t, INT64_MIN + 1), SCALAR(UINT8, uint8_t, UINT8_MAX),
+                        SCALAR(UINT16, uint16_t, UINT16_MAX), SCALAR(UINT32, uint32_t, UINT32_MAX),
+                        SCALAR(UINT64, uint64_t, UINT64_MAX - 1)));
     expect_floats_arrive("echo_float", CONFORM_FLOAT32, 4, 0x3eaaaaab, 0x7f800000);
     expect_floats_arrive("echo_double", CONFORM_FLOAT64, 8, 0x3fd5555555555555, 0x7ff0000000000000);
-}
-
-CASE("PACK-3.5", FORCED, "Complex numbers arrive bit for bit") {
-    expect_arrives("echo_complex", ARGS(SCALAR(COMPLEX64, float, 1.0F / 3, -0.0F),
-                                        SCALAR(COMPLEX128, double, -0.0, 1.0 / 3)));
-}
-
-CASE("PACK-3.6", FORCED, "A pointer arrives whole, and so does a null pointer") {
     echo target = echo_new("echo_pointer", sizeof(void *));
     const void *pointers[] = {target.out + 1, NULL};
     for (size_t i = 0; i < sizeof pointers / sizeof *pointers; i++) {
@@ -237,15 +223,22 @@ CASE("PACK-3.6", FORCED, "A pointer arrives whole, and so does a null pointer") 
     }
 }
 
+CASE("PACK-3.2", FORCED, "A half arrives bit for bit") {
+    expect_floats_arrive("echo_half", CONFORM_FLOAT16, 2, 0x3555, 0x7c00);
+}
+
+CASE("PACK-3.3", FORCED, "A bfloat16 arrives bit for bit") {
+    expect_floats_arrive("echo_bfloat16", CONFORM_BFLOAT16, 2, 0x3eab, 0x7f80);
+}
+
+CASE("PACK-3.4", FORCED, "Complex numbers arrive bit for bit") {
+    expect_arrives("echo_complex", ARGS(SCALAR(COMPLEX64, float, 1.0F / 3, -0.0F),
+                                        SCALAR(COMPLEX128, double, -0.0, 1.0 / 3)));
+}
+
 /* ---- PACK-4 ---- */
 
 #define CHAR(value) SCALAR(INT8, int8_t, value)
-
-CASE("PACK-4.1", FORCED, "Vectors arrive after a pointer and a char") {
-    int32_t four[] = {1, -2, 3, -4};
-    float two[] = {0.5F, 1.5F}, three[] = {2.5F, 3.5F, 4.5F};
-    expect_arrives("echo_vectors", ARGS(STRUCT(four), CHAR('b'), STRUCT(two), STRUCT(three)));
-}
 
 /* Static, so that its padding is zero whether or not it is copied. */
 static const padded sample = {'t', 1.0 / 3, -2};
@@ -254,11 +247,11 @@ static echo expect_padded_arrives(void) {
     return expect_arrives("echo_padded", ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
 }
 
-CASE("PACK-4.2", FORCED, "A struct with padding arrives between two chars") {
+CASE("PACK-4.1", FORCED, "Vectors, a padded struct and an over-aligned one arrive intact") {
+    int32_t four[] = {1, -2, 3, -4};
+    float two[] = {0.5F, 1.5F}, three[] = {2.5F, 3.5F, 4.5F};
+    expect_arrives("echo_vectors", ARGS(STRUCT(four), CHAR('b'), STRUCT(two), STRUCT(three)));
     expect_padded_arrives();
-}
-
-CASE("PACK-4.3", FORCED, "A struct aligned to 64 bytes arrives after a char") {
     over_aligned value;
     fill_with_pattern(&value, sizeof value);
     expect_arrives("echo_over_aligned", ARGS(CHAR('a'), STRUCT(value), SCALAR(INT32, int32_t, -7)));
@@ -282,7 +275,7 @@ static void expect_out_of_range(const char *name, conform_arg valid, conform_arg
     stream_finish(target.stream);
     uint32_t arrived;
     memcpy(&arrived, target.out, sizeof arrived);
-    case_fail("a value that its parameter cannot hold is refused", "the kernel received 0x%08x",
+    case_fail("a value that its parameter cannot hold is refused", "%s received 0x%08x", name,
               arrived);
 }
 
@@ -290,76 +283,66 @@ static void expect_out_of_range(const char *name, conform_arg valid, conform_arg
 #define AN_UNSIGNED SCALAR(UINT32, uint32_t, 1)
 #define TOO_WIDE (((int64_t)1 << 32) + 5)
 
-CASE("PACK-5.1", FORCED, "A plain real number for a float is converted or refused") {
+CASE("PACK-5.1", FORCED, "A plain number for a floating-point parameter is converted or refused") {
     expect_converted("echo_float", REAL(1.5), SCALAR(FLOAT32, float, 1.5F));
+    expect_converted("echo_float", INTEGER(3), SCALAR(FLOAT32, float, 3));
+    expect_converted("echo_double", INTEGER(3), SCALAR(FLOAT64, double, 3));
+    expect_converted("echo_half", REAL(1.5), SCALAR(FLOAT16, uint16_t, 0x3e00));
 }
 
-CASE("PACK-5.2", FORCED, "An integer too wide for an int is refused") {
+CASE("PACK-5.2", FORCED, "A plain number that an integer parameter cannot hold is refused") {
     expect_out_of_range("store", AN_INT, INTEGER(TOO_WIDE));
     expect_out_of_range("store", AN_INT, INTEGER((int64_t)INT32_MAX + 1));
     expect_out_of_range("store", AN_INT, INTEGER((int64_t)INT32_MIN - 1));
-}
-
-CASE("PACK-5.3", FORCED, "A negative integer for an unsigned is refused") {
     expect_out_of_range("echo_unsigned", AN_UNSIGNED, INTEGER(-1));
-}
-
-CASE("PACK-5.4", FORCED, "A fraction for an int is refused") {
     expect_out_of_range("store", AN_INT, REAL(1.5));
 }
 
-CASE("PACK-5.5", FORCED, "A plain integer for a float or a double is converted or refused") {
-    expect_converted("echo_float", INTEGER(3), SCALAR(FLOAT32, float, 3));
-    expect_converted("echo_double", INTEGER(3), SCALAR(FLOAT64, double, 3));
-}
-
-CASE("PACK-5.6", FORCED, "A value of another type of the same size is not reinterpreted") {
+CASE("PACK-5.3", FORCED, "A value of another type is neither reinterpreted nor truncated") {
     expect_converted("echo_float", SCALAR(INT32, int32_t, 3), SCALAR(FLOAT32, float, 3));
     expect_converted("store", SCALAR(FLOAT32, float, 3), SCALAR(INT32, int32_t, 3));
     expect_out_of_range("echo_unsigned", AN_UNSIGNED, SCALAR(INT32, int32_t, -1));
-}
-
-CASE("PACK-5.7", FORCED, "A value of a wider type is not truncated") {
     expect_converted("echo_float", SCALAR(FLOAT64, double, 1.5), SCALAR(FLOAT32, float, 1.5F));
     expect_out_of_range("store", AN_INT, SCALAR(INT64, int64_t, TOO_WIDE));
 }
 
-CASE("PACK-5.8", FORCED, "A plain real number for a half is converted or refused") {
-    expect_converted("echo_half", REAL(1.5), SCALAR(FLOAT16, uint16_t, 0x3e00));
-}
-
 /* ---- PACK-6 ---- */
 
+static _Atomic(const char *) refusal;
+
 /* The verdict comes first, since the driver may crash on what it is given. */
-static void forbid_launch(const observed_call *call, void *expected) {
-    case_fail(expected, "the arguments reached %s", call->name);
+static void forbid_launch(const observed_call *call, void *unused) {
+    (void)unused;
+    case_fail(refusal, "the arguments reached %s", call->name);
 }
 
-static void expect_never_launched(const char *expected, const conform_arg *values, size_t count) {
+static void forbid_launches_from_now(void) {
+    PREMISE(observer_count(KERNEL_LAUNCHES), "a valid launch that the observer sees");
+    observer_watch(KERNEL_LAUNCHES, forbid_launch, NULL);
+}
+
+static void expect_refused(const echo *target, const char *expected, const conform_arg *values,
+                           size_t count) {
+    refusal = expected;
+    EXPECT(!echo_try(target, values, count), expected, "the launch was accepted");
+}
+
+CASE("PACK-6.1", FORCED, "One argument too few or too many is refused") {
+    observer_start();
+    echo target = expect_arrives("store", ARGS(AN_INT));
+    forbid_launches_from_now();
+    expect_refused(&target, "a missing argument is refused", NULL, 0);
+    expect_refused(&target, "an extra argument is refused", ARGS(AN_INT, AN_INT));
+}
+
+CASE("PACK-6.2", FORCED, "A struct that is too short or too long is refused") {
+    unsigned char shorter[sizeof(padded) - 8] = {0}, longer[sizeof(padded) + 8] = {0};
     observer_start();
     echo target = expect_padded_arrives();
-    PREMISE(observer_count(KERNEL_LAUNCHES), "a valid launch that the observer sees");
-    observer_watch(KERNEL_LAUNCHES, forbid_launch, (void *)expected);
-    EXPECT(!echo_try(&target, values, count), expected, "the launch was accepted");
-}
-
-CASE("PACK-6.1", FORCED, "One argument too few is refused") {
-    expect_never_launched("a missing argument is refused", ARGS(CHAR('a'), STRUCT(sample)));
-}
-
-CASE("PACK-6.2", FORCED, "One argument too many is refused") {
-    expect_never_launched("an extra argument is refused",
-                          ARGS(CHAR('a'), STRUCT(sample), CHAR('c'), CHAR('d')));
-}
-
-CASE("PACK-6.3", FORCED, "A struct that is too short is refused") {
-    unsigned char bytes[sizeof(padded) - 8] = {0};
-    expect_never_launched("a short struct is refused", ARGS(CHAR('a'), STRUCT(bytes), CHAR('c')));
-}
-
-CASE("PACK-6.4", FORCED, "A struct that is too long is refused") {
-    unsigned char bytes[sizeof(padded) + 8] = {0};
-    expect_never_launched("a long struct is refused", ARGS(CHAR('a'), STRUCT(bytes), CHAR('c')));
+    forbid_launches_from_now();
+    expect_refused(&target, "a short struct is refused",
+                   ARGS(CHAR('a'), STRUCT(shorter), CHAR('c')));
+    expect_refused(&target, "a long struct is refused", ARGS(CHAR('a'), STRUCT(longer), CHAR('c')));
 }
 
 /* ---- PACK-7 ---- */
@@ -402,7 +385,7 @@ CASE("PACK-8.1", FORCED, "Values are overwritten while their launch is still que
     memcpy(&value, &sample, sizeof value);
     int8_t letter = 'a';
     conform_arg first = {.kind = CONFORM_ARG_SCALAR, .type = CONFORM_INT8, .data = &letter};
-    echo later = {target.stream, target.kernel, mapped(sizeof sample + 2)};
+    echo later = echo_beside(target, sizeof sample + 2);
     latch *gate = latch_new();
     latch_hold(gate, raw_stream(target.stream));
     echo_launch(&target, ARGS(first, STRUCT(value), CHAR('c')));

@@ -4,7 +4,7 @@
 
 static adder *adder_of(conform_object *add) {
     adder *counter = allocate(sizeof *counter);
-    *counter = (adder){new_stream(), add, mapped(sizeof(int))};
+    *counter = (adder){.stream = new_stream(), .kernel = add, .count = mapped(sizeof(int))};
     return counter;
 }
 
@@ -22,6 +22,10 @@ adder *adder_warm(void) {
     adder_expect(counter, 1);
     *counter->count = 0;
     return counter;
+}
+
+conform_arg adder_target(const adder *counter) {
+    return counter->buffer ? ARG_BUFFER(counter->buffer) : ARG_ADDRESS(counter->count);
 }
 
 void adder_launch(void *an_adder) {

@@ -6,7 +6,8 @@
 typedef struct adder {
     conform_object *stream;
     conform_object *kernel;
-    int *count; /* In mapped memory. */
+    int *count;             /* In mapped memory. */
+    conform_object *buffer; /* If set, launches add to this instead. */
 } adder;
 
 /* Each has a new stream. The kernel is from the shared library, or from the given one. */
@@ -14,8 +15,8 @@ adder *adder_new(void);
 adder *adder_from(conform_object *library);
 /* Like adder_new(), after one launch, so that the next loads nothing. The count is 0. */
 adder *adder_warm(void);
-#define ADDER_WORK(an_adder)                                                                       \
-    KERNEL_WORK((an_adder)->kernel, ARG_ADDRESS((an_adder)->count), ARG_I32(1))
+#define ADDER_WORK(an_adder) KERNEL_WORK((an_adder)->kernel, adder_target(an_adder), ARG_I32(1))
+conform_arg adder_target(const adder *counter);
 /* Launches once. It takes an adder, and fits task_start() and overlap(). */
 void adder_launch(void *an_adder);
 /* Waits for the stream; then `launches` must have run. */

@@ -5,7 +5,6 @@
 
 /* Every tour makes a stream, launches on it and waits for it. */
 enum {
-    TOUR_LAUNCH = 0,
     TOUR_CODE = 1 << 0,
     TOUR_MEMORY = 1 << 1,
     TOUR_CALLBACKS = 1 << 2,
@@ -14,7 +13,7 @@ enum {
     TOUR_FAILURES = 1 << 5,
     TOUR_DROPS = 1 << 6,
     TOUR_DEVICE_WAITS = 1 << 7,
-    TOUR_EVERYTHING = ((1 << 8) - 1) & ~TOUR_FAILURES,
+    TOUR_EVERYTHING = (1 << 8) - 1,
 };
 
 /* Calls `after`, unless NULL, as each operation returns. An optional operation that fails breaks
