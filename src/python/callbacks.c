@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static bool is_callable(PyObject *value, const char *role) {
+bool py_is_callable(PyObject *value, const char *role) {
     if (!PyCallable_Check(value))
         PyErr_Format(PyExc_TypeError, "%s must be callable, not %s", role, Py_TYPE(value)->tp_name);
     return !PyErr_Occurred();
@@ -17,17 +17,9 @@ static void run(PyObject *function, PyObject *const *args, size_t count) {
     Py_XDECREF(result);
 }
 
-bool py_host_function_owner(PyObject *function, PyObject *const *args, size_t count,
-                            cupact_owner *owner) {
-    PyObject *tuple =
-        is_callable(function, "a host function") ? PyTuple_New((Py_ssize_t)count + 1) : NULL;
-    if (!tuple)
-        return false;
-    for (size_t i = 0; i <= count; i++)
-        PyTuple_SET_ITEM(tuple, (Py_ssize_t)i, Py_NewRef(i ? args[i - 1] : function));
-    *owner = py_owner(tuple);
-    Py_DECREF(tuple);
-    return true;
+__attribute__((noinline)) static void run_tuple(PyObject *tuple) {
+    PyObject *const *items = PySequence_Fast_ITEMS(tuple);
+    run(items[0], items + 1, (size_t)PyTuple_GET_SIZE(tuple) - 1);
 }
 
 static void park(void *Py_UNUSED(data)) {
@@ -38,9 +30,8 @@ static void park(void *Py_UNUSED(data)) {
 /* If it outlasts shutdown, Python up to 3.13 ends its thread, which would unwind through the
  * driver. Parking the thread is what later versions do (EXIT-1). */
 int py_run_host_function(void *data) {
-    PyObject *const *items = PySequence_Fast_ITEMS((PyObject *)data);
     pthread_cleanup_push(park, NULL);
-    run(items[0], items + 1, (size_t)PyTuple_GET_SIZE(data) - 1);
+    run_tuple(data);
     pthread_cleanup_pop(false);
     return 0;
 }
@@ -62,13 +53,11 @@ static int run_completion(void *data, cupact_status status) {
 static PyObject *waiter_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *stream = NULL, *callback = NULL, *finish = NULL;
     if (!PyArg_ParseTuple(args, "O!OO", &py_stream_type, &stream, &callback, &finish) ||
-        (callback != Py_None && !is_callable(callback, "a completion callback")))
+        (callback != Py_None && !py_is_callable(callback, "a completion callback")))
         return NULL;
-    PyObject *both = PyTuple_Pack(2, callback, finish);
-    if (!both)
+    cupact_owner owner;
+    if (!py_tuple_owner(callback, &finish, 1, &owner))
         return NULL;
-    cupact_owner owner = py_owner(both);
-    Py_DECREF(both);
     cupact_completion *completion = NULL;
     cupact_status status =
         cupact_on_completion(py_handle(stream), run_completion, owner, &completion);
@@ -113,7 +102,7 @@ static int run_listener(void *function, const cupact_notice *notice) {
 
 /* With no device, it listens to the log. */
 static PyObject *start_listening(PyObject *function, const int *device) {
-    if (!is_callable(function, "a listener"))
+    if (!py_is_callable(function, "a listener"))
         return NULL;
     listener *self = (listener *)PyType_GenericAlloc(&py_listener_type, 0);
     if (!self)

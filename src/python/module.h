@@ -109,6 +109,8 @@ PyObject *py_self(PyObject *self, PyObject *unused);
 PyObject *py_repr(PyObject *self, const char *format, ...);
 /* A new reference to `object`, or no owner for NULL and None. */
 cupact_owner py_owner(PyObject *object);
+/* An owner whose data is a tuple of `first` and the rest. */
+bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact_owner *owner);
 /* Releases an owner that the runtime did not take. A pending exception is kept. */
 void py_disown(cupact_owner owner);
 /* Like py_ok(), for a call that was offered `owner`. */
@@ -221,9 +223,8 @@ PyObject *py_fill(PyObject *module, PyObject *args, PyObject *keywords);
 
 /* ---- callbacks.c ---- */
 
-/* The owner that py_run_host_function() needs. */
-bool py_host_function_owner(PyObject *function, PyObject *const *args, size_t count,
-                            cupact_owner *owner);
+bool py_is_callable(PyObject *value, const char *role);
+/* The data is a tuple of the function and its arguments. */
 int py_run_host_function(void *data);
 
 extern PyTypeObject py_buffer_type, py_capture_type, py_event_type, py_executable_type,

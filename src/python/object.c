@@ -50,10 +50,34 @@ static void release_reference(void *object) {
     Py_DECREF(object);
 }
 
+/* Without the GIL, a thread that made an object counts its own references to it apart, and must
+ * run before another thread's release takes effect. A shared count lets the finalizer thread free
+ * the object itself, while that thread is blocked (CLEAN-2, CLEAN-5). */
+static PyObject *shared_reference(PyObject *object) {
+#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG)
+    if (!_Py_IsImmortal(object))
+        _Py_atomic_add_ssize(&object->ob_ref_shared, 1 << _Py_REF_SHARED_SHIFT);
+    return object;
+#else
+    return Py_NewRef(object);
+#endif
+}
+
 cupact_owner py_owner(PyObject *object) {
     if (!object || object == Py_None)
         return (cupact_owner){NULL, NULL};
-    return (cupact_owner){Py_NewRef(object), release_reference};
+    return (cupact_owner){shared_reference(object), release_reference};
+}
+
+bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact_owner *owner) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count + 1);
+    if (!tuple)
+        return false;
+    for (size_t i = 0; i <= count; i++)
+        PyTuple_SET_ITEM(tuple, (Py_ssize_t)i, shared_reference(i ? rest[i - 1] : first));
+    *owner = py_owner(tuple);
+    Py_DECREF(tuple);
+    return true;
 }
 
 void py_disown(cupact_owner owner) {

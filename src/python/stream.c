@@ -22,11 +22,9 @@ static PyObject *stream_adopt(PyObject *Py_UNUSED(type), PyObject *args, PyObjec
     if (PyIndex_Check(foreign) ? !py_to_address(foreign, &name.handle)
                                : !py_name_foreign_stream(foreign, &name))
         return NULL;
-    PyObject *both = PyTuple_Pack(2, foreign, keep);
-    if (!both)
+    cupact_owner owner;
+    if (!py_tuple_owner(foreign, &keep, 1, &owner))
         return NULL;
-    cupact_owner owner = py_owner(both);
-    Py_DECREF(both);
     cupact_stream *stream = NULL;
     cupact_status status = cupact_stream_adopt(
         name.handle, device == CUPACT_CURRENT_DEVICE ? name.device : device, owner, &stream);
@@ -77,7 +75,8 @@ static PyObject *stream_host_function(PyObject *self, PyObject *const *args, Py_
     if (count < 1)
         return PyErr_Format(PyExc_TypeError, "host_function() needs a function");
     cupact_owner owner;
-    if (!py_host_function_owner(args[0], args + 1, (size_t)count - 1, &owner) ||
+    if (!py_is_callable(args[0], "a host function") ||
+        !py_tuple_owner(args[0], args + 1, (size_t)count - 1, &owner) ||
         !py_taken(cupact_host_function(py_handle(self), py_run_host_function, owner), owner))
         return NULL;
     Py_RETURN_NONE;

@@ -58,7 +58,7 @@ static bool describe(py_call *call, PyObject *what, PyObject *const *args, size_
     }
     work->kind = CUPACT_WORK_HOST;
     work->function = py_run_host_function;
-    return py_host_function_owner(what, args, count, &work->owner);
+    return py_tuple_owner(what, args, count, &work->owner);
 }
 
 bool py_works_add(py_works *batch, PyObject *node, PyObject *what, PyObject *const *args,

@@ -52,9 +52,11 @@ def on_main(k):
 
 def test_cleanup_goes_on_while_the_main_thread_is_blocked(k):
     threads = []
+    graph = cupact.Graph()
+    graph.add(print, Sentinel(threads))
 
     def work():
-        drop_sentinels(1, threads)
+        graph.close()
         eventually(lambda: threads)
 
     while_main_is_blocked(work)
