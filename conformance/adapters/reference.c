@@ -24,7 +24,7 @@ static conform_status wrap(cupact_status status, conform_object made, conform_ob
 /* Calls the runtime, which fills in `made`, and wraps that. */
 #define MAKE(type, wrapped, call)                                                                  \
     IN_HOST;                                                                                       \
-    type *made = NULL;                                                                             \
+    __typeof__(type) *made = NULL;                                                                 \
     cupact_status status = (call);                                                                 \
     return wrap(status, (conform_object){made, HANDLE_OF(made), 0}, wrapped)
 #define HANDLE_OF(made)                                                                            \

@@ -19,6 +19,7 @@ struct Injection {
     std::string name;
     int skip, times, failures;
     CUresult result;
+    const void *only_thread;
 };
 auto &injection = immortal<Injection>();
 auto &claimed = immortal<std::multiset<const void *>>();
@@ -59,6 +60,8 @@ class Claim {
 
 bool injected(const Symbol &symbol) {
     if (!injection.times || !(injection.name.empty() || injection.name == symbol.name))
+        return false;
+    if (injection.only_thread && injection.only_thread != &this_thread)
         return false;
     if (injection.skip > 0) {
         injection.skip--;
@@ -118,6 +121,10 @@ void order_failures(const char *name, int skip, int times, CUresult result) {
     injection = {name ? name : "", skip, times, 0, result};
 }
 
+void order_failures_here(int skip, int times, CUresult result) {
+    injection = {"", skip, times, 0, result, &this_thread};
+}
+
 int count_failures() {
     return injection.failures;
 }
@@ -136,6 +143,7 @@ size_t count_live(model_resource kind) {
 
 const model_controls cupact_model = {
     .fail = locked<order_failures>,
+    .fail_here = locked<order_failures_here>,
     .failures = locked<count_failures>,
     .set_version = locked<set_version>,
     .set_memory = locked<set_device_memory>,

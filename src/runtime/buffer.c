@@ -62,7 +62,7 @@ static cupact_status allocate(void *data) {
     CUdeviceptr address = 0;
     TRY(DRIVER(cuMemAllocFromPoolAsync, &address, buffer->array.bytes, source->handle,
                source->stream));
-    buffer->array.address = (void *)address; // NOLINT(performance-no-int-to-ptr)
+    buffer->array.address = (void *)address;
     buffer->source = source;
     return CUPACT_OK;
 }

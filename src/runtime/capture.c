@@ -107,18 +107,23 @@ cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) 
     TRY(DRIVER(cuStreamBeginCapture, stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
     capture_state state = {0};
     cupact_status status = inspect(stream->handle, NULL, &state);
-    if (status != CUPACT_OK) {
-        IGNORE_ERROR(driver.cuStreamEndCapture(stream->handle, &graph->nodes.handle));
-        return status;
-    }
     graph->origin = object_use_again(stream);
     graph->capture_id = state.id;
     pthread_mutex_lock(&lock);
     graph->next_open = open_graphs;
     open_graphs = graph;
     pthread_mutex_unlock(&lock);
-    *begun = cupact_retain(graph);
-    return CUPACT_OK;
+    /* After a failure, the graph's release abandons the capture. */
+    if (status == CUPACT_OK)
+        *begun = cupact_retain(graph);
+    return status;
+}
+
+static bool is_still_capturing(CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = driver.cuStreamIsCapturing(stream, &status);
+    return result == CUDA_SUCCESS ? status != CU_STREAM_CAPTURE_STATUS_NONE
+                                  : !driver_is_fault(result);
 }
 
 /* It leaves the capture open only if the driver does. */
@@ -127,8 +132,7 @@ static cupact_status finish(cupact_graph *graph) {
     CLAIM(turn, graph->capture_id);
     CUstream stream = graph->origin->handle;
     CUresult result = driver.cuStreamEndCapture(stream, &graph->nodes.handle);
-    capture_state state = {0};
-    if (result == CUDA_SUCCESS || inspect(stream, &turn, &state) != CUPACT_OK) {
+    if (result == CUDA_SUCCESS || !is_still_capturing(stream)) {
         pthread_mutex_lock(&lock);
         cupact_graph **link = &open_graphs;
         while (*link != graph)

@@ -158,8 +158,11 @@ cupact_status cupact_drain(void) {
     /* What a finalizer drops on the main thread takes another round. Counting rounds, and not
      * waiting for quiet, lets a drain end while other threads go on dropping. */
     for (unsigned round = 0; round <= deepest; round++) {
+        size_t done_before = finalizers_done;
         TRY(cleanup_await_pass(FOREVER));
         size_t due = finalizers_queued;
+        if (due == done_before)
+            break;
         const cupact_host *host = main_thread_host();
         while (host && finalizers && host->is_main_thread() && gate_is_open() &&
                !finalizers_are_done(&due))

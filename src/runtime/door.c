@@ -34,8 +34,8 @@ cupact_status door_relax(door *entry) {
 void door_close(door *entry) {
     CUcontext popped = NULL;
     if (entry->pushed)
-        IGNORE_ERROR(driver.cuCtxPopCurrent(&popped));
+        UNDO(cuCtxPopCurrent, &popped);
     if (entry->relaxed)
-        IGNORE_ERROR(driver.cuThreadExchangeStreamCaptureMode(&entry->previous_mode));
+        UNDO(cuThreadExchangeStreamCaptureMode, &entry->previous_mode);
     host_relock(&entry->pause);
 }

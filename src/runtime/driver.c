@@ -37,7 +37,7 @@ static cupact_status resolve_symbols(PFN_cuGetProcAddress_v12000 find) {
 
 static cupact_status load_driver(void) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library) // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps it for each thread
+    if (!library)
         return FAIL(CUPACT_ERROR_NO_DRIVER, "no NVIDIA driver is installed (%s)", dlerror());
     PFN_cuDriverGetVersion_v2020 get_version = dlsym(library, "cuDriverGetVersion");
     PFN_cuGetProcAddress_v12000 find = dlsym(library, "cuGetProcAddress_v2");

@@ -71,3 +71,10 @@ static inline CUresult driver_end_probe(CUresult result) {
     this_thread.expects_driver_error = false;
     return result;
 }
+/* For a call that puts something back, with nobody to hear of a failure: it gets a second try. */
+#define UNDO(name, ...)                                                                            \
+    do {                                                                                           \
+        CUresult undone = driver.name(__VA_ARGS__);                                                \
+        if (undone != CUDA_SUCCESS && !driver_is_fault(undone))                                    \
+            IGNORE_ERROR(driver.name(__VA_ARGS__));                                                \
+    } while (0)

@@ -1,7 +1,6 @@
 /* Puts work on a stream. Outside a capture, a warm launch allocates nothing and takes no lock but
  * its own stream's, briefly. */
 #include "capture.h"
-#include "process.h"
 #include "stream.h"
 #include "version.h"
 
@@ -91,7 +90,6 @@ cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_
 
 cupact_status cupact_host_function(cupact_stream *stream, cupact_host_fn function,
                                    cupact_owner owner) {
-    TRY(gate_check());
     cupact_work work = {.kind = CUPACT_WORK_HOST, .function = function, .owner = owner};
     return enqueue(stream, &work, 0);
 }

@@ -94,7 +94,7 @@ static cupact_status mark_stream(cupact_stream *other, CUevent *mark, bool *capt
 
 static void destroy_mark(CUevent *mark) {
     if (*mark)
-        IGNORE_ERROR(driver.cuEventDestroy(*mark));
+        UNDO(cuEventDestroy, *mark);
 }
 
 cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other) {

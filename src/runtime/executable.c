@@ -115,7 +115,10 @@ static cupact_status update_from(cupact_executable *executable, CUgraph source) 
 }
 
 static void destroy_nodes(node_set *set) {
-    IGNORE_ERROR(nodes_destroy(set));
+    if (set->handle)
+        UNDO(cuGraphDestroy, set->handle);
+    set->handle = NULL;
+    nodes_destroy(set);
 }
 
 cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph) {

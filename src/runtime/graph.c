@@ -8,6 +8,10 @@
 static cupact_status dispose(void *self) {
     cupact_graph *graph = self;
     capture_abandon(graph);
+    if (graph->origin) { /* The list of open captures still points here. */
+        graph->base.halves++;
+        return CUPACT_ERROR_CAPTURE;
+    }
     OPEN_ON(entry, graph->gpu);
     return driver_check("cuGraphDestroy", nodes_destroy(&graph->nodes));
 }

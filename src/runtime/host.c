@@ -52,7 +52,7 @@ bool host_enter(host_visit *visit, role as) {
 
 void host_leave(host_visit *visit) {
     if (visit->relaxed && gate_is_open())
-        IGNORE_ERROR(driver.cuThreadExchangeStreamCaptureMode(&visit->previous_mode));
+        UNDO(cuThreadExchangeStreamCaptureMode, &visit->previous_mode);
     if (visit->host)
         visit->host->leave(visit->token);
     this_thread.role = visit->previous_role;

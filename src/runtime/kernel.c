@@ -15,12 +15,12 @@ static const object_kind kernel_kind = {
 
 /* A layout needs a context. Any will do, so prefer one that exists to making one on device 0. */
 static cupact_status find_any_device(device **gpu) {
-    int index = 0;
-    TRY(device_current_index(&index));
-    for (int other = 0; other < driver.device_count && !device_if_started(index); other++)
-        if (index == 0 && device_if_started(other))
-            index = other;
-    return device_get(index, gpu);
+    CUcontext current = NULL;
+    TRY(DRIVER(cuCtxGetCurrent, &current));
+    for (int index = 0; !current && index < driver.device_count; index++)
+        if ((*gpu = device_if_started(index)))
+            return CUPACT_OK;
+    return device_get(CUPACT_CURRENT_DEVICE, gpu);
 }
 
 static cupact_status create(cupact_library *library, CUkernel handle, CUfunction function,
@@ -97,6 +97,7 @@ static cupact_status load(cupact_kernel *kernel, device *gpu) {
     if (!function)
         TRY(DRIVER(cuKernelGetFunction, &function, kernel->handle));
     TRY(DRIVER(cuFuncLoad, function));
+    TRY(plan_check(kernel->plan, function));
     int max_threads = 0;
     int shared_bytes = 0;
     TRY(DRIVER(cuFuncGetAttribute, &max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,

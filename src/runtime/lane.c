@@ -134,7 +134,7 @@ static fence_state record(fence *mark, CUstream stream) {
     bool relaxed = driver_relax(&mode) == CUDA_SUCCESS;
     CUresult result = driver.cuStreamSynchronize(stream);
     if (relaxed)
-        IGNORE_ERROR(driver.cuThreadExchangeStreamCaptureMode(&mode));
+        UNDO(cuThreadExchangeStreamCaptureMode, &mode);
     /* With no proof that the work has ended, a leak is the only safe course. */
     if (result != CUDA_SUCCESS && !driver_is_fault(result)) {
         mark->bundle.count = 0;

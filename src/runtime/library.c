@@ -73,7 +73,7 @@ static cupact_status load_image(void *data) {
     const load *request = data;
     cupact_library *library = request->library;
     library->jit_values[0] = library->jit_log;
-    library->jit_values[1] = (void *)(sizeof library->jit_log - 1); // NOLINT(*-int-to-ptr)
+    library->jit_values[1] = (void *)(sizeof library->jit_log - 1);
     if (!library->handle)
         TRY(DRIVER(cuLibraryLoadData, &library->handle, request->image, options,
                    library->jit_values, 2, NULL, NULL, 0));
@@ -156,6 +156,6 @@ cupact_status cupact_library_global(cupact_library *library, const char *name, i
     cupact_array array = {.memory = CUPACT_MEMORY_DEVICE, .device = gpu->index};
     TRY_DOING(DRIVER(cuLibraryGetGlobal, &address, &array.bytes, library->handle, name),
               "looking up the global '%.200s'", name);
-    array.address = (void *)address; // NOLINT(performance-no-int-to-ptr)
+    array.address = (void *)address;
     return buffer_wrap(&array, library, buffer);
 }

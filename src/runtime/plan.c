@@ -128,3 +128,16 @@ cupact_status plan_create(CUkernel kernel, CUfunction function, const char *sour
     made = NULL;
     return CUPACT_OK;
 }
+
+cupact_status plan_check(const plan *made, CUfunction function) {
+    for (size_t i = 0; i < made->count; i++) {
+        size_t offset = 0;
+        size_t bytes = 0;
+        TRY(DRIVER(cuFuncGetParamInfo, function, i, &offset, &bytes));
+        if (offset != made->slots[i].offset || bytes != made->slots[i].bytes)
+            return FAIL(CUPACT_ERROR_UNSUPPORTED,
+                        "its parameters lie differently on this device; "
+                        "look it up again with this device's context current");
+    }
+    return CUPACT_OK;
+}

@@ -34,3 +34,5 @@ typedef struct plan {
 /* Give a kernel or a function, behind a bound door. `source` may be NULL. The caller frees the
  * plan, which is one block. */
 cupact_status plan_create(CUkernel kernel, CUfunction function, const char *source, plan **created);
+/* Over-aligned values lie differently on different kinds of GPU, so each device is checked. */
+cupact_status plan_check(const plan *made, CUfunction function);

@@ -75,9 +75,10 @@ void cupact_shutdown(void) {
     wakeup_all(&progress);
     ON_EXIT(host_relock) host_pause pause = {0};
     double deadline = seconds_now() + GRACE_SECONDS;
-    for (double left = GRACE_SECONDS; left > 0; left = deadline - seconds_now()) {
+    for (;;) {
         unsigned epoch = wakeup_epoch(&progress);
-        if (inside_gate == this_thread.gate_depth)
+        double left = deadline - seconds_now();
+        if (inside_gate == this_thread.gate_depth || left <= 0)
             break;
         host_unlock(&pause);
         wakeup_wait(&progress, epoch, left);

@@ -147,7 +147,7 @@ static cupact_status add_listener(int source, cupact_listener_fn function, cupac
     REQUIRE(function);
     REQUIRE(added);
     TRY(callback_thread_start());
-    TRY(once_run(&subscribed[source], subscribe, (void *)(intptr_t)source)); // NOLINT(*-int-to-ptr)
+    TRY(once_run(&subscribed[source], subscribe, (void *)(intptr_t)source));
     SCOPED(object, holder);
     TRY(object_create(&listener_kind, sizeof *holder, &holder));
 

@@ -30,4 +30,5 @@ void *table_next(const table *all, const void *item);
 static inline size_t table_count(const table *all) {
     return all->used - all->removed;
 }
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `item`
 #define FOR_EACH(type, item, all) for (type *item = NULL; (item = table_next(all, item));)

@@ -1,6 +1,7 @@
 #include "version.h"
 
 #include "host.h"
+#include "process.h"
 #include "report.h"
 
 static cupact_status dispose(void *self) {
@@ -71,6 +72,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         return FAIL(CUPACT_ERROR_INVALID,
                     "a graph or a capture cannot copy pageable memory; pin it");
     if (work.kind == CUPACT_WORK_HOST) {
+        TRY(gate_check());
         made->function = work.function;
         made->data = work.owner.data;
         made->task.host.function = run_host_function;
@@ -96,13 +98,13 @@ cupact_status version_attach(version *work, CUgraph graph, CUuserObject *attachm
     object_use_again(work);
     /* Not a move: who owns the reference after a failed one is not documented. */
     cupact_status status = DRIVER(cuGraphRetainUserObject, graph, *attachment, 1, 0);
-    IGNORE_ERROR(driver.cuUserObjectRelease(*attachment, 1));
+    UNDO(cuUserObjectRelease, *attachment, 1);
     return status;
 }
 
 /* If this fails, the version merely lives as long as the graph. */
 void version_detach(CUgraph graph, CUuserObject attachment) {
-    IGNORE_ERROR(driver.cuGraphReleaseUserObject(graph, attachment, 1));
+    UNDO(cuGraphReleaseUserObject, graph, attachment, 1);
 }
 
 static cupact_status set_node(CUgraphNodeParams *parameters, void *node) {

@@ -44,8 +44,13 @@ const model_controls *need_model(void) {
     return model;
 }
 
+static _Thread_local unsigned short seed[3];
+
+void random_seed(unsigned short number) {
+    seed[2] = number;
+}
+
 uint64_t random_below(uint64_t bound) {
-    static _Thread_local unsigned short seed[3] = {1, 2, 3};
     return ((uint64_t)jrand48(seed) << 32 ^ (uint32_t)jrand48(seed)) % bound;
 }
 

@@ -35,6 +35,8 @@ bool nap(void);
 
 /* Skips the test on a real driver. */
 const model_controls *need_model(void);
+/* Each thread has its own sequence, from seed 0 unless it sets one. */
+void random_seed(unsigned short number);
 uint64_t random_below(uint64_t bound);
 
 /* ---- Fixtures ---- */

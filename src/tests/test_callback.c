@@ -46,18 +46,32 @@ TEST(events_past_the_queue_are_counted_and_reported) {
     REFUSED(cupact_listener_remove(listener + 1), NOT_FOUND, "never was");
 }
 
+static int count_in(void *counter, const cupact_notice *notice) {
+    *(atomic_int *)counter += notice != NULL;
+    return 0;
+}
+
+/* The callback thread takes turns, so each completion lets at least one notice through. */
+static void let_notices_through(void) {
+    for (int turn = 0; turn < 10; turn++) {
+        cupact_completion *sentinel = NULL;
+        OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, &sentinel));
+        OK(cupact_completion_wait(sentinel, -1));
+    }
+}
+
 TEST(a_listener_hears_neither_our_probes_nor_earlier_events) {
+    static atomic_int late_runs;
     cupact_listener listener = 0;
     OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
     suite_kernel("store");
+    let_notices_through();
+    CHECK(runs == 0);
     cause_log_events(2);
-    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
+    OK(cupact_listen_to_log(count_in, (cupact_owner){&late_runs, NULL}, &listener));
     may_return = true;
-    EVENTUALLY(runs >= 2);
-    cupact_completion *sentinel = NULL;
-    OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, &sentinel));
-    OK(cupact_completion_wait(sentinel, -1));
-    CHECK(runs == 2);
+    let_notices_through();
+    CHECK(runs >= 2 && late_runs == 0);
 }
 
 static int note_budget(void *device, const cupact_notice *notice) {

@@ -18,7 +18,8 @@ static cupact_status echo(const char *name, const char *type, cupact_arg value) 
 }
 
 #define ARRIVES(name, type, value, as, ...)                                                        \
-    (OK(echo(name, type, value)), CHECK(memcmp(echoed, &(as){__VA_ARGS__}, sizeof(as)) == 0))
+    (OK(echo(name, type, value)),                                                                  \
+     CHECK(memcmp(echoed, (const char *)&(as){__VA_ARGS__}, sizeof(as)) == 0))
 #define SCALAR(type, as, ...) cupact_arg_scalar(CUPACT_##type, &(as){__VA_ARGS__})
 
 TEST(an_integer_fits_or_is_refused) {

@@ -1,0 +1,64 @@
+/* Sizes at which quadratic time would pass the time limit, and recursion the end of the stack. */
+#include "test.h"
+
+enum {
+    MANY = 100000
+};
+static atomic_int releases;
+
+TEST(a_graph_of_100000_nodes) {
+    static cupact_node nodes[MANY];
+    cupact_kernel *add = suite_kernel("add");
+    cupact_array sum = owned_array(pinned(4), &releases);
+    cupact_graph *graph = NULL;
+    cupact_executable *executable = NULL;
+    OK(cupact_graph_create(0, &graph));
+    for (int i = 0; i < MANY; i++)
+        OK(cupact_graph_add(graph, &KERNEL_WORK(add, cupact_arg_array(&sum), cupact_arg_int(1)),
+                            &nodes[i ? i - 1 : 0], i > 0, &nodes[i]));
+    OK(cupact_graph_instantiate(graph, &executable));
+    for (int i = 0; i < MANY; i++) {
+        OK(cupact_graph_remove(graph, nodes[i]));
+        OK(cupact_executable_edit(executable, &nodes[i],
+                                  &KERNEL_WORK(add, cupact_arg_array(&sum), cupact_arg_int(2)), 1));
+    }
+    OK(cupact_executable_launch(executable, NULL));
+    cupact_release(executable);
+    OK(cupact_stream_synchronize(NULL));
+    CHECK(*(int *)sum.address == 2 * MANY);
+    EVENTUALLY(releases == 2 * MANY);
+}
+
+static int count_run(void *runs, const cupact_notice *notice) {
+    *(atomic_int *)runs += notice->kind == CUPACT_NOTICE_OVER_BUDGET;
+    return 0;
+}
+
+TEST(a_registry_of_100000_listeners) {
+    const model_controls *model = need_model();
+    static cupact_listener listeners[MANY];
+    static atomic_int calls;
+    for (int i = 0; i < MANY; i++)
+        OK(cupact_listen_to_device(0, count_run, counted(&calls), &listeners[i]));
+    model->notify(0, 1);
+    EVENTUALLY(calls == MANY);
+    for (int i = 0; i < MANY; i++)
+        OK(cupact_listener_remove(listeners[i * 7919 % MANY]));
+    OK(cupact_drain());
+    CHECK(calls == 2 * MANY);
+}
+
+/* Each buffer keeps the one before it, so one release makes them all due. */
+TEST(a_chain_of_a_million_cleanups) {
+    cupact_buffer *last = NULL;
+    for (int i = 0; i < 10 * MANY; i++) {
+        cupact_array array = {.buffer = last, .owner = counted(&releases)};
+        OK(cupact_buffer_adopt(&array, &last));
+        cupact_release(array.buffer);
+    }
+    OK(cupact_drain());
+    CHECK(releases == 0);
+    cupact_release(last);
+    OK(cupact_drain());
+    CHECK(releases == 10 * MANY && heap_blocks() == 0);
+}
