@@ -1,4 +1,4 @@
-/* DRIVER-1 to DRIVER-5: which calls wait, and whom they hold up. */
+/* DRIVER-1 and DRIVER-2: which calls wait, and whom they hold up. */
 #include "driver_fixture.h"
 
 static void expect_wait_for_host_function(const errand *kind) {
@@ -10,19 +10,10 @@ static void expect_wait_for_host_function(const errand *kind) {
     errand_expect_success(job);
 }
 
-CASE("DRIVER-1.1", FORCED, "cuMemFree waits for a running host function") {
+CASE("DRIVER-1.1", FORCED, "Frees, unloads and a library's first launch wait for a host function") {
     expect_wait_for_host_function(&FREE_DEVICE);
-}
-
-CASE("DRIVER-1.2", FORCED, "cuMemFreeHost waits for a running host function") {
     expect_wait_for_host_function(&FREE_PINNED);
-}
-
-CASE("DRIVER-1.3", FORCED, "cuLibraryUnload waits for a running host function") {
     expect_wait_for_host_function(&UNLOAD);
-}
-
-CASE("DRIVER-1.4", FORCED, "A library's first launch waits for a running host function") {
     expect_wait_for_host_function(&FIRST_LAUNCH);
 }
 
@@ -37,7 +28,7 @@ static void fill_queue(void *stream) {
         launch_nothing(stream);
 }
 
-CASE("DRIVER-1.5", FORCED, "A launch waits once about 1,020 are queued") {
+CASE("DRIVER-1.2", FORCED, "A launch waits once about 1,020 are queued") {
     CUstream stream = plain_stream();
     launch_nothing(stream);
     visit *blocker = block_stream(stream);
@@ -67,15 +58,10 @@ static void make_calls_that_return(void *executable) {
     CU(cuStreamDestroy(stream));
 }
 
-CASE("DRIVER-2.1", FORCED, "Launches, allocations, loads and creations return meanwhile") {
+CASE("DRIVER-1.3", FORCED, "Launches, allocations, loads and creations return meanwhile") {
     CUstream stream = plain_stream();
-    CUgraph graph;
-    CUgraphExec executable;
     launch_nothing(stream);
-    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    launch_nothing(stream);
-    CU(cuStreamEndCapture(stream, &graph));
-    CU(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CUgraphExec executable = raw_executable(one_kernel_graph());
     visit *blocker = block_stream(stream);
     task_join(task_start(make_calls_that_return, executable), "each call returns");
     blocker->open = 1;
@@ -91,26 +77,22 @@ static void expect_stall(const errand *kind) {
         if (errand_waits(errand_start(launch)))
             break;
         errand_expect_success(launch);
-        EXPECT(tries < 10, "another stream's launch waits too", "%d returned", tries);
+        EXPECT(tries < 10, "another stream's launch waits too", "%d returned beside %s", tries,
+               job->name);
     }
     latch_open(gate);
     errand_expect_success(job);
     errand_expect_success(launch);
 }
 
-CASE("DRIVER-3.1", FORCED, "cuMemFree waits for a kernel, and stalls other threads' launches") {
+CASE("DRIVER-2.1", FORCED,
+     "Frees and unloads wait for a kernel, and stall other threads' launches") {
     expect_stall(&FREE_DEVICE);
-}
-
-CASE("DRIVER-3.2", FORCED, "cuMemFreeHost does the same") {
     expect_stall(&FREE_PINNED);
-}
-
-CASE("DRIVER-3.3", FORCED, "cuLibraryUnload does the same") {
     expect_stall(&UNLOAD);
 }
 
-CASE("DRIVER-4.1", FORCED, "A wait for a stream stalls no other thread's launch") {
+static void expect_stream_wait_stalls_nobody(void) {
     errand *wait = errand_prepare(&SYNCHRONIZE), *launch = errand_prepare(&LAUNCH);
     latch *gate = hold_stream(wait->subject);
     EXPECT(errand_waits(errand_start(wait)), "the wait lasts", "it returned");
@@ -127,10 +109,8 @@ static void expect_done_beside_kernel(const errand *kind) {
     latch_open(gate);
 }
 
-CASE("DRIVER-5.1", FORCED, "A pool's free on a side stream ends while a kernel runs") {
+CASE("DRIVER-2.2", FORCED, "A stream wait and a pool's free stall nobody") {
+    expect_stream_wait_stalls_nobody();
     expect_done_beside_kernel(&FREE_POOLED);
-}
-
-CASE("DRIVER-5.2", FORCED, "So does a pinned pool's") {
     expect_done_beside_kernel(&FREE_POOLED_PINNED);
 }

@@ -1,4 +1,4 @@
-/* DRIVER-9 to DRIVER-16: host functions, user objects, logs and notifications. */
+/* DRIVER-4 to DRIVER-7: host functions, user objects, logs and notifications. */
 #include "driver_fixture.h"
 
 static void call_in_host_function(void *data) {
@@ -11,7 +11,7 @@ static CUresult get_context(void *unused) {
     return cuCtxGetCurrent(&(CUcontext){NULL});
 }
 
-CASE("DRIVER-9.1", FORCED, "Calls inside a host function are not permitted") {
+static void expect_calls_not_permitted(void) {
     errand *jobs[] = {errand_prepare(&LAUNCH), errand_prepare(&FREE_DEVICE),
                       &(errand){.name = "cuCtxGetCurrent", .call = get_context}};
     CUstream stream = plain_stream();
@@ -23,7 +23,8 @@ CASE("DRIVER-9.1", FORCED, "Calls inside a host function are not permitted") {
     }
 }
 
-CASE("DRIVER-10.1", FORCED, "One thread runs the host functions of all streams") {
+CASE("DRIVER-4.1", FORCED, "One thread runs all host functions, and may not call the driver") {
+    expect_calls_not_permitted();
     CUstream other = plain_stream();
     visit *first = block_stream(plain_stream()), *second = visit_new(true);
     CU(cuLaunchHostFunc(other, visit_run, second));
@@ -43,28 +44,17 @@ static visit *give_user_object(CUgraph graph) {
     return destructor;
 }
 
-static CUgraph one_kernel_graph(void) {
-    CUstream stream = plain_stream();
-    CUgraph graph;
-    raw_kernel("nothing");
-    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    launch_nothing(stream);
-    CU(cuStreamEndCapture(stream, &graph));
-    return graph;
-}
-
 /* The executable holds the only reference to the user object. */
 static CUgraphExec owning_executable(visit **destructor) {
     CUgraph graph = one_kernel_graph();
-    CUgraphExec executable;
     *destructor = give_user_object(graph);
-    CU(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CUgraphExec executable = raw_executable(graph);
     CU(cuGraphDestroy(graph));
     EXPECT(!(*destructor)->entered, "an executable keeps its graph's user objects", "released");
     return executable;
 }
 
-CASE("DRIVER-11.1", FORCED, "An idle graph's destructor runs inside cuGraphDestroy") {
+static void expect_inline_destructor(void) {
     CUgraph graph = one_kernel_graph();
     visit *destructor = give_user_object(graph);
     CU(cuGraphDestroy(graph));
@@ -72,7 +62,9 @@ CASE("DRIVER-11.1", FORCED, "An idle graph's destructor runs inside cuGraphDestr
            "it has run, on this thread", "%d runs", destructor->entered);
 }
 
-CASE("DRIVER-11.2", FORCED, "After a launch in flight it runs later, with no further call") {
+CASE("DRIVER-5.1", FORCED,
+     "A destructor runs inside the destroying call, or after a launch in flight") {
+    expect_inline_destructor();
     visit *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     CUstream stream = plain_stream();
@@ -84,20 +76,7 @@ CASE("DRIVER-11.2", FORCED, "After a launch in flight it runs later, with no fur
     AWAIT(&destructor->entered, 1, "the destructor runs");
 }
 
-CASE("DRIVER-12.1", FAULTS_GPU, "User objects are released after a GPU fault") {
-    visit *destructor;
-    CUgraphExec executable = owning_executable(&destructor);
-    CUstream stream = plain_stream();
-    latch *gate = hold_stream(stream);
-    cause_fault(stream);
-    CU(cuGraphLaunch(executable, stream));
-    latch_open(gate);
-    EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_ILLEGAL_ADDRESS);
-    CU(cuGraphExecDestroy(executable));
-    AWAIT(&destructor->entered, 1, "the destructor runs");
-}
-
-CASE("DRIVER-12.2", FORCED, "User objects are released after a broken capture") {
+static void expect_release_by_broken_capture(void) {
     CUstream stream = plain_stream();
     CUgraph graph;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
@@ -108,7 +87,8 @@ CASE("DRIVER-12.2", FORCED, "User objects are released after a broken capture") 
     AWAIT(&destructor->entered, 1, "the destructor runs");
 }
 
-CASE("DRIVER-12.3", FORCED, "User objects are released when an update replaces them") {
+CASE("DRIVER-5.2", FORCED, "User objects are released by a broken capture and by an update") {
+    expect_release_by_broken_capture();
     visit *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     CUgraph replacement = one_kernel_graph();
@@ -121,12 +101,16 @@ static void keep_status(CUstream stream, CUresult status, void *kept) {
     *(atomic_int *)kept = status;
 }
 
-CASE("DRIVER-13.1", FAULTS_GPU, "After a fault only a stream callback runs, with the error") {
+CASE("DRIVER-6.1", FAULTS_GPU,
+     "After a fault, stream callbacks and destructors run, but no host function") {
+    visit *destructor;
+    CUgraphExec executable = owning_executable(&destructor);
     static atomic_int status;
     CUstream stream = plain_stream();
     visit *function = visit_new(true);
     latch *gate = hold_stream(stream);
     cause_fault(stream);
+    CU(cuGraphLaunch(executable, stream));
     CU(cuLaunchHostFunc(stream, visit_run, function));
     CU(cuStreamAddCallback(stream, keep_status, &status, 0));
     latch_open(gate);
@@ -134,6 +118,8 @@ CASE("DRIVER-13.1", FAULTS_GPU, "After a fault only a stream callback runs, with
     AWAIT(&status, 1, "the stream callback gets an error");
     EXPECT_RESULT(status, CUDA_ERROR_ILLEGAL_ADDRESS);
     EXPECT(!function->entered, "the host function before it never runs", "it ran");
+    CU(cuGraphExecDestroy(executable));
+    AWAIT(&destructor->entered, 1, "the destructor runs");
 }
 
 /* ---- Logs and notifications ---- */
@@ -160,12 +146,13 @@ static CUresult stop_listening(void *unused) {
     return cuLogsUnregisterCallback(log_handle);
 }
 
-CASE("DRIVER-14.1", FORCED, "A log callback runs on the failing thread, inside its call") {
+static void expect_log_inside_call(void) {
     visit *listener = visit_new(true);
     listen_to_log(visit_on_log, listener);
     EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
     EXPECT(listener->entered && pthread_equal(listener->thread, pthread_self()),
            "it has run, on this thread", "%d runs", listener->entered);
+    CU(stop_listening(NULL));
 }
 
 static void expect_wait_for_log_callback(errand second) {
@@ -181,34 +168,27 @@ static void expect_wait_for_log_callback(errand second) {
     errand_finish(&second);
 }
 
-CASE("DRIVER-14.2", FORCED, "A second thread's log waits for a running log callback") {
-    expect_wait_for_log_callback((errand){.name = "a second failing call", .call = cause_log});
-}
-
-CASE("DRIVER-14.3", FORCED, "Unregistering waits for a running log callback") {
-    expect_wait_for_log_callback((errand){.name = "unregistering", .call = stop_listening});
-}
-
 static void leave_on_log(void *result, CUlogLevel level, char *message, size_t length) {
     (void)level, (void)message, (void)length;
     *(CUresult *)result = stop_listening(NULL);
 }
 
-CASE("DRIVER-14.4", FORCED, "A log callback may unregister itself") {
+static void expect_unregistering_inside(void) {
     CUresult unregistering = CUDA_ERROR_UNKNOWN;
     listen_to_log(leave_on_log, &unregistering);
     EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
     EXPECT_RESULT(unregistering, CUDA_SUCCESS);
 }
 
-CASE("DRIVER-15.1", FORCED, "Asking for the parameter past the last fails, and is logged") {
+static void expect_log_past_last_parameter(void) {
     CUfunction store = raw_kernel("store");
     visit *listener = visit_new(true);
     size_t offset;
     CU(cuFuncGetParamInfo(store, 1, &offset, NULL));
     listen_to_log(visit_on_log, listener);
     EXPECT_RESULT(RAW(cuFuncGetParamInfo(store, 2, &offset, NULL)), CUDA_ERROR_INVALID_VALUE);
-    EXPECT(listener->entered, "a log callback runs", "none did");
+    EXPECT(listener->entered, "the parameter past the last is logged", "it was not");
+    CU(stop_listening(NULL));
 }
 
 static void ignore_notification(CUasyncNotificationInfo *info, void *data,
@@ -216,8 +196,17 @@ static void ignore_notification(CUasyncNotificationInfo *info, void *data,
     (void)info, (void)data, (void)handle;
 }
 
-CASE("DRIVER-16.1", FORCED, "A device notification can be registered") {
+CASE("DRIVER-7.1", FORCED,
+     "Notifications can be registered, and log callbacks run inside the failing call") {
     CUasyncCallbackHandle handle;
     CU(cuDeviceRegisterAsyncNotification(0, ignore_notification, NULL, &handle));
     CU(cuDeviceUnregisterAsyncNotification(0, handle));
+    expect_log_inside_call();
+    expect_log_past_last_parameter();
+    expect_unregistering_inside();
+}
+
+CASE("DRIVER-7.2", FORCED, "Other threads' logs, and unregistering, wait for a log callback") {
+    expect_wait_for_log_callback((errand){.name = "unregistering", .call = stop_listening});
+    expect_wait_for_log_callback((errand){.name = "a second failing call", .call = cause_log});
 }

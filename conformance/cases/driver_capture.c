@@ -1,4 +1,4 @@
-/* DRIVER-6 to DRIVER-8: what another thread's calls do to a global-mode capture. */
+/* DRIVER-3: what another thread's calls do to a global-mode capture. */
 #include "driver_fixture.h"
 
 static void expect_beside_capture(errand *job, CUstream stream, bool works) {
@@ -24,7 +24,7 @@ static void expect_harmless_if_relaxed(const errand *kind, unsigned stream_flags
     expect_beside_capture(job, stream_with(stream_flags), true);
 }
 
-CASE("DRIVER-6.1", FORCED, "A relaxed thread's pool frees leave a capture intact") {
+static void expect_pool_frees_harmless(void) {
     for (unsigned flags = CU_STREAM_DEFAULT; flags <= CU_STREAM_NON_BLOCKING; flags++) {
         expect_harmless_if_relaxed(&FREE_POOLED, flags);
         expect_harmless_if_relaxed(&FREE_POOLED_PINNED, flags);
@@ -35,7 +35,7 @@ static CUresult query_event(void *event) {
     return cuEventQuery(event);
 }
 
-CASE("DRIVER-6.2", FORCED, "So does its query of an event from before the capture") {
+static void expect_fence_query_harmless(void) {
     for (unsigned flags = CU_STREAM_DEFAULT; flags <= CU_STREAM_NON_BLOCKING; flags++) {
         CUstream stream = stream_with(flags);
         CUevent fence;
@@ -48,21 +48,32 @@ CASE("DRIVER-6.2", FORCED, "So does its query of an event from before the captur
     }
 }
 
-static const errand *const unsafe_calls[] = {&FREE_DEVICE,   &FREE_PINNED, &ALLOCATE, &UNLOAD,
-                                             &DESTROY_GRAPH, &SYNCHRONIZE, NULL};
+static const errand *const unsafe_calls[] = {&FREE_DEVICE, &FREE_PINNED,        &ALLOCATE, &UNLOAD,
+                                             &SYNCHRONIZE, &DESTROY_EXECUTABLE, NULL};
 
-CASE("DRIVER-7.1", FORCED, "Another thread's unsafe call fails, and breaks the capture") {
+static void expect_stream_id_breaks_capture(void) {
+    CUstream stream = plain_stream();
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CU(cuStreamGetCtx(stream, &(CUcontext){NULL}));
+    EXPECT_RESULT(RAW(cuStreamGetId(stream, &(unsigned long long){0})),
+                  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &(CUgraph){NULL})),
+                  CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
+CASE("DRIVER-3.1", FORCED, "Another thread's unsafe call fails, and breaks the capture") {
+    expect_stream_id_breaks_capture();
     for (const errand *const *kind = unsafe_calls; *kind; kind++)
         expect_beside_capture(errand_prepare(*kind), plain_stream(), false);
+    expect_beside_capture(errand_prepare(&DESTROY_GRAPH), plain_stream(), true);
 }
 
-CASE("DRIVER-8.1", FORCED, "In relaxed mode the same calls succeed, and break nothing") {
+CASE("DRIVER-3.2", FORCED, "In relaxed mode the same calls succeed, and break nothing") {
     for (const errand *const *kind = unsafe_calls; *kind; kind++)
         expect_harmless_if_relaxed(*kind, CU_STREAM_NON_BLOCKING);
-}
-
-CASE("DRIVER-8.2", FORCED, "Relaxed frees and unloads are harmless beside a blocking stream too") {
     expect_harmless_if_relaxed(&FREE_DEVICE, CU_STREAM_DEFAULT);
     expect_harmless_if_relaxed(&FREE_PINNED, CU_STREAM_DEFAULT);
     expect_harmless_if_relaxed(&UNLOAD, CU_STREAM_DEFAULT);
+    expect_pool_frees_harmless();
+    expect_fence_query_harmless();
 }

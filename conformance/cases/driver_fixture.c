@@ -28,6 +28,22 @@ void launch_nothing(CUstream stream) {
     CU(launch_one(raw_kernel("nothing"), stream));
 }
 
+CUgraph one_kernel_graph(void) {
+    CUstream stream = plain_stream();
+    CUgraph graph;
+    raw_kernel("nothing");
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch_nothing(stream);
+    CU(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+CUgraphExec raw_executable(CUgraph graph) {
+    CUgraphExec executable;
+    CU(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    return executable;
+}
+
 latch *hold_stream(CUstream stream) {
     latch *gate = latch_new();
     latch_hold(gate, stream);
@@ -130,9 +146,11 @@ static void *make_used_library(void) {
 }
 
 static void *make_graph(void) {
-    CUgraph graph;
-    CU(cuGraphCreate(&graph, 0));
-    return graph;
+    return one_kernel_graph();
+}
+
+static void *make_executable(void) {
+    return raw_executable(one_kernel_graph());
 }
 
 static void *make_stream(void) {
@@ -162,6 +180,10 @@ static CUresult destroy_graph(void *graph) {
     return cuGraphDestroy(graph);
 }
 
+static CUresult destroy_executable(void *executable) {
+    return cuGraphExecDestroy(executable);
+}
+
 static CUresult synchronize(void *stream) {
     return cuStreamSynchronize(stream);
 }
@@ -172,12 +194,13 @@ static CUresult launch_kernel(void *subject) {
 }
 
 #define ERRAND(its_name, its_make, its_call)                                                       \
-    { .name = its_name, .make = its_make, .call = its_call }
+    { .name = (its_name), .make = (its_make), .call = (its_call) }
 const errand FREE_DEVICE = ERRAND("cuMemFree", make_device_memory, free_device);
 const errand FREE_PINNED = ERRAND("cuMemFreeHost", make_pinned_memory, cuMemFreeHost);
 const errand UNLOAD = ERRAND("cuLibraryUnload", make_used_library, unload);
 const errand ALLOCATE = ERRAND("cuMemAlloc", make_device_memory, allocate_more);
 const errand DESTROY_GRAPH = ERRAND("cuGraphDestroy", make_graph, destroy_graph);
+const errand DESTROY_EXECUTABLE = ERRAND("cuGraphExecDestroy", make_executable, destroy_executable);
 const errand SYNCHRONIZE = ERRAND("cuStreamSynchronize", make_stream, synchronize);
 const errand FIRST_LAUNCH = ERRAND("a first launch", make_unloaded_kernel, launch_kernel);
 const errand LAUNCH = ERRAND("a launch", make_loaded_kernel, launch_kernel);

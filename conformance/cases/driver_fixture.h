@@ -9,6 +9,8 @@ void expect_result(const char *expected, CUresult actual, CUresult wanted);
 CUstream plain_stream(void);
 CUlibrary fresh_library(void);
 void launch_nothing(CUstream stream);
+CUgraph one_kernel_graph(void);
+CUgraphExec raw_executable(CUgraph graph);
 /* Returns once a kernel is spinning on the stream. */
 latch *hold_stream(CUstream stream);
 
@@ -32,8 +34,8 @@ typedef struct errand {
     CUresult result;
     task *running;
 } errand;
-extern const errand FREE_DEVICE, FREE_PINNED, UNLOAD, ALLOCATE, DESTROY_GRAPH, SYNCHRONIZE,
-    FIRST_LAUNCH, LAUNCH, FREE_POOLED, FREE_POOLED_PINNED;
+extern const errand FREE_DEVICE, FREE_PINNED, UNLOAD, ALLOCATE, DESTROY_GRAPH, DESTROY_EXECUTABLE,
+    SYNCHRONIZE, FIRST_LAUNCH, LAUNCH, FREE_POOLED, FREE_POOLED_PINNED;
 errand *errand_prepare(const errand *kind);
 /* Makes the call on a new thread. */
 errand *errand_start(errand *job);

@@ -1,4 +1,4 @@
-/* DRIVER-17 onward: launches, processes, the observer and loading. */
+/* DRIVER-8 onward: launches, processes, the observer and loading. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,12 +20,12 @@ static void run_with_buffer(const char *name, void *buffer, size_t bytes, bool c
     CU(cuCtxSynchronize());
 }
 
-CASE("DRIVER-17.1", FORCED, "An argument buffer that is too short is accepted") {
+static void expect_short_buffer_accepted(void) {
     void *buffer[2] = {mapped(sizeof(int))};
     run_with_buffer("store", buffer, sizeof *buffer, false);
 }
 
-CASE("DRIVER-18.1", FORCED, "One buffer carries 32,764 bytes") {
+static void expect_largest_buffer_works(void) {
     static struct {
         void *out;
         largest value;
@@ -37,24 +37,29 @@ CASE("DRIVER-18.1", FORCED, "One buffer carries 32,764 bytes") {
     EXPECT(memcmp(buffer.out, &buffer.value, sizeof(largest)) == 0, "the same bytes", "others");
 }
 
-CASE("DRIVER-18.2", FORCED, "One buffer works in a cooperative launch") {
+static void expect_cooperative_buffer_works(void) {
     geometry *seen = mapped(sizeof *seen);
-    for (unsigned cooperative = 0; cooperative <= 1; cooperative++) {
-        run_with_buffer("report_geometry", &seen, sizeof(void *), cooperative);
-        EXPECT(seen->grid[0] == 1 && seen->cooperative == cooperative,
-               "the kernel sees whether it is cooperative", "%u for %u", seen->cooperative,
-               cooperative);
+    /* Only the second launch is cooperative. */
+    for (int launch = 0; launch < 3; launch++) {
+        run_with_buffer("report_geometry", &seen, sizeof(void *), launch == 1);
+        EXPECT(seen->grid[0] == 1 && seen->cooperative == (launch > 0),
+               "a function's grid is valid from its first cooperative launch on", "%u in launch %d",
+               seen->cooperative, launch);
     }
 }
 
-CASE("DRIVER-19.1", FORCED, "A launch on an explicit stream needs no current context") {
+CASE("DRIVER-8.1", FORCED,
+     "A launch takes one buffer of any length, and needs no current context") {
+    expect_short_buffer_accepted();
+    expect_largest_buffer_works();
+    expect_cooperative_buffer_works();
     errand *launch = errand_prepare(&LAUNCH);
     CUcontext current;
     EXPECT(!BARE(cuCtxGetCurrent(&current)) && !current, "no context", "the thread has one");
     EXPECT_RESULT(BARE(launch->call(launch->subject)), CUDA_SUCCESS);
 }
 
-CASE("DRIVER-20.1", FORCED, "A launch in a forked child gives error 3") {
+CASE("DRIVER-9.1", FORCED, "A launch in a forked child gives error 3") {
     errand *launch = errand_prepare(&LAUNCH);
     pid_t child = fork();
     if (!child) {
@@ -66,7 +71,7 @@ CASE("DRIVER-20.1", FORCED, "A launch in a forked child gives error 3") {
     EXPECT(status == 0, "error 3", "another outcome, with wait status %d", status);
 }
 
-CASE("DRIVER-21.1", FORCED, "exit does not wait for a running host function") {
+CASE("DRIVER-9.2", FORCED, "exit does not wait for a running host function") {
     if (in_child()) {
         block_stream(plain_stream());
         exit_normally(7);
@@ -81,7 +86,7 @@ static void launch_observed(void *an_errand) {
     launch->result = launch->call(launch->subject);
 }
 
-CASE("DRIVER-22.1", FORCED, "A thread parked by the observer stops no other thread's launch") {
+CASE("DRIVER-10.1", FORCED, "A thread parked by the observer stops no other thread's launch") {
     errand *parked = errand_prepare(&LAUNCH), *other = errand_prepare(&LAUNCH);
     observer_start();
     park *spot = park_next("cuLaunchKernel", PARK_ON_ENTRY);
@@ -95,14 +100,16 @@ CASE("DRIVER-22.1", FORCED, "A thread parked by the observer stops no other thre
     errand_expect_success(parked);
 }
 
-CASE("DRIVER-23.1", FORCED, "Bad PTX loads, and fails at the first lookup") {
+static void expect_bad_ptx_fails_late(void) {
     CUlibrary library;
     CU(cuLibraryLoadData(&library, ".version 8.4\n.target sm_75\n.address_size 64\n.entry k(", NULL,
                          NULL, 0, NULL, NULL, 0));
     EXPECT_RESULT(RAW(cuLibraryGetKernel(&(CUkernel){NULL}, library, "k")), CUDA_ERROR_INVALID_PTX);
 }
 
-CASE("DRIVER-24.1", FORCED, "Loading a later kernel returns, but new work waits for the device") {
+CASE("DRIVER-11.1", FORCED,
+     "Loading is lazy: bad PTX fails late, and a later kernel's load delays new work") {
+    expect_bad_ptx_fails_late();
     CUlibrary library = fresh_library();
     CUkernel first, later;
     CUfunction function;
@@ -125,7 +132,7 @@ static void require_capability_9(void) {
         case_skip("this was measured for compute capability 9 only");
 }
 
-CASE("DRIVER-25.1", FORCED, "An over-aligned parameter's offset is no multiple of its alignment") {
+CASE("DRIVER-12.1", FORCED, "An over-aligned parameter's offset is no multiple of its alignment") {
     require_capability_9();
     CUfunction echo = raw_kernel("echo_over_aligned");
     size_t offset;
@@ -133,7 +140,7 @@ CASE("DRIVER-25.1", FORCED, "An over-aligned parameter's offset is no multiple o
     EXPECT(offset == 48, "offset 48", "%zu", offset);
 }
 
-CASE("DRIVER-26.1", FORCED, "A dependent launch overlaps across an event, and ends after both") {
+CASE("DRIVER-12.2", FORCED, "A dependent launch overlaps across an event, and ends after both") {
     require_capability_9();
     CUstream stream = plain_stream();
     latch *gate = latch_new();
@@ -152,14 +159,4 @@ CASE("DRIVER-26.1", FORCED, "A dependent launch overlaps across an event, and en
     latch_open(gate);
     CU(cuEventSynchronize(event));
     EXPECT(tally_read(flags[1]), "the dependent has finished", "it has not");
-}
-
-CASE("DRIVER-27.1", FORCED, "Asking for a capturing stream's id breaks the capture") {
-    CUstream stream = plain_stream();
-    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    CU(cuStreamGetCtx(stream, &(CUcontext){NULL}));
-    EXPECT_RESULT(RAW(cuStreamGetId(stream, &(unsigned long long){0})),
-                  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &(CUgraph){NULL})),
-                  CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }

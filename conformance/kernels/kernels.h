@@ -18,7 +18,7 @@ typedef struct geometry {
     unsigned block[3];
     unsigned cluster[3]; /* 1, 1, 1 for none. */
     unsigned shared_bytes;
-    unsigned cooperative;
+    unsigned cooperative; /* This launch was, or an earlier one of the same function. */
 } geometry;
 
 typedef struct padded {

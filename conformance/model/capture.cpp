@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "call.h"
+#include "context.h"
 #include "graph.h"
 #include "stream.h"
 

@@ -21,7 +21,7 @@ using cuDoubleComplex = Lanes<double, 2>;
 using dim3 = Shape;
 
 #define KERNEL static void
-#define VARIABLE(name) static_cast<decltype(name) *>(variable(#name))
+#define VARIABLE(name) (static_cast<decltype(name) *>(variable(#name)))
 #define gridDim (this_launch().grid)
 #define blockDim (this_launch().block)
 
@@ -85,8 +85,12 @@ inline dim3 cluster_shape() {
     return this_launch().cluster.volume() ? this_launch().cluster : dim3{};
 }
 
+/* As on a GPU, it stays true in the function's later launches. */
 inline bool is_cooperative() {
-    return this_launch().cooperative;
+    std::atomic<bool> &ever = this_launch().function->ran_cooperatively;
+    if (this_launch().cooperative)
+        ever = true;
+    return ever;
 }
 
 inline unsigned shared_bytes() {

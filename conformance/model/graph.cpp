@@ -1,7 +1,6 @@
 #include "graph.h"
 
 #include "call.h"
-#include "capture.h"
 #include "context.h"
 #include "copy.h"
 #include "engine.h"
@@ -126,7 +125,6 @@ API(cuGraphDestroy, 10000, CUgraph handle) {
     auto &graph = find<Graph>(handle);
     if (graph.capturing)
         fail(CUDA_ERROR_ILLEGAL_STATE, "the graph is being captured");
-    refuse_if_unsafe();
     graph.retire();
 }
 

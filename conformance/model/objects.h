@@ -104,6 +104,7 @@ struct Function : Object {
     bool loaded = false;
     int shared_ceiling = DEFAULT_SHARED_BYTES;
     bool large_clusters = false;
+    std::atomic<bool> ran_cooperatively = false;
 };
 
 struct Library;
