@@ -147,19 +147,8 @@ static void refused_in_host_function(conform_object *stream, bool (*call)(void *
     stream_finish(stream);
 }
 
-CASE("CALL-3.1", FORCED, "A launch from a host function is a named error") {
-    errand job = errand_new();
-    refused_in_host_function(job.stream, launch_errand, &job);
-    EXPECT(tally_read(job.tally) == 2, "the refused kernel does not run", "it ran");
-}
-
 static bool wait_for_stream(void *stream) {
     return TRY(stream_wait, stream);
-}
-
-CASE("CALL-3.2", FORCED, "A host function that waits for its own stream gets a named error") {
-    conform_object *stream = new_stream();
-    refused_in_host_function(stream, wait_for_stream, stream);
 }
 
 static bool wait_for_device(void *unused) {
@@ -167,11 +156,18 @@ static bool wait_for_device(void *unused) {
     return TRY(device_wait, 0);
 }
 
-CASE("CALL-3.3", FORCED, "A host function that waits for the device gets a named error") {
-    refused_in_host_function(new_stream(), wait_for_device, NULL);
+CASE("CALL-3.1", FORCED, "A launch or a wait in a host function is a named error") {
+    errand job = errand_new();
+    variant("a launch");
+    refused_in_host_function(job.stream, launch_errand, &job);
+    EXPECT(tally_read(job.tally) == 2, "the refused kernel does not run", "it ran");
+    variant("a wait for its stream");
+    refused_in_host_function(job.stream, wait_for_stream, job.stream);
+    variant("a wait for the device");
+    refused_in_host_function(job.stream, wait_for_device, NULL);
 }
 
-CASE("CALL-3.4", FORCED, "A launch from a graph's host node is a named error") {
+CASE("CALL-3.2", FORCED, "A launch from a graph's host node is a named error") {
     errand job = errand_new();
     attempt inside = {.call = launch_errand, .data = &job};
     owner *node = owner_new(OWNED_CALLBACK);
@@ -201,19 +197,18 @@ static void freed_from(submit_fn *submit, conform_memory memory) {
     EXPECT(tracked_comes_back(&subject), "the buffer is freed", "no new buffer gets its memory");
 }
 
-CASE("CALL-4.1", FORCED, "Device memory dropped in a host function is freed") {
+CASE("CALL-4.1", FORCED, "Memory dropped in a host function is freed") {
+    variant("device memory");
     freed_from(as_host_function, CONFORM_DEVICE);
-}
-
-CASE("CALL-4.2", FORCED, "Pinned memory dropped in a host function is freed") {
+    variant("pinned memory");
     freed_from(as_host_function, CONFORM_PINNED);
 }
 
-CASE("CALL-4.3", FORCED, "Memory dropped in a completion callback is freed") {
+CASE("CALL-4.2", FORCED, "Memory dropped in a completion callback is freed") {
     freed_from(as_completion, CONFORM_DEVICE);
 }
 
-CASE("CALL-4.4", FORCED, "A graph dropped in a host function is freed") {
+CASE("CALL-4.3", FORCED, "A graph dropped in a host function is freed") {
     require_graphs_release(OWNED_CALLBACK);
     owner *subject = owner_new(OWNED_CALLBACK);
     drop_inside(as_host_function, graph_owning(subject, NULL));
@@ -376,9 +371,14 @@ CASE("CALL-7.1", FAULTS_GPU, "After a GPU fault, completions get the error and a
     EXPECT(errors == 0, "no error before the fault", "the callback got one");
     latch *gate = prepare_fault(stream);
     as_completion(stream, callbacks[1]);
-    as_completion(stream, callbacks[2]);
+    conform_object *last = completion_new(stream, callbacks[2]);
+    attempt wait = {.call = wait_for_completion, .data = (void *)&last};
+    task *waiter = adapter->completion_wait ? task_start(attempt_make, &wait) : NULL;
     latch_open(gate);
     AWAIT(&errors, 2, "both pending completions get the error");
+    if (waiter)
+        task_join(waiter, "the wait for a completion ends after the fault");
+    adapter->drop(last);
     expect_all_released(callbacks, 3, "after the fault");
 }
 
@@ -393,18 +393,4 @@ CASE("CALL-7.2", FAULTS_GPU, "After a GPU fault, a pending host function's data 
     as_host_function(stream, pending);
     latch_open(gate);
     expect_released(pending, "after the fault");
-}
-
-CASE("CALL-7.3", FAULTS_GPU, "After a GPU fault, the wait for a completion ends") {
-    conform_object *stream = new_stream();
-    DO(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
-    latch *gate = prepare_fault(stream);
-    probe *callback = probe_new(NULL, NULL);
-    conform_object *pending = completion_new(stream, callback);
-    attempt wait = {.call = wait_for_completion, .data = (void *)&pending};
-    task *waiter = task_start(attempt_make, &wait);
-    latch_open(gate);
-    task_join(waiter, "the wait ends after the fault");
-    EXPECT(!wait.succeeded || callback->runs == 1, "the error reaches the waiter or the callback",
-           "the wait succeeded, and the callback has not run");
 }

@@ -104,30 +104,25 @@ static void watch_destructors(void) {
     observer_watch("cu*", forbid_calls_in_destructor, NULL);
 }
 
-static void destructor_only_hands_on(owner_kind kind, ending end) {
+static void destructor_only_hands_on(owner_kind kind) {
     /* Before the control, which a free that the driver refuses there would fail. */
     watch_destructors();
-    doomed it = doomed_with(kind, end);
-    if (it.life)
-        it.life->on_release = forbid_release_in_destructor;
-    doomed_end(&it);
-    expect_owner_gone(it.kept, "after its graph is gone");
+    for (int busy = 0; busy < 2; busy++) {
+        variant(busy ? "after a launch in flight" : "an idle graph");
+        doomed it = doomed_with(kind, busy ? IN_FLIGHT : DROPPED);
+        if (it.life)
+            it.life->on_release = forbid_release_in_destructor;
+        doomed_end(&it);
+        expect_owner_gone(it.kept, "after its graph is gone");
+    }
 }
 
-CASE("CLEAN-1.1", FORCED, "An idle graph's destructor runs no user code") {
-    destructor_only_hands_on(OWNED_CALLBACK, DROPPED);
+CASE("CLEAN-1.1", FORCED, "A graph's destructor runs no user code") {
+    destructor_only_hands_on(OWNED_CALLBACK);
 }
 
-CASE("CLEAN-1.2", FORCED, "An idle graph's destructor does not free its buffer in the driver") {
-    destructor_only_hands_on(OWNED_BUFFER, DROPPED);
-}
-
-CASE("CLEAN-1.3", FORCED, "The destructor after a launch in flight runs no user code") {
-    destructor_only_hands_on(OWNED_CALLBACK, IN_FLIGHT);
-}
-
-CASE("CLEAN-1.4", FORCED, "The destructor after a launch in flight makes no driver call") {
-    destructor_only_hands_on(OWNED_BUFFER, IN_FLIGHT);
+CASE("CLEAN-1.2", FORCED, "A graph's destructor does not free its buffer in the driver") {
+    destructor_only_hands_on(OWNED_BUFFER);
 }
 
 static conform_finalizer_thread declared_thread(void) {
@@ -261,11 +256,10 @@ static void full_queue_loses_nothing(ending end) {
     AWAIT(&further.life->releases, 1, "later cleanup runs too");
 }
 
-CASE("CLEAN-4.1", FORCED, "A drop while the host's queue is full is neither lost nor moved") {
+CASE("CLEAN-4.1", FORCED, "Cleanup that meets a full host queue is neither lost nor moved") {
+    variant("a drop");
     full_queue_loses_nothing(DROPPED);
-}
-
-CASE("CLEAN-4.2", FORCED, "Nor is cleanup that the end of a launch makes due") {
+    variant("the end of a launch");
     full_queue_loses_nothing(IN_FLIGHT);
 }
 
@@ -347,9 +341,8 @@ static void drain_and_count(void *data) {
 }
 
 static void drain_waits(int count) {
-    static backlog due;
+    backlog due = {.count = count};
     NEED(drain);
-    due.count = count;
     doomed held = doomed_new(DROPPED, hold_finalizer, &due);
     due.lives[0] = held.life;
     /* Unlike a graph's owners, which wait for the driver, an unused buffer's is due at its drop. */
@@ -366,11 +359,10 @@ static void drain_waits(int count) {
     task_join(drainer, "the drain returns");
 }
 
-CASE("CLEAN-8.1", FORCED, "A drain waits for a finalizer that is running") {
+CASE("CLEAN-8.1", FORCED, "A drain waits for the finalizers that were due") {
+    variant("one that is running");
     drain_waits(1);
-}
-
-CASE("CLEAN-8.2", FORCED, "A drain waits for the finalizers that are queued") {
+    variant("others queued behind it");
     drain_waits(DUE);
 }
 
@@ -378,7 +370,7 @@ static void attempt_in_release(probe *self) {
     attempt_make(self->data);
 }
 
-CASE("CLEAN-8.3", FORCED, "A drain inside a finalizer is refused") {
+CASE("CLEAN-8.2", FORCED, "A drain inside a finalizer is refused") {
     DO(drain);
     attempt inside = {.call = drain};
     doomed it = doomed_new(DROPPED, attempt_in_release, &inside);
@@ -400,7 +392,7 @@ static void drain_on_main(void *unused) {
     main_call(drop_and_drain, unused);
 }
 
-CASE("CLEAN-8.4", FORCED, "A drain on the main thread does not wait for that thread") {
+CASE("CLEAN-8.3", FORCED, "A drain on the main thread does not wait for that thread") {
     DO(drain);
     if (adapter->finalize_on_main_thread)
         ask_for_main_thread();

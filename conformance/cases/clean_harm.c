@@ -134,15 +134,14 @@ CASE("CLEAN-6.2", FORCED, "Dropping pinned memory breaks no capture") {
     drop_spares_captures(PINNED_BUFFERS);
 }
 
-CASE("CLEAN-6.3", FORCED, "Dropping code breaks no capture") {
+CASE("CLEAN-6.3", FORCED, "Dropping a stream or code breaks no capture") {
+    variant("a stream");
+    drop_spares_captures(STREAM);
+    variant("code");
     drop_spares_captures(CODE);
 }
 
-CASE("CLEAN-6.4", FORCED, "Dropping a stream breaks no capture") {
-    drop_spares_captures(STREAM);
-}
-
-CASE("CLEAN-6.5", FORCED, "Dropping an old graph breaks no new capture") {
+CASE("CLEAN-6.4", FORCED, "Dropping an old graph breaks no new capture") {
     drop_spares_captures(GRAPH);
 }
 
@@ -150,7 +149,7 @@ static void free_in_release(probe *self) {
     free_raw(self->data);
 }
 
-CASE("CLEAN-6.6", FORCED,
+CASE("CLEAN-6.5", FORCED,
      "A graph lets go of another library's memory without breaking a capture") {
     int *tally = tally_new();
     CUstream bystander = fragile_stream(tally);
@@ -188,23 +187,21 @@ static void drop_stalls_nobody(litter_kind kind) {
     }
 }
 
-CASE("CLEAN-7.1", FORCED, "Dropping device memory neither waits nor stalls a launch") {
+CASE("CLEAN-7.1", FORCED, "Dropping memory neither waits nor stalls a launch") {
+    variant("device memory");
     drop_stalls_nobody(DEVICE_BUFFERS);
-}
-
-CASE("CLEAN-7.2", FORCED, "Dropping pinned memory neither waits nor stalls a launch") {
+    variant("pinned memory");
     drop_stalls_nobody(PINNED_BUFFERS);
 }
 
-CASE("CLEAN-7.3", FORCED, "Dropping code neither waits nor stalls a launch") {
+CASE("CLEAN-7.2", FORCED, "Dropping a stream or code neither waits nor stalls a launch") {
+    variant("a stream");
+    drop_stalls_nobody(STREAM);
+    variant("code");
     drop_stalls_nobody(CODE);
 }
 
-CASE("CLEAN-7.4", FORCED, "Dropping a stream neither waits nor stalls a launch") {
-    drop_stalls_nobody(STREAM);
-}
-
-CASE("CLEAN-7.5", FORCED, "Dropping a graph neither waits nor stalls a launch") {
+CASE("CLEAN-7.3", FORCED, "Dropping a graph neither waits nor stalls a launch") {
     drop_stalls_nobody(GRAPH);
 }
 

@@ -41,12 +41,16 @@ static void leave_work(void) {
     owner *launch = owner_new(OWNED_NOTHING);
     conform_object *buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
     new_buffer(CONFORM_PINNED, sizeof(int));
+    conform_object *executable =
+        adapter->instantiate ? executable_of(graph_given(owner_new(OWNED_NOTHING))) : NULL;
     stream_stall(replay_stream());
     launch->args[0] = ARG_BUFFER(buffer);
     DO(enqueue, replay_stream(), &launch->work);
+    if (executable)
+        DO(enqueue, replay_stream(), GRAPH_WORK(executable));
 }
 
-CASE("EXIT-1.1", FORCED, "Exit while a kernel runs, with more work behind it") {
+CASE("EXIT-1.1", FORCED, "Exit while a kernel runs, with a launch and a graph behind it") {
     exits_promptly(leave_work);
 }
 
@@ -61,13 +65,17 @@ static void leave_host_functions(void) {
     static double seconds = GLANCE;
     conform_object *stream = new_stream();
     probe *first = probe_new(linger, &seconds);
+    conform_object *executable =
+        adapter->graph_add ? executable_of(graph_given(owner_new(OWNED_CALLBACK))) : NULL;
     DO(enqueue, stream, HOST_WORK(first));
     for (int i = 1; i < 200; i++)
         DO(enqueue, stream, HOST_WORK(probe_new(linger, &seconds)));
+    if (executable)
+        DO(enqueue, stream, GRAPH_WORK(executable));
     AWAIT(&first->started, 1, "a host function runs");
 }
 
-CASE("EXIT-1.2", FORCED, "Exit with 200 host functions queued") {
+CASE("EXIT-1.2", FORCED, "Exit with 200 host functions queued, and a graph's behind them") {
     exits_promptly(leave_host_functions);
 }
 
@@ -101,19 +109,6 @@ CASE("EXIT-1.4", FORCED, "Exit during a completion callback that never returns, 
     exits_promptly(leave_stuck_completion);
 }
 
-static void leave_graphs(void) {
-    owner *callback = owner_new(OWNED_CALLBACK);
-    conform_object *graph = graph_given(callback);
-    conform_object *executable = executable_of(graph);
-    executable_of(graph);
-    stream_stall(replay_stream());
-    DO(enqueue, replay_stream(), GRAPH_WORK(executable));
-}
-
-CASE("EXIT-1.5", FORCED, "Exit with graphs live and one in flight") {
-    exits_promptly(leave_graphs);
-}
-
 typedef struct daemon_job {
     conform_object *stream;
     const conform_work *work;
@@ -145,7 +140,7 @@ static void leave_daemons(void) {
         AWAIT(&jobs[i].rounds, 2 + (int)random_below(8), "a daemon thread makes progress");
 }
 
-CASE("EXIT-1.6", STRESS, "Exit while daemon threads allocate, launch, wait and drop") {
+CASE("EXIT-1.5", STRESS, "Exit while daemon threads allocate, launch, wait and drop") {
     exits_promptly(leave_daemons);
 }
 

@@ -46,23 +46,21 @@ CASE("GRAPH-1.1", FORCED, "A graph keeps an added node's callback") {
     graph_keeps(graph_of_node, OWNED_CALLBACK);
 }
 
-CASE("GRAPH-1.2", FORCED, "A graph keeps an added node's array") {
+CASE("GRAPH-1.2", FORCED, "A graph keeps its added nodes' arrays") {
+    variant("a kernel's argument");
     graph_keeps(graph_of_node, OWNED_ARRAY);
-}
-
-CASE("GRAPH-1.3", FORCED, "An added node's buffer is not handed out again") {
-    graph_keeps(graph_of_node, OWNED_BUFFER);
-}
-
-CASE("GRAPH-1.4", FORCED, "A graph keeps an added node's kernel loaded") {
-    graph_keeps(graph_of_node, OWNED_CODE);
-}
-
-CASE("GRAPH-1.5", FORCED, "A graph keeps the memory of added copies and fills") {
+    variant("a copy and a fill");
     graph_keeps_copied_memory(graph_of_node);
 }
 
-CASE("GRAPH-1.6", FORCED, "A node keeps its argument values, which were temporaries") {
+CASE("GRAPH-1.3", FORCED, "A graph keeps an added node's buffer and kernel") {
+    variant("the buffer");
+    graph_keeps(graph_of_node, OWNED_BUFFER);
+    variant("the kernel");
+    graph_keeps(graph_of_node, OWNED_CODE);
+}
+
+CASE("GRAPH-1.4", FORCED, "A node keeps its argument values, which were temporaries") {
     enum {
         NODES = 8
     };
@@ -81,7 +79,7 @@ CASE("GRAPH-1.6", FORCED, "A node keeps its argument values, which were temporar
                out[i], 100 + i);
 }
 
-CASE("GRAPH-1.7", FORCED, "A graph keeps what an edit gives to a node") {
+CASE("GRAPH-1.5", FORCED, "A graph keeps what an edit gives to a node") {
     conform_object *node = NULL;
     owner *given = owner_new(OWNED_BUFFER);
     conform_object *graph = graph_added(&owner_new(OWNED_BUFFER)->work, &node);
@@ -95,20 +93,18 @@ CASE("GRAPH-2.1", FORCED, "A graph keeps a captured callback") {
     graph_keeps(graph_captured, OWNED_CALLBACK);
 }
 
-CASE("GRAPH-2.2", FORCED, "A graph keeps a captured launch's array") {
+CASE("GRAPH-2.2", FORCED, "A graph keeps the arrays of captured work") {
+    variant("a kernel's argument");
     graph_keeps(graph_captured, OWNED_ARRAY);
-}
-
-CASE("GRAPH-2.3", FORCED, "A captured launch's buffer is not handed out again") {
-    graph_keeps(graph_captured, OWNED_BUFFER);
-}
-
-CASE("GRAPH-2.4", FORCED, "A graph keeps a captured kernel loaded") {
-    graph_keeps(graph_captured, OWNED_CODE);
-}
-
-CASE("GRAPH-2.5", FORCED, "A graph keeps the memory of captured copies and fills") {
+    variant("a copy and a fill");
     graph_keeps_copied_memory(graph_captured);
+}
+
+CASE("GRAPH-2.3", FORCED, "A graph keeps a captured launch's buffer and kernel") {
+    variant("the buffer");
+    graph_keeps(graph_captured, OWNED_BUFFER);
+    variant("the kernel");
+    graph_keeps(graph_captured, OWNED_CODE);
 }
 
 static void replay_raw(void *executable) {
@@ -131,12 +127,11 @@ static void foreign_graph_keeps(owner_kind kind) {
     expect_works_by(subject, replay_raw, executable, GRAPH_KEEPS);
 }
 
-CASE("GRAPH-2.6", FORCED, "Another library's capture keeps a callback") {
-    foreign_graph_keeps(OWNED_CALLBACK);
-}
-
-CASE("GRAPH-2.7", FORCED, "Another library's capture keeps a launch's buffer") {
+CASE("GRAPH-2.4", FORCED, "Another library's capture keeps what this one enqueued") {
+    variant("a buffer");
     foreign_graph_keeps(OWNED_BUFFER);
+    variant("a callback");
+    foreign_graph_keeps(OWNED_CALLBACK);
 }
 
 static void expect_copy_works(owner *subject, copy_fn *make, conform_object *copy) {
@@ -164,11 +159,10 @@ CASE("GRAPH-3.2", FORCED, "An executable keeps a buffer after its graph is gone"
     copy_outlives_source(executable_of, OWNED_BUFFER);
 }
 
-CASE("GRAPH-3.3", FORCED, "A clone keeps a buffer after its source is gone") {
+CASE("GRAPH-3.3", FORCED, "A copy keeps a buffer after its source is gone") {
+    variant("a clone");
     copy_outlives_source(clone_of, OWNED_BUFFER);
-}
-
-CASE("GRAPH-3.4", FORCED, "A parent keeps a buffer after its child is gone") {
+    variant("a parent graph");
     copy_outlives_source(parent_of, OWNED_BUFFER);
 }
 
@@ -181,11 +175,11 @@ static void launch_outlives_executable(owner_kind kind) {
     EXPECT(owner_runs(subject) == 2, "the launch in flight does its work", "it did not");
 }
 
-CASE("GRAPH-3.5", FORCED, "A launch in flight keeps a callback after its executable is gone") {
+CASE("GRAPH-3.4", FORCED, "A launch in flight keeps a callback after its executable is gone") {
     launch_outlives_executable(OWNED_CALLBACK);
 }
 
-CASE("GRAPH-3.6", FORCED, "A launch in flight keeps an array after its executable is gone") {
+CASE("GRAPH-3.5", FORCED, "A launch in flight keeps an array after its executable is gone") {
     launch_outlives_executable(OWNED_ARRAY);
 }
 
@@ -196,11 +190,10 @@ static void executable_keeps_update(update_fn *update) {
     expect_works(given, it.executable, "an executable keeps what an update gave it");
 }
 
-CASE("GRAPH-3.7", FORCED, "An executable keeps the buffer of the graph that updated it") {
+CASE("GRAPH-3.6", FORCED, "An executable keeps the buffer that an update gave it") {
+    variant("an update from a graph");
     executable_keeps_update(update_executable);
-}
-
-CASE("GRAPH-3.8", FORCED, "An executable keeps the buffer that an edit gave to its node") {
+    variant("an edit of one node");
     executable_keeps_update(edit_executable);
 }
 
@@ -220,23 +213,21 @@ CASE("GRAPH-4.1", FORCED, "Editing a node spares an earlier executable's callbac
     copy_survives_change(executable_of, OWNED_CALLBACK, false);
 }
 
-CASE("GRAPH-4.2", FORCED, "Editing a node spares an earlier executable's buffer") {
+CASE("GRAPH-4.2", FORCED, "Editing a node spares the buffer of an earlier copy") {
+    variant("an executable");
     copy_survives_change(executable_of, OWNED_BUFFER, false);
-}
-
-CASE("GRAPH-4.3", FORCED, "Removing a node spares an earlier executable's buffer") {
-    copy_survives_change(executable_of, OWNED_BUFFER, true);
-}
-
-CASE("GRAPH-4.4", FORCED, "Editing a node spares an earlier clone's buffer") {
+    variant("a clone");
     copy_survives_change(clone_of, OWNED_BUFFER, false);
 }
 
-CASE("GRAPH-4.5", FORCED, "Removing a node spares an earlier parent's buffer") {
+CASE("GRAPH-4.3", FORCED, "Removing a node spares the buffer of an earlier copy") {
+    variant("an executable");
+    copy_survives_change(executable_of, OWNED_BUFFER, true);
+    variant("a parent graph");
     copy_survives_change(parent_of, OWNED_BUFFER, true);
 }
 
-CASE("GRAPH-4.6", FORCED, "Editing an executable spares its graph's buffer") {
+CASE("GRAPH-4.4", FORCED, "Editing an executable spares its graph's buffer") {
     rig it = rig_new(OWNED_BUFFER);
     edit_executable(&it, owner_new(OWNED_BUFFER));
     replay(it.executable);
@@ -251,12 +242,11 @@ static void launch_survives_update(update_fn *update) {
     EXPECT(owner_runs(it.given) == 0, "the earlier launch keeps its arguments", "it got new ones");
 }
 
-CASE("GRAPH-4.7", FORCED, "Editing an executable spares an earlier launch's array") {
-    launch_survives_update(edit_executable);
-}
-
-CASE("GRAPH-4.8", FORCED, "Updating an executable spares an earlier launch's array") {
+CASE("GRAPH-4.5", FORCED, "Updating an executable spares an earlier launch's array") {
+    variant("an update from a graph");
     launch_survives_update(update_executable);
+    variant("an edit of one node");
+    launch_survives_update(edit_executable);
 }
 
 static void runs_on_every_replay(build_fn *build) {

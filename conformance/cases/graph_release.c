@@ -19,15 +19,7 @@ static void updates_release(update_fn *update) {
     expect_all_released(lives, UPDATES - 1, "after an update replaced it");
 }
 
-CASE("GRAPH-6.1", FORCED, "Each edit of an executable's node releases the array that it replaces") {
-    updates_release(edit_executable);
-}
-
-CASE("GRAPH-6.2", FORCED, "Each update of an executable releases the array that it replaces") {
-    updates_release(update_executable);
-}
-
-CASE("GRAPH-6.3", FORCED, "A buffer that an edit of an executable replaces is freed") {
+CASE("GRAPH-6.1", FORCED, "A buffer that an edit of an executable replaces is freed") {
     rig it = rig_new(OWNED_BUFFER);
     owner *replaced = owner_new(OWNED_BUFFER);
     owner *given = owner_new(OWNED_BUFFER);
@@ -45,11 +37,17 @@ static void released_when_launch_ends(update_fn *update) {
     expect_owner_gone(it.replaced, "after the last launch that used it");
 }
 
-CASE("GRAPH-6.4", FORCED, "What an edit replaces under a launch is released when that ends") {
+CASE("GRAPH-6.2", FORCED, "Each edit of an executable's node releases the array that it replaces") {
+    variant("between launches");
+    updates_release(edit_executable);
+    variant("under a launch");
     released_when_launch_ends(edit_executable);
 }
 
-CASE("GRAPH-6.5", FORCED, "What an update replaces under a launch is released when that ends") {
+CASE("GRAPH-6.3", FORCED, "Each update of an executable releases the array that it replaces") {
+    variant("between launches");
+    updates_release(update_executable);
+    variant("under a launch");
     released_when_launch_ends(update_executable);
 }
 

@@ -153,9 +153,7 @@ CASE("REG-1.3", STRESS, "Listeners of both kinds come and go on many threads") {
     survives_churn(CONFORM_LOG, CONFORM_NOTIFICATIONS);
 }
 
-CASE("REG-1.4", FORCED, "A registration inside another loses neither") {
-    source_require(CONFORM_LOG);
-    observer_start();
+static void register_inside_registration(void) {
     subscription first = {.events = probe_new(NULL, NULL)};
     subscription second = {.events = probe_new(NULL, NULL)};
     interleave(subscribe, &first, REGISTER_CALLS, PARK_ON_RETURN, subscribe, &second);
@@ -163,14 +161,21 @@ CASE("REG-1.4", FORCED, "A registration inside another loses neither") {
     expect_hears(&second, "the other listener hears an event");
 }
 
-CASE("REG-1.5", FORCED, "A registration inside a removal is not lost with the driver's handle") {
-    source_require(CONFORM_LOG);
-    observer_start();
+static void register_inside_removal(void) {
     subscription leaving = subscribed(CONFORM_LOG, NULL);
     subscription coming = {.events = probe_new(NULL, NULL)};
     interleave(unsubscribe, &leaving, UNREGISTER_CALLS, PARK_ON_RETURN, subscribe, &coming);
     expect_kept(coming.events, "its listener is registered");
     expect_hears(&coming, "the new listener hears an event");
+}
+
+CASE("REG-1.4", FORCED, "A registration inside another change to the registry loses nothing") {
+    source_require(CONFORM_LOG);
+    observer_start();
+    variant("inside a registration");
+    register_inside_registration();
+    variant("inside a removal, whose handle it may get");
+    register_inside_removal();
 }
 
 static void removal_is_final(conform_source source) {
@@ -304,7 +309,7 @@ CASE("REG-3.2", MODEL_ONLY, "A notification listener may remove itself") {
     removes_itself(CONFORM_NOTIFICATIONS);
 }
 
-CASE("REG-3.3", FORCED, "A listener may register another") {
+static void registers_another(void) {
     static subscription added;
     static change addition = {.make = subscribe, .target = &added};
     source_require(CONFORM_LOG);
@@ -313,7 +318,7 @@ CASE("REG-3.3", FORCED, "A listener may register another") {
     expect_hears(&added, "the added listener hears the next event");
 }
 
-CASE("REG-3.4", FORCED, "A listener may remove another") {
+static void removes_another(void) {
     static subscription removed;
     static change removal = {.make = unsubscribe, .target = &removed};
     source_require(CONFORM_LOG);
@@ -321,6 +326,13 @@ CASE("REG-3.4", FORCED, "A listener may remove another") {
     expect_change(&removal);
     flush_events(&removal.changer);
     expect_silent(&removed);
+}
+
+CASE("REG-3.3", FORCED, "A listener may register another, or remove one") {
+    variant("a registration");
+    registers_another();
+    variant("a removal");
+    removes_another();
 }
 
 /* An error is as good an answer as doing nothing. */
@@ -351,16 +363,15 @@ static void stale_removal_is_harmless(conform_source source, void (*remove_stale
     }
 }
 
-CASE("REG-4.1", FORCED, "Removing a log listener again spares newer ones") {
+CASE("REG-4.1", FORCED, "Removing or dropping a removed log listener spares newer ones") {
+    variant("a second removal");
     stale_removal_is_harmless(CONFORM_LOG, remove_again);
+    variant("a drop");
+    stale_removal_is_harmless(CONFORM_LOG, drop_listener);
 }
 
 CASE("REG-4.2", MODEL_ONLY, "Removing a notification listener again spares newer ones") {
     stale_removal_is_harmless(CONFORM_NOTIFICATIONS, remove_again);
-}
-
-CASE("REG-4.3", FORCED, "Dropping a removed listener spares newer ones") {
-    stale_removal_is_harmless(CONFORM_LOG, drop_listener);
 }
 
 static void replace_first_by_second(void *pair) {
@@ -368,7 +379,7 @@ static void replace_first_by_second(void *pair) {
     subscribe((subscription *)pair + 1);
 }
 
-CASE("REG-4.4", FORCED, "A removal that another overtakes spares newer listeners") {
+CASE("REG-4.3", FORCED, "A removal that another overtakes spares newer listeners") {
     source_require(CONFORM_LOG);
     observer_start();
     subscription pair[] = {subscribed(CONFORM_LOG, NULL), {.events = probe_new(NULL, NULL)}};

@@ -6,6 +6,11 @@
 /* What a case builds on, but another rule requires. Without it, this rule cannot be judged. */
 #define PREMISE(condition, what) ((condition) ? (void)0 : case_unsupported("needs %s", what))
 
+/* Names the part of a case that begins here, so that a failure belongs to the last one named. */
+static inline void variant(const char *name) {
+    case_note("trying %s", name);
+}
+
 /* A counter in mapped memory, which kernels raise and the host may read at any time. */
 int *tally_new(void);
 int tally_read(const int *tally);
