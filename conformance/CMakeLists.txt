@@ -4,8 +4,18 @@ set(CUPACT_SUITE_BUILD_DIR ${PROJECT_BINARY_DIR}/${CUPACT_SUITE_DIR})
 
 add_library(cupact_adapter_header INTERFACE)
 target_include_directories(cupact_adapter_header INTERFACE include)
-install(FILES include/cupact_adapter.h TYPE INCLUDE)
 
+# Copies files to one folder of the build tree, and to the same folder of the install.
+function(cupact_ship folder)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  foreach(file IN LISTS files)
+    cmake_path(GET file FILENAME name)
+    configure_file(${file} ${PROJECT_BINARY_DIR}/${folder}/${name} COPYONLY)
+  endforeach()
+  install(FILES ${files} DESTINATION ${folder})
+endfunction()
+
+cupact_ship(${CMAKE_INSTALL_INCLUDEDIR} include/cupact_adapter.h)
 add_subdirectory(kernels)
 add_subdirectory(model)
 add_subdirectory(adapters)
@@ -39,3 +49,4 @@ target_link_options(cupact_cases INTERFACE "-Wl,-rpath-link,$<TARGET_FILE_DIR:cu
 install(TARGETS cupact_cases LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
 
 add_subdirectory(runner)
+add_subdirectory(adapters/bridge)

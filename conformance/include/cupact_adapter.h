@@ -147,6 +147,14 @@ typedef enum conform_finalizer_thread {
     CONFORM_MAIN_THREAD_BY_REQUEST,
 } conform_finalizer_thread;
 
+/* Whether the host has a global lock. Without one, "locked" below means attached to the host. */
+typedef enum conform_threading {
+    CONFORM_LOCKED,
+    CONFORM_FREE,
+    CONFORM_FORCED_FREE,  /* It was told to stay free, whatever it loads. */
+    CONFORM_LOCKED_AGAIN, /* It began free, and something that it loaded brought the lock back. */
+} conform_threading;
+
 typedef struct conform_adapter {
     unsigned version; /* CONFORM_ADAPTER_VERSION */
 
@@ -226,6 +234,8 @@ typedef struct conform_adapter {
     void (*host_at_shutdown)(void (*late)(void));
     /* Shuts the host down, on the main thread, just before exit(). */
     void (*host_shutdown)(void);
+    /* NULL for a host that is never free-threaded. */
+    conform_threading (*host_threading)(void);
 } conform_adapter;
 
 __attribute__((visibility("default"))) extern const conform_adapter cupact_adapter;

@@ -7,16 +7,6 @@ set_target_properties(cupact_run_case PROPERTIES
   INSTALL_RPATH "$ORIGIN")
 install(TARGETS cupact_run_case RUNTIME DESTINATION ${CUPACT_SUITE_DIR})
 
-# Copies files to one folder of the build tree, and to the same folder of the install.
-function(cupact_ship folder)
-  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-  foreach(file IN LISTS files)
-    cmake_path(GET file FILENAME name)
-    configure_file(${file} ${PROJECT_BINARY_DIR}/${folder}/${name} COPYONLY)
-  endforeach()
-  install(FILES ${files} DESTINATION ${folder})
-endfunction()
-
 cupact_ship(${CUPACT_SUITE_DIR}/spec ${PROJECT_SOURCE_DIR}/spec/*.md)
 file(CONFIGURE OUTPUT ${CUPACT_SUITE_BUILD_DIR}/build.json CONTENT
      [[{"version": "${PROJECT_VERSION}", "cuda_include": "${CUPACT_CUDA_INCLUDE_DIR}"}]])
@@ -25,6 +15,7 @@ install(FILES ${CUPACT_SUITE_BUILD_DIR}/build.json DESTINATION ${CUPACT_SUITE_DI
 # A wheel brings the package and the command by itself.
 if(NOT SKBUILD)
   cupact_ship(${CUPACT_SUITE_DIR}/cupact_conform cupact_conform/*.py)
+  cupact_ship(${CUPACT_SUITE_DIR}/cupact_conform/pages cupact_conform/pages/*.*)
   configure_file(cupact-conform ${PROJECT_BINARY_DIR}/bin/cupact-conform COPYONLY)
   install(PROGRAMS cupact-conform TYPE BIN)
 endif()

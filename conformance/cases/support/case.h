@@ -16,10 +16,11 @@
 /* ---- Declaring a case ---- */
 
 enum {
-    FORCED = 0,     /* It forces the fault, if there is one. */
-    STRESS = 1,     /* Only chance finds the fault: the report says so, with the seed. */
-    MODEL_ONLY = 2, /* It needs an injected failure, a notification or a second device. */
-    FAULTS_GPU = 4, /* It causes a GPU fault on purpose. */
+    FORCED = 0,        /* It forces the fault, if there is one. */
+    STRESS = 1,        /* Only chance finds the fault: the report says so, with the seed. */
+    MODEL_ONLY = 2,    /* It needs an injected failure, a notification or a second device. */
+    FAULTS_GPU = 4,    /* It causes a GPU fault on purpose. */
+    FREE_THREADED = 8, /* Its rule binds only on a free-threaded host. */
 };
 
 typedef struct conform_case {

@@ -12,8 +12,10 @@ import time
 from collections.abc import Sequence
 
 from . import adapters, catalog, console, drivers, known_failures, layout, options, reports, spec
+from .compare import compare
 from .errors import CannotRun
 from .judgement import Terms
+from .pages import run as run_page
 from .results import UNJUDGED, Result
 from .session import Session
 
@@ -41,14 +43,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _conform(chosen: argparse.Namespace) -> int:
+    if chosen.include_dir:
+        print(layout.INCLUDE)
+        return 0
     all_cases = catalog.list_cases(spec.read_rules(layout.SPEC))
     cases = catalog.select(all_cases, chosen.ids)
+    if chosen.compare:
+        compare(chosen, cases, all_cases)
+        return 0
     if chosen.list:
         print(*map(console.list_line, cases), sep="\n")
         return 0
 
     known = chosen.known_failures and known_failures.read(chosen.known_failures, all_cases)
-    adapter = adapters.resolve(chosen.adapter)
+    adapter = adapters.resolve(chosen.adapter, chosen.python)
     session = Session(adapter, drivers.choose(chosen.driver, adapter.own))
     terms = Terms(session.kind == "model", chosen.strict, known)
     seed = random.randrange(10**6) if chosen.seed is None else chosen.seed
@@ -56,6 +64,7 @@ def _conform(chosen: argparse.Namespace) -> int:
 
     def repeat_command(result: Result) -> str:
         words = [_program(), result.case.id, "--adapter", adapter.name, "--driver", session.kind]
+        words += ["--python", chosen.python] if chosen.python else []
         return shlex.join([*words, "--seed", str(result.seed), *["--strict"] * chosen.strict])
 
     name, version = session.implementation["name"], session.implementation["version"]
@@ -71,6 +80,8 @@ def _conform(chosen: argparse.Namespace) -> int:
         reports.write_json(chosen.json, session, seed, results)
     if chosen.junit:
         reports.write_junit(chosen.junit, session, results, objections, repeat_command)
+    if chosen.html:
+        run_page.write(chosen.html, session, results, all_cases, terms, repeat_command)
     if all(result.verdict in UNJUDGED for result in results):
         raise CannotRun("no case was judged: each was unsupported or skipped")
     return 1 if objections else 0

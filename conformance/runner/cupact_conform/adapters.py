@@ -1,10 +1,15 @@
 """Turns an adapter's name or path into the command that runs a case against it."""
 
+import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import layout
 from .errors import CannotRun
+
+_PYTHON_PACKAGE = "cupact_adapters"
+_OWN_PYTHON_ADAPTERS = {"python", "python-main-thread"}
 
 
 @dataclass(frozen=True)
@@ -14,20 +19,55 @@ class Adapter:
     own: bool  # One of cupact's implementations, which may run on the model unasked.
 
 
-def _built_in() -> dict[str, Adapter]:
-    adapters = {}
-    for file in sorted(layout.ADAPTERS.rglob("*.so")):
-        name = str(file.relative_to(layout.ADAPTERS).with_suffix(""))
-        adapters[name.lower()] = Adapter(name, (str(layout.RUN_CASE), str(file)), own=True)
-    return adapters
+def _built_in() -> dict[str, Path]:
+    files = {
+        str(file.relative_to(layout.ADAPTERS).with_suffix("")): file
+        for file in sorted(layout.ADAPTERS.rglob("*.so"))
+    }
+    for file in sorted((layout.BRIDGE / _PYTHON_PACKAGE).glob("[!_]*.py")):
+        files[file.stem.replace("_", "-")] = file
+    return files
 
 
-def resolve(name: str) -> Adapter:
+def _plain(name: str) -> str:
+    """People write cuda.core and numba_cuda too."""
+    return name.strip().lower().replace("_", "-").replace(".", "-")
+
+
+def resolve(name: str, python: str | None) -> Adapter:
     built_in = _built_in()
-    if adapter := built_in.get(name.strip().lower()):
-        return adapter
-    file = Path(name).expanduser()
-    if file.is_file():
-        return Adapter(name, (str(layout.RUN_CASE), str(file.absolute())), own=False)
-    names = ", ".join(adapter.name for adapter in built_in.values())
-    raise CannotRun(f"adapter {name!r} is neither a file nor built in ({names})")
+    for known, file in built_in.items():
+        if _plain(known) != _plain(name):
+            continue
+        if file.suffix == ".py":
+            command = _in_python(f"{_PYTHON_PACKAGE}.{file.stem}", python)
+            return Adapter(known, command, own=known in _OWN_PYTHON_ADAPTERS)
+        return Adapter(known, _in_c(file, python), own=True)
+    file = Path(name).expanduser().absolute()
+    if not file.is_file():
+        raise CannotRun(f"adapter {name!r} is neither a file nor built in ({', '.join(built_in)})")
+    command = _in_python(str(file), python) if file.suffix == ".py" else _in_c(file, python)
+    return Adapter(name, command, own=False)
+
+
+def _in_c(file: Path, python: str | None) -> tuple[str, ...]:
+    if python is not None:
+        raise CannotRun(f"--python needs an --adapter written in Python, and {file.name} is not")
+    return str(layout.RUN_CASE), str(file)
+
+
+def _in_python(target: str, python: str | None) -> tuple[str, ...]:
+    """Unbuffered, since a case ends its process at once."""
+    return _interpreter(python), "-u", str(layout.BRIDGE / "start.py"), target
+
+
+def _interpreter(python: str | None) -> str:
+    if python is None:
+        return sys.executable
+    given = Path(python.strip()).expanduser()
+    if (given / "bin/python").is_file():
+        return str(given.absolute() / "bin/python")
+    found = shutil.which(given if "/" not in python else given.absolute())
+    if not found:
+        raise CannotRun(f"--python {python!r} is neither a program nor an environment's folder")
+    return found

@@ -18,6 +18,7 @@ class Flag(enum.IntFlag):
     STRESS = 1
     MODEL_ONLY = 2
     FAULTS_GPU = 4
+    FREE_THREADED = 8
 
 
 @dataclass(frozen=True)

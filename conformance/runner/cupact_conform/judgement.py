@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from .catalog import Case, Flag
 from .results import BROKEN, UNJUDGED, Result, Verdict
 
+# Skipping these leaves no gap in a claim.
+MAY_SKIP = Flag.MODEL_ONLY | Flag.FREE_THREADED
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -51,7 +54,7 @@ def standing(results: Sequence[Result], on_model: bool, whole_family: bool) -> s
         return any(
             result.case.rule and result.case.rule.level == level and result.verdict in verdicts
             for result in results
-            if not (result.verdict == Verdict.SKIP and Flag.MODEL_ONLY in result.case.flags)
+            if not (result.verdict == Verdict.SKIP and result.case.flags & MAY_SKIP)
         )
 
     if not results[0].case.rule:

@@ -47,6 +47,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("ids", nargs="*", metavar="ID", help="PACK, PACK-5 or PACK-5.2 (default: all cases)")
     add("--adapter", default="reference", metavar="NAME|PATH", help="(default: reference)")
+    add("--python", metavar="EXE", help="the interpreter for a Python adapter (default: this one)")
     add(
         "--driver",
         type=str.lower,
@@ -62,6 +63,15 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("-j", type=_count, dest="jobs", metavar="N", help="how many cases run at once")
     add("--json", type=_report_file, metavar="FILE", help="write the report as JSON")
     add("--junit", type=_report_file, metavar="FILE", help="write the report as JUnit XML")
+    add("--html", type=_report_file, metavar="FILE", help="write the report as one web page")
+    add(
+        "--compare",
+        type=Path,
+        nargs="+",
+        metavar="REPORT",
+        help="run nothing: print a table of these JSON reports; --html writes their matrix",
+    )
+    add("--include-dir", action="store_true", help="print the folder of cupact_adapter.h")
     return parser.parse_intermixed_args(arguments)
 
 

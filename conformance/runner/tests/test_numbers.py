@@ -8,8 +8,6 @@ from pathlib import Path
 from cupact_conform import catalog, layout, spec
 
 ROOT = Path(__file__).resolve().parents[3]
-# It needs a real interpreter, which the suite cannot attach yet.
-WITHOUT_A_CASE = {"HOST-5"}
 
 
 class Numbers(unittest.TestCase):
@@ -42,7 +40,7 @@ class Numbers(unittest.TestCase):
 
     def test_every_rule_has_a_case(self):
         checked = {case.rule.id for case in self.cases if case.rule}
-        self.assertEqual(self.rule_ids - checked - WITHOUT_A_CASE, set())
+        self.assertEqual(self.rule_ids - checked, set())
 
     def test_every_library_rule_is_cited_by_the_code_that_keeps_it(self):
         library_rules = {rule.id for rule in self.rules if rule.binds == "library"}

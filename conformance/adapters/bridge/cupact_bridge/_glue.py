@@ -1,0 +1,138 @@
+"""What the bridge's C calls by name."""
+
+import gc
+import opcode
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import get_args
+
+from . import _loading
+from ._adapter import Adapter
+from ._errors import CallbackError as CallbackError
+from ._errors import LibraryError, Unsupported
+from ._values import ELEMENTS, ForeignArray, Memory, Scalar
+from ._values import Address as Address
+from ._values import Convertible as Convertible
+from ._work import Config, Size
+from ._work import Copy as Copy
+from ._work import Fill as Fill
+from ._work import HostFunction as HostFunction
+from ._work import Launch as Launch
+from ._work import RunGraph as RunGraph
+
+# As in cupact_adapter.h.
+_ERROR, _UNSUPPORTED, _BROKEN = 1, 2, 3
+_LOCKED, _FREE, _FORCED_FREE, _LOCKED_AGAIN = range(4)
+_DTYPES = tuple(ELEMENTS)
+_MEMORIES: tuple[Memory, ...] = get_args(Memory)
+
+_target = sys.argv[1]
+_has_gil: Callable[[], bool] = getattr(sys, "_is_gil_enabled", lambda: True)
+_began_with_gil = _has_gil()
+_running: type[Adapter] | None = None
+
+collect = gc.collect
+fork = os.fork
+
+
+def step() -> None:
+    """Entering any Python function serves the pending calls."""
+
+
+def threading_mode() -> int:
+    if _has_gil():
+        return _LOCKED if _began_with_gil else _LOCKED_AGAIN
+    return _FORCED_FREE if getattr(sys.flags, "gil", None) == 0 else _FREE
+
+
+def load() -> Adapter:
+    global _running
+    instance = _loading.load_class(_target)()
+    _running = type(instance)
+    gc.freeze()  # Cases collect often, and a large library's modules make each collection slow.
+    return instance
+
+
+def defines(adapter: Adapter, operation: str) -> bool:
+    return getattr(type(adapter), operation) not in (None, getattr(Adapter, operation))
+
+
+def describe(adapter: Adapter) -> str:
+    facts = {
+        **adapter.describe(),
+        "python": sys.version.split()[0] + getattr(sys, "abiflags", ""),
+        "gil": ["on", "off", "forced off", "turned on by an import"][threading_mode()],
+        "file": _shown(Path(adapter.library.__file__ or "")),
+    }
+    return "\n".join(f"{key}={' '.join(str(value).split())}" for key, value in facts.items())
+
+
+def _shown(file: Path) -> str:
+    """A built-in adapter's report gets published, so it holds no path of this machine's."""
+    if not _loading.is_built_in(_target):
+        return str(file)
+    relative = [file.relative_to(entry) for entry in sys.path if file.is_relative_to(entry)]
+    shortest = min(relative, key=lambda path: len(path.parts), default=file)
+    return str(Path(*file.parts[-2:]) if shortest.is_absolute() else shortest)
+
+
+def explain(error: BaseException, trace: TracebackType | None) -> tuple[int, bytes]:
+    """Gives an exception's status and words."""
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    status, words = _ERROR, f"{type(error).__name__}: {error}"
+    if isinstance(error, Unsupported):
+        status = _UNSUPPORTED
+    elif isinstance(error, _loading.LoadError):
+        status, words = _BROKEN, str(error)
+    elif not _is_from_library(error, trace):
+        status = _BROKEN
+        if trace and not isinstance(error, SyntaxError):
+            words += f" ({Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno})"
+    return status, words.replace("\0", " ").encode(errors="backslashreplace")
+
+
+def _is_from_library(error: BaseException, innermost: TracebackType | None) -> bool:
+    if not _running or not innermost:
+        return False
+    if isinstance(error, LibraryError):
+        return True
+    module = innermost.tb_frame.f_globals.get("__name__", "")
+    ours = {base.__module__ for base in _running.__mro__}
+    if module not in ours and not module.startswith(("cupact_bridge.", "cupact_adapters.")):
+        return True
+    instruction = opcode.opname[innermost.tb_frame.f_code.co_code[innermost.tb_lasti]]
+    return isinstance(error, _running.errors) and instruction != "RAISE_VARARGS"
+
+
+def memory(number: int) -> Memory:
+    return _MEMORIES[number]
+
+
+def scalar(dtype: int, data: bytes, subtype: int) -> Scalar:
+    return Scalar(_DTYPES[dtype], data, subtype)
+
+
+def array(
+    address: int,
+    length: int,
+    stride: int,
+    dtype: int,
+    where: int,
+    device: int,
+    owner: object,
+    export: Callable[..., object],
+) -> ForeignArray:
+    return ForeignArray(
+        address, length, stride, _DTYPES[dtype], memory(where), device, owner, export
+    )
+
+
+def config(
+    grid: Size, block: Size, cluster: Size, shared: int, priority: int, together: int, early: int
+) -> Config:
+    sized = cluster if any(cluster) else None
+    return Config(grid, block, sized, shared, priority, bool(together), bool(early))
