@@ -185,6 +185,9 @@ typedef struct cupact_array {
     bool strided;  /**< The kernel knows the layout, so gaps are allowed. */
     cupact_buffer *buffer;
     cupact_owner owner;
+    /** For a view: the size of all that `owner` keeps, which is what counts towards
+     * CUPACT_MAX_KEPT_BYTES, once for each `owner.data`. 0 means `bytes`. */
+    size_t owned_bytes;
 } cupact_array;
 
 /** Sets `bytes` and `has_gaps`. Strides count elements; NULL means row-major. */
@@ -193,8 +196,8 @@ void cupact_array_set_layout(cupact_array *array, size_t element_bytes, int dime
 /** Sets `memory` and `device` by asking the driver about `address`. An empty array stays as is. */
 cupact_status cupact_array_locate(cupact_array *array);
 static inline cupact_array cupact_host_array(void *address, size_t bytes) {
-    cupact_array array = {address, bytes, CUPACT_UNTYPED, CUPACT_MEMORY_PAGEABLE, 0, false, false,
-                          false,   NULL,  {NULL, NULL}};
+    cupact_array array = {address, bytes, CUPACT_UNTYPED, CUPACT_MEMORY_PAGEABLE, 0, false,
+                          false,   false, NULL,           {NULL, NULL},           0};
     return array;
 }
 

@@ -19,6 +19,7 @@ typedef struct pool {
 struct cupact_buffer {
     object base;
     cupact_array array;
+    allocation whole;
     pool *source;
     object *holder;
 };
@@ -63,6 +64,7 @@ static cupact_status allocate(void *data) {
     TRY(DRIVER(cuMemAllocFromPoolAsync, &address, buffer->array.bytes, source->handle,
                source->stream));
     buffer->array.address = (void *)address;
+    buffer->whole.identity = buffer;
     buffer->source = source;
     return CUPACT_OK;
 }
@@ -80,10 +82,18 @@ static cupact_status dispose(void *self) {
 
 static const object_kind buffer_kind = {.name = "buffer", .dispose = dispose};
 
+allocation allocation_of(const cupact_array *array) {
+    if (array->buffer)
+        return array->buffer->whole;
+    return array->owned_bytes ? (allocation){array->owner.data, array->owned_bytes}
+                              : (allocation){array->address, array->bytes};
+}
+
 cupact_status buffer_wrap(const cupact_array *array, void *holder, cupact_buffer **wrapped) {
     cupact_buffer *buffer = NULL;
     TRY(object_create(&buffer_kind, sizeof *buffer, &buffer));
     buffer->array = *array;
+    buffer->whole = allocation_of(array);
     buffer->array.buffer = buffer;
     buffer->array.owner = (cupact_owner){0};
     buffer->base.owner = array->owner;

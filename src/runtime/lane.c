@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "buffer.h"
 #include "cleanup.h"
 #include "door.h"
 #include "process.h"
@@ -75,19 +76,19 @@ cupact_status fence_take(lane *queue, size_t count, fence **taken) {
     return status;
 }
 
-/* An array that is launched again and again counts once. */
-static bool is_newly_kept(lane *queue, const void *address) {
+/* Memory that is launched again and again counts once. */
+static bool is_newly_kept(lane *queue, const void *identity) {
     size_t stalest = 0;
     bool is_new = true;
     pthread_mutex_lock(&queue->lock);
     for (size_t i = 0; i < LARGE_ARRAYS_REMEMBERED && is_new; i++) {
         is_new =
-            queue->large[i].address != address || queue->large[i].fence_number <= queue->retired;
+            queue->large[i].identity != identity || queue->large[i].fence_number <= queue->retired;
         if (queue->large[i].fence_number < queue->large[stalest].fence_number)
             stalest = i;
     }
     if (is_new) {
-        queue->large[stalest].address = address;
+        queue->large[stalest].identity = identity;
         queue->large[stalest].fence_number = queue->committed + 1;
     }
     pthread_mutex_unlock(&queue->lock);
@@ -104,9 +105,11 @@ static bool is_full(lane *queue) {
 
 void fence_charge(fence *mark, const cupact_work *work) {
     const cupact_array *array = NULL;
-    for (size_t cursor = 0; (array = work_next_kept(work, &cursor));)
-        if (array->bytes >= LARGE_ARRAY_BYTES && is_newly_kept(mark->lane, array->address))
-            mark->charge += array->bytes;
+    for (size_t cursor = 0; (array = work_next_kept(work, &cursor));) {
+        allocation whole = allocation_of(array);
+        if (whole.bytes >= LARGE_ARRAY_BYTES && is_newly_kept(mark->lane, whole.identity))
+            mark->charge += whole.bytes;
+    }
     if (!mark->charge || this_thread.role == ROLE_FINALIZER)
         return;
     for (struct timespec nap = {0}; is_full(mark->lane);) {

@@ -41,7 +41,7 @@ struct lane {
     uint64_t committed, retired;
     size_t kept_bytes, charged_fences;
     struct {
-        const void *address;
+        const void *identity;
         uint64_t fence_number;
     } large[LARGE_ARRAYS_REMEMBERED];
 };

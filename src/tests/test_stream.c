@@ -47,19 +47,22 @@ static struct {
 } large;
 
 /* The kernel only echoes the address, so the arrays need not exist. */
-static void launch_large(uintptr_t address) {
+static void launch_large(uintptr_t address, bool as_view) {
     static void *out;
     out = out ? out : pinned(8);
     cupact_array array = {.address = (void *)address,
                           .bytes = CUPACT_MAX_KEPT_BYTES,
                           .owner = counted(&large.releases)};
+    if (as_view)
+        array = (cupact_array){
+            .address = array.address, .bytes = 1, .owner = array.owner, .owned_bytes = array.bytes};
     OK(LAUNCH(large.kernel, large.stream, cupact_arg_address(out), cupact_arg_array(&array)));
     large.launched++;
 }
 
 static void *launch_new_arrays(void *unused) {
     for (uintptr_t i = 1; i <= 50; i++) {
-        launch_large(i << 32);
+        launch_large(i << 32, i == 1);
         CHECK(large.launched - large.releases <= 5);
     }
     return unused;
@@ -79,12 +82,12 @@ TEST(what_a_stream_keeps_is_bounded) {
     EVENTUALLY(large.releases == 50);
 }
 
-TEST(the_same_large_arrays_again_never_wait) {
+TEST(the_same_large_array_or_views_of_one_never_wait) {
     large.kernel = suite_kernel("echo_pointer");
     large.stream = new_stream();
     latch *gate = hold(large.stream);
     for (uintptr_t i = 0; i < 50; i++)
-        launch_large((1 + i % 2) << 32);
+        launch_large(i % 2 ? 1ULL << 32 : i, i % 2 == 0);
     open_latch(gate);
 }
 
