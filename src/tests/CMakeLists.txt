@@ -24,3 +24,10 @@ add_test(NAME runtime/exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
   -DSHARED=$<TARGET_FILE:cupact> -DSTATIC=$<TARGET_FILE:cupact_static>
   -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
 set_tests_properties(runtime/exports PROPERTIES LABELS runtime)
+
+add_executable(example_launch ${PROJECT_SOURCE_DIR}/docs/examples/launch.c)
+target_link_libraries(example_launch PRIVATE cupact)
+set_target_properties(example_launch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME runtime/example COMMAND example_launch ${CUPACT_SUITE_PTX})
+set_tests_properties(runtime/example PROPERTIES LABELS runtime PASS_REGULAR_EXPRESSION "^y\\[7\\] = 21\n$"
+  ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cupact_model>)
