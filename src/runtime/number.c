@@ -84,11 +84,13 @@ static cupact_status store_short_float(double value, int fraction_bits, unsigned
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     uint64_t infinity = 0x7FFFU >> fraction_bits << fraction_bits;
-    uint64_t result = infinity | (uint64_t)(isnan(value) != 0) << (fraction_bits - 1);
+    uint64_t fraction = bits & ((1ULL << 52) - 1);
+    /* A NaN keeps the top of its payload, as in a cast to float. */
+    uint64_t result = infinity | (fraction ? (fraction | 1ULL << 51) >> (52 - fraction_bits) : 0);
     if (isfinite(value)) {
         int exponent = (int)(bits >> 52 & 0x7FF) - 1023 + (int)(infinity >> (fraction_bits + 1));
         int dropped = 52 - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
-        uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
+        uint64_t significand = fraction | 1ULL << 52;
         result = 0;
         if (dropped < 64) {
             uint64_t odd = significand >> dropped & 1;

@@ -29,8 +29,8 @@ extern const char *test_subject;
 #define REFUSED(call, status, words)                                                               \
     CHECK((call) == CUPACT_ERROR_##status && strstr(cupact_error_message(), words))
 #define EVENTUALLY(condition)                                                                      \
-    for (int naps = 0; !(condition); naps++)                                                       \
-    CHECK(nap() && naps < 10000 && #condition)
+    for (int naps = 0; naps < 10000 ? !(condition) : (CHECK(condition), false); naps++)            \
+    nap()
 bool nap(void);
 
 /* Skips the test on a real driver. */

@@ -158,8 +158,9 @@ static bool check_graphs_unchanged(void) {
     cupact_executable *fresh = NULL;
     if (!cupact_is_closed(the.graph))
         OK(cupact_graph_instantiate(the.graph, &fresh));
-    bool all_open =
-        check_unchanged(fresh) & check_unchanged(the.executable) & check_unchanged(the.updated);
+    bool all_open = check_unchanged(fresh);
+    all_open &= check_unchanged(the.executable);
+    all_open &= check_unchanged(the.updated);
     cupact_release(fresh);
     return all_open;
 }
