@@ -27,6 +27,11 @@ require_tools() {
     stop "Python 3.11 or newer is missing. Install it: apt install python3, or dnf install python3.12."
 }
 
+require_python_headers() {
+    [[ -f $("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
+        stop "Python's headers are missing. Install them: apt install python3-dev, or dnf install python3-devel."
+}
+
 pip_install() {
     if ! "$venv/bin/python" -m pip --version &>/dev/null; then
         "$python" -m venv --clear "$venv" >&2 ||

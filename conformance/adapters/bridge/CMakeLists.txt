@@ -17,3 +17,7 @@ install(TARGETS cupact_bridge LIBRARY DESTINATION ${folder})
 cupact_ship(${folder} start.py)
 cupact_ship(${folder}/cupact_bridge cupact_bridge/*.py cupact_bridge/py.typed)
 cupact_ship(${folder}/cupact_adapters ../python/*.py)
+
+if(CUPACT_BUILD_TESTS AND CUPACT_BUILD_PYTHON)
+  add_subdirectory(tests)
+endif()

@@ -31,9 +31,9 @@ class Adapter:
 
     adapter_version: ClassVar[int]
     """Required: 1."""
-    library: ClassVar[ModuleType]
+    library: ModuleType
     """Required: the module under test."""
-    errors: ClassVar[tuple[type[BaseException], ...]] = ()
+    errors: tuple[type[BaseException], ...] = ()
     """What the library's C functions raise. They leave no frame to show whose exception it is."""
 
     def describe(self) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """What the bridge's C calls by name."""
 
 import gc
-import opcode
 import os
 import sys
 from collections.abc import Callable
@@ -9,10 +8,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import get_args
 
-from . import _loading
+from . import _blame, _loading
 from ._adapter import Adapter
 from ._errors import CallbackError as CallbackError
-from ._errors import LibraryError, Unsupported
 from ._values import ELEMENTS, ForeignArray, Memory, Scalar
 from ._values import Address as Address
 from ._values import Convertible as Convertible
@@ -23,8 +21,7 @@ from ._work import HostFunction as HostFunction
 from ._work import Launch as Launch
 from ._work import RunGraph as RunGraph
 
-# As in cupact_adapter.h.
-_ERROR, _UNSUPPORTED, _BROKEN = 1, 2, 3
+# As conform_threading in cupact_adapter.h.
 _LOCKED, _FREE, _FORCED_FREE, _LOCKED_AGAIN = range(4)
 _DTYPES = tuple(ELEMENTS)
 _MEMORIES: tuple[Memory, ...] = get_args(Memory)
@@ -80,32 +77,8 @@ def _shown(file: Path) -> str:
 
 
 def explain(error: BaseException, trace: TracebackType | None) -> tuple[int, bytes]:
-    """Gives an exception's status and words."""
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    status, words = _ERROR, f"{type(error).__name__}: {error}"
-    if isinstance(error, Unsupported):
-        status = _UNSUPPORTED
-    elif isinstance(error, _loading.LoadError):
-        status, words = _BROKEN, str(error)
-    elif not _is_from_library(error, trace):
-        status = _BROKEN
-        if trace and not isinstance(error, SyntaxError):
-            words += f" ({Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno})"
+    status, words = _blame.explain(error, trace, _running)
     return status, words.replace("\0", " ").encode(errors="backslashreplace")
-
-
-def _is_from_library(error: BaseException, innermost: TracebackType | None) -> bool:
-    if not _running or not innermost:
-        return False
-    if isinstance(error, LibraryError):
-        return True
-    module = innermost.tb_frame.f_globals.get("__name__", "")
-    ours = {base.__module__ for base in _running.__mro__}
-    if module not in ours and not module.startswith(("cupact_bridge.", "cupact_adapters.")):
-        return True
-    instruction = opcode.opname[innermost.tb_frame.f_code.co_code[innermost.tb_lasti]]
-    return isinstance(error, _running.errors) and instruction != "RAISE_VARARGS"
 
 
 def memory(number: int) -> Memory:

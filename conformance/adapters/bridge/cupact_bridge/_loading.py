@@ -1,5 +1,6 @@
 """Finds the adapter's class, and says why if that fails."""
 
+import difflib
 import importlib.util
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from types import ModuleType
 from ._adapter import Adapter
 
 VERSION = 1
+USER_MODULE = "cupact_user_adapter"
 
 
 class LoadError(Exception):
@@ -45,7 +47,7 @@ def load_class(target: str) -> type[Adapter]:
 def _run(file: Path) -> ModuleType:
     # Last, since an adapter may well be named after its library.
     sys.path.append(str(file.parent))
-    spec = importlib.util.spec_from_file_location("cupact_user_adapter", file)
+    spec = importlib.util.spec_from_file_location(USER_MODULE, file)
     if not spec or not spec.loader:
         raise LoadError(f"{file} is not a Python file")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -62,3 +64,8 @@ def _check(adapter: type[Adapter]) -> None:
     errors: object = adapter.errors
     if not isinstance(errors, tuple) or not all(isinstance(one, type) for one in errors):
         raise LoadError(f"{name}.errors must be a tuple of exception classes")
+    # A misspelt operation would only turn cases `unsupported`.
+    for member in vars(adapter).keys() - vars(Adapter).keys():
+        close = difflib.get_close_matches(member, vars(Adapter), cutoff=0.9)
+        if close and not member.startswith("_") and close[0] not in vars(adapter):
+            raise LoadError(f"{name}.{member} is no operation; did you mean {close[0]}?")
