@@ -39,10 +39,12 @@ def explanation(result: Result, command: str) -> list[str]:
     if rule := result.case.rule:
         text = f"rule:     {rule.id} ({rule.level}) {rule.statement}"
         lines += textwrap.wrap(text, _WIDTH, subsequent_indent=" " * 10)
-    lines += [*result.remarks, f"repeat:   {command}", *result.threads]
-    if output := result.output.strip().splitlines()[-_OUTPUT_LINES:]:
-        lines += ["output:", *(f"  {line}" for line in output)]
-    return lines
+    return [*lines, *result.remarks, f"repeat:   {command}", *result.threads, *last_output(result)]
+
+
+def last_output(result: Result) -> list[str]:
+    output = result.output.strip().splitlines()[-_OUTPUT_LINES:]
+    return ["output:", *(f"  {line}" for line in output)] if output else []
 
 
 class Tree:
@@ -83,15 +85,23 @@ def _counts(results: Sequence[Result], shown: Iterable[Verdict]) -> str:
     return ", ".join(f"{counts[verdict]} {verdict}" for verdict in shown)
 
 
-def summary(results: Sequence[Result], all_cases: Sequence[Case], terms: Terms) -> list[str]:
-    lines = ["", "Summary"]
+def summary_rows(
+    results: Sequence[Result], all_cases: Sequence[Case], terms: Terms
+) -> list[tuple[str, str, str]]:
+    """Each family's name, counts and standing; then the whole run's counts."""
+    rows = []
     for family, group in groupby(results, lambda result: result.case.family):
         members = list(group)
         whole = {r.case for r in members} == {case for case in all_cases if case.family == family}
         seen = [verdict for verdict in Verdict if any(r.verdict == verdict for r in members)]
-        claim = standing(members, terms.on_model, whole)
-        lines.append(f"  {family:<7} {_counts(members, seen):<32} {claim}")
-    lines.append(f"  {'All':<7} {_counts(results, Verdict)}")
+        rows.append((family, _counts(members, seen), standing(members, terms.on_model, whole)))
+    return [*rows, ("All", _counts(results, Verdict), "")]
+
+
+def summary(results: Sequence[Result], all_cases: Sequence[Case], terms: Terms) -> list[str]:
+    lines = ["", "Summary"]
+    for family, counts, claim in summary_rows(results, all_cases, terms):
+        lines.append(f"  {family:<7} {counts:<32} {claim}".rstrip())
     if objections := terms.objections(results):
         lines += ["", "The run fails because"]
         lines += [f"  {case.id} {reason}" for case, reason in objections.items()]

@@ -80,9 +80,13 @@ def write_junit(
     ET.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
 
 
-def _add(parent: ET.Element, tag: str, text: str = "", /, **attributes: str) -> ET.Element:
+def legal_text(text: str) -> str:
     """ElementTree escapes markup, but lets through characters that XML forbids."""
-    clean = {name: _NOT_XML.sub("\ufffd", value) for name, value in attributes.items()}
+    return _NOT_XML.sub("\ufffd", text)
+
+
+def _add(parent: ET.Element, tag: str, text: str = "", /, **attributes: str) -> ET.Element:
+    clean = {name: legal_text(value) for name, value in attributes.items()}
     element = ET.SubElement(parent, tag, clean)
-    element.text = _NOT_XML.sub("\ufffd", text)
+    element.text = legal_text(text)
     return element

@@ -1,0 +1,82 @@
+"""What a report says of each rule. Every page and table is drawn from this."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .catalog import Case
+from .judgement import MAY_SKIP
+from .results import BROKEN, Verdict
+from .spec import Rule
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One run of one case."""
+
+    verdict: Verdict
+    text: str
+    command: str  # It repeats the run.
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    date: str
+    implementation: Mapping[str, str]
+    driver: Mapping[str, str]
+    runs: Mapping[Case, Sequence[Evidence]]
+
+    @property
+    def on_model(self) -> bool:
+        return self.driver["kind"] != "gpu"
+
+    @property
+    def where(self) -> str:
+        if self.on_model:
+            return "the model of the driver, not a GPU"
+        return f"{self.driver['device']}, driver {self.driver.get('release', self.driver['cuda'])}"
+
+    def verdict(self, case: Case) -> Verdict | None:
+        """The worst of its runs."""
+        verdicts = [run.verdict for run in self.runs.get(case, ())]
+        return max(verdicts, key=lambda one: (one in BROKEN, one != Verdict.PASS), default=None)
+
+
+class Finding(enum.Enum):
+    """Each has a short label, and its meaning."""
+
+    KEEPS = "keeps", "passes the rule's cases on a GPU"
+    BREAKS = "breaks", "breaks a MUST"
+    LEAVES = "to caller", "leaves a SHOULD to its caller"
+    PARTLY = "in part", "passes some cases; the others are unsupported, skipped or not yet run"
+    UNSUPPORTED = "unsupported", "lacks the operations that the cases need"
+    SKIPPED = "skipped", "the cases need the model, a free-threaded host or another machine"
+    NOT_RUN = "not yet run", "not yet run on a GPU"
+    MODEL_PASSES = "model pass", "passes on the model, which claims nothing"
+
+    def __init__(self, label: str, meaning: str) -> None:
+        self.label = label
+        self.meaning = meaning
+
+
+def cases_of(rule: Rule | None, cases: Sequence[Case]) -> list[Case]:
+    return [case for case in cases if case.rule == rule]
+
+
+def find(report: Report, rule: Rule, cases: Sequence[Case]) -> Finding:
+    verdicts = [(case, report.verdict(case)) for case in cases_of(rule, cases)]
+    seen = {verdict for _, verdict in verdicts}
+    if seen & BROKEN:
+        return Finding.BREAKS if rule.level == "MUST" else Finding.LEAVES
+    if Verdict.PASS in seen:
+        if not all(_leaves_no_gap(case, verdict) for case, verdict in verdicts):
+            return Finding.PARTLY
+        return Finding.MODEL_PASSES if report.on_model else Finding.KEEPS
+    if Verdict.UNSUPPORTED in seen:
+        return Finding.UNSUPPORTED
+    return Finding.SKIPPED if seen == {Verdict.SKIP} else Finding.NOT_RUN
+
+
+def _leaves_no_gap(case: Case, verdict: Verdict | None) -> bool:
+    return verdict == Verdict.PASS or (verdict == Verdict.SKIP and bool(case.flags & MAY_SKIP))

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: one run, and a matrix of rules by implementations."""
