@@ -28,5 +28,21 @@ void bundle_end_uses(bundle *all);
 void bundle_release_owners(void *all);
 
 /* Steps through the arrays that the work keeps: begin with `*cursor` 0, and stop at NULL. */
-const cupact_array *work_next_kept(const cupact_work *work, size_t *cursor);
+static inline const cupact_array *work_next_kept(const cupact_work *work, size_t *cursor) {
+    bool is_kernel = work->kind == CUPACT_WORK_KERNEL && work->args;
+    size_t count = is_kernel                        ? work->count
+                   : work->kind == CUPACT_WORK_COPY ? 2
+                                                    : work->kind == CUPACT_WORK_FILL;
+    while (*cursor < count) {
+        size_t place = (*cursor)++;
+        if (is_kernel && work->args[place].kind != CUPACT_ARG_ARRAY)
+            continue;
+        const cupact_array *array = is_kernel ? work->args[place].as.array
+                                    : place   ? work->from
+                                              : work->to;
+        if (array && (array->buffer || array->owner.release))
+            return array;
+    }
+    return NULL;
+}
 size_t work_kept_count(const cupact_work *work);

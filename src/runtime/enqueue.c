@@ -6,7 +6,7 @@
 
 static cupact_status issue_and_keep(const task *ready, const cupact_work *work,
                                     cupact_stream *stream) {
-    size_t count = work_kept_count(work);
+    size_t count = ready->has_arrays ? work_kept_count(work) : 0;
     if (count == 0)
         return task_issue(ready, stream->handle);
     fence *mark = NULL;
@@ -52,13 +52,13 @@ static cupact_status enqueue_version(const cupact_work *work, cupact_stream *str
     return CUPACT_OK;
 }
 
-static cupact_status enqueue(cupact_stream *stream, const cupact_work *work, size_t value_bytes) {
+static cupact_status enqueue(cupact_stream *stream, const cupact_work *work) {
     OPEN_FOR(entry, stream);
     bool capturing = false;
     TRY(stream_is_capturing(stream, &capturing));
     if (capturing || work->kind == CUPACT_WORK_HOST)
         return enqueue_version(work, stream, capturing);
-    unsigned char values[value_bytes + 1];
+    unsigned char values[task_value_bytes(work)];
     task ready;
     TRY(task_prepare(&ready, work, stream->gpu, values));
     if (work->kind == CUPACT_WORK_COPY && ready.memory.pageable)
@@ -74,22 +74,22 @@ cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
                         .config = config,
                         .args = args,
                         .count = count};
-    return enqueue(stream, &work, kernel->plan->bytes);
+    return enqueue(stream, &work);
 }
 
 cupact_status cupact_copy(cupact_stream *stream, const cupact_array *to, const cupact_array *from) {
-    return enqueue(stream, &(cupact_work){.kind = CUPACT_WORK_COPY, .to = to, .from = from}, 0);
+    return enqueue(stream, &(cupact_work){.kind = CUPACT_WORK_COPY, .to = to, .from = from});
 }
 
 cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_t value,
                           size_t value_bytes) {
     cupact_work work = {
         .kind = CUPACT_WORK_FILL, .to = to, .value = value, .value_bytes = value_bytes};
-    return enqueue(stream, &work, 0);
+    return enqueue(stream, &work);
 }
 
 cupact_status cupact_host_function(cupact_stream *stream, cupact_host_fn function,
                                    cupact_owner owner) {
     cupact_work work = {.kind = CUPACT_WORK_HOST, .function = function, .owner = owner};
-    return enqueue(stream, &work, 0);
+    return enqueue(stream, &work);
 }

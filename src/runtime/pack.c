@@ -1,7 +1,9 @@
 /* PACK-2: all of a call's state is in its arguments. PACK-8: values are copied here. */
 #include "pack.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "array.h"
 #include "error.h"
@@ -104,8 +106,8 @@ static cupact_status pack_lanes(const slot *target, const cupact_arg *lanes, uns
     return CUPACT_OK;
 }
 
-static cupact_status pack_one(const slot *target, const cupact_arg *arg, int device,
-                              unsigned char *out) {
+__attribute__((noinline)) static cupact_status pack_one(const slot *target, const cupact_arg *arg,
+                                                        int device, unsigned char *out) {
     if (target->form == SLOT_NUMBER)
         return pack_number(target, arg, target->element, out);
     bool undeclared = target->form == SLOT_UNDECLARED;
@@ -137,16 +139,37 @@ static cupact_status pack_one(const slot *target, const cupact_arg *arg, int dev
     return refuse(CUPACT_ERROR_TYPE, target, arg);
 }
 
+/* The commonest values, when they need no conversion but a cast. What an integer writes past its
+ * end is padding, or is overwritten by the next argument. */
+static bool pack_quickly(const slot *target, const cupact_arg *arg, unsigned char *out) {
+    if ((arg->kind == CUPACT_ARG_ADDRESS && target->form == SLOT_POINTER) ||
+        (arg->kind == CUPACT_ARG_INT && arg->as.integer >= target->least &&
+         arg->as.integer <= target->most)) {
+        memcpy(out, &arg->as.integer, sizeof arg->as.integer);
+        return true;
+    }
+    if (arg->kind == CUPACT_ARG_REAL && target->form == SLOT_NUMBER &&
+        target->element == CUPACT_FLOAT32 && fabs(arg->as.real[0]) <= FLT_MAX) {
+        memcpy(out, &(float){(float)arg->as.real[0]}, sizeof(float));
+        return true;
+    }
+    return false;
+}
+
 cupact_status pack(const plan *layout, const cupact_arg *args, size_t count, int device,
-                   unsigned char *values) {
+                   unsigned char *values, bool *has_arrays) {
     if (count != layout->count) /* PACK-6: the driver would accept a short buffer. */
         return FAIL(CUPACT_ERROR_TYPE, "expected %zu argument%s, got %zu", layout->count,
                     layout->count == 1 ? "" : "s", count);
     if (count)
         REQUIRE(args);
     memset(values, 0, layout->bytes);
+    const slot *slots = layout->slots;
     for (size_t i = 0; i < count; i++) {
-        const slot *target = &layout->slots[i];
+        const slot *target = &slots[i];
+        if (pack_quickly(target, &args[i], values + target->offset))
+            continue;
+        *has_arrays |= args[i].kind == CUPACT_ARG_ARRAY;
         TRY_DOING(pack_one(target, &args[i], device, values + target->offset),
                   target->form == SLOT_UNDECLARED ? "argument %zu%s" : "argument %zu (%.200s)",
                   i + 1, layout->parameters[i].text);

@@ -1,6 +1,7 @@
 #include "plan.h"
 
 #include "driver.h"
+#include "number.h"
 #include "signature.h"
 
 typedef struct layout {
@@ -82,6 +83,10 @@ static cupact_status declare_slot(slot *target, const source_type *type) {
     } else {
         target->form = type->lanes ? SLOT_VECTOR : SLOT_NUMBER;
     }
+    uint64_t most = 0;
+    if ((target->form == SLOT_POINTER || target->form == SLOT_NUMBER) &&
+        number_range(type->pointers ? CUPACT_UINT64 : type->element, &target->least, &most))
+        target->most = most > INT64_MAX ? INT64_MAX : (int64_t)most;
     return CUPACT_OK;
 }
 
@@ -119,7 +124,8 @@ cupact_status plan_create(CUkernel kernel, CUfunction function, const char *sour
     text = stpcpy(text, found.name) + 1;
     for (size_t i = 0; i < found.count; i++) {
         made->parameters[i] = found.places[i];
-        made->slots[i] = (slot){.offset = found.places[i].offset, .bytes = found.places[i].bytes};
+        made->slots[i] =
+            (slot){.offset = found.places[i].offset, .bytes = found.places[i].bytes, .least = 1};
         made->bytes = found.places[i].offset + found.places[i].bytes;
     }
     if (source)

@@ -21,6 +21,7 @@ typedef struct slot {
     uint8_t alignment; /* Of what is pointed to. */
     bool writes;
     uint32_t element_types; /* A bit for each that an array may have. */
+    int64_t least, most;    /* The integers that go in as they are; none if `least` is greater. */
 } slot;
 
 typedef struct plan {

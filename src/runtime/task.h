@@ -2,11 +2,13 @@
 #pragma once
 
 #include "kernel.h"
+#include "pack.h"
 
 #define MAX_LAUNCH_ATTRIBUTES 4
 
 typedef struct task {
     cupact_work_kind kind;
+    bool has_arrays;
     device *gpu;
     union {
         struct {
@@ -30,7 +32,11 @@ typedef struct task {
     };
 } task;
 
-/* These need a door bound to `gpu`. For a kernel, which is in use, `values` has room for its plan.
+static inline size_t task_value_bytes(const cupact_work *work) {
+    return PACK_SLACK + (work->kind == CUPACT_WORK_KERNEL ? work->kernel->plan->bytes : 0);
+}
+
+/* These need a door bound to `gpu`. For a kernel, which is in use, `values` has task_value_bytes().
  * The caller fills in `host` or `child`. */
 cupact_status task_prepare(task *ready, const cupact_work *work, device *gpu,
                            unsigned char *values);

@@ -61,9 +61,8 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
 
     size_t capacity = 1 + work_kept_count(&work);
     SCOPED(version, made);
-    TRY(object_create(
-        &version_kind,
-        sizeof *made + capacity * sizeof(kept) + (kernel ? work.kernel->plan->bytes : 0), &made));
+    TRY(object_create(&version_kind,
+                      sizeof *made + capacity * sizeof(kept) + task_value_bytes(&work), &made));
     made->bundle.items = made->items;
     TRY(task_prepare(&made->task, &work, gpu, (unsigned char *)(made->items + capacity)));
     if (edited)
