@@ -43,6 +43,8 @@
     X(itemsize)                                                                                    \
     X(kind)                                                                                        \
     X(launch_host_func)                                                                            \
+    X(mem)                                                                                         \
+    X(nbytes)                                                                                      \
     X(ndim)                                                                                        \
     X(ptr)                                                                                         \
     X(shape)                                                                                       \
@@ -104,7 +106,7 @@ static inline void *py_handle(PyObject *object) {
 
 /* Takes over the reference to `handle`, even if it fails. */
 PyObject *py_wrap(PyTypeObject *type, void *handle);
-PyObject *py_self(PyObject *self, PyObject *unused);
+PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args));
 /* "<cupact.Type details>", with a mark if it is closed. */
 PyObject *py_repr(PyObject *self, const char *format, ...);
 /* A new reference to `object`, or no owner for NULL and None. */
@@ -176,11 +178,11 @@ typedef struct py_graph {
     uint64_t thread;
 } py_graph;
 
-PyObject *py_capture(PyObject *stream, PyObject *unused);
-PyObject *py_capture_begin(PyObject *stream, PyObject *unused);
-PyObject *py_capture_end(PyObject *graph, PyObject *unused);
-PyObject *py_graph_close(PyObject *graph, PyObject *unused);
-void py_capture_forget(PyObject *graph);
+PyObject *py_capture(PyObject *stream, PyObject *Py_UNUSED(args));
+PyObject *py_capture_begin(PyObject *stream, PyObject *Py_UNUSED(args));
+PyObject *py_capture_end(PyObject *graph, PyObject *Py_UNUSED(args));
+PyObject *py_graph_close(PyObject *graph, PyObject *Py_UNUSED(args));
+void py_capture_forget(PyObject *self);
 /* A new reference to the stream of this thread's newest open capture. NULL is not an error. */
 cupact_stream *py_open_capture(void);
 
@@ -208,7 +210,7 @@ typedef struct py_buffer {
 /* Takes over the reference to `buffer`, even if it fails. */
 PyObject *py_wrap_buffer(cupact_buffer *buffer, cupact_type type);
 PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords);
-PyObject *py_buffer_dlpack_device(PyObject *self, PyObject *unused);
+PyObject *py_buffer_dlpack_device(PyObject *self, PyObject *Py_UNUSED(args));
 extern PyBufferProcs py_buffer_procedures;
 
 /* What borrowed() and strided() return. */

@@ -87,18 +87,29 @@ static bool read_cupy_stream(int device, py_stream_name *name) {
     return read;
 }
 
+/* A view counts for the whole allocation. Memory from elsewhere may not know its size. */
+static bool keep_cupy_allocation(py_array *slot, PyObject *pointer) {
+    PyObject *allocation = PyObject_GetAttr(pointer, py_names.mem);
+    int64_t bytes = 0;
+    bool kept = allocation && py_integer_attribute(allocation, py_names.size, &bytes);
+    slot->array.owned_bytes = Py_MAX((size_t)bytes, slot->array.bytes);
+    py_keep(slot, py_owner(allocation));
+    Py_XDECREF(allocation);
+    return kept;
+}
+
 bool py_read_cupy(py_array *slot, PyObject *value) {
     cupact_array *array = &slot->array;
     int64_t device = 0, element_bytes = 0;
-    PyObject *memory = PyObject_GetAttr(value, py_names.data);
-    bool read = memory && py_address_attribute(memory, py_names.ptr, &array->address) &&
-                py_integer_attribute(memory, py_names.device_id, &device);
-    Py_XDECREF(memory);
+    PyObject *pointer = PyObject_GetAttr(value, py_names.data);
+    bool read = pointer && py_address_attribute(pointer, py_names.ptr, &array->address) &&
+                py_integer_attribute(pointer, py_names.device_id, &device) &&
+                read_cupy_type(value, &array->type, &element_bytes) &&
+                read_cupy_layout(value, array, element_bytes) &&
+                (slot->borrowed || keep_cupy_allocation(slot, pointer));
+    Py_XDECREF(pointer);
     array->device = (int)device;
-    py_keep(slot, py_owner(value));
-    return read && read_cupy_type(value, &array->type, &element_bytes) &&
-           read_cupy_layout(value, array, element_bytes) &&
-           read_cupy_stream(array->device, &slot->producer);
+    return read && read_cupy_stream(array->device, &slot->producer);
 }
 
 /* A typestr is a byte order, a kind and a size, such as "<f4". */

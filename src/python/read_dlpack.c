@@ -101,9 +101,13 @@ static bool read_tensor(py_call *call, py_array *slot, PyObject *value,
     if (slot->borrowed)
         return true;
     PyObject *storage = PyObject_CallMethodNoArgs(value, py_names.untyped_storage);
+    PyObject *size = storage ? PyObject_CallMethodNoArgs(storage, py_names.nbytes) : NULL;
+    bool kept =
+        size && py_to_unsigned(size, "a storage's size", 0, SIZE_MAX, &slot->array.owned_bytes);
     py_keep(slot, py_owner(storage));
+    Py_XDECREF(size);
     Py_XDECREF(storage);
-    return storage != NULL;
+    return kept;
 }
 
 static bool read_through_table(py_call *call, py_array *slot, PyObject *value,

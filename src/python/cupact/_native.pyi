@@ -61,6 +61,7 @@ class Library(_Object):
 
 @final
 class Parameter(structseq[Any], tuple[str, int, int]):
+    __match_args__: Final = ("text", "offset", "nbytes")
     @property
     def text(self) -> str: ...
     @property
@@ -231,6 +232,7 @@ class Executable(_Object):
 
 @final
 class Notice(structseq[Any], tuple[str, str, int, int]):
+    __match_args__: Final = ("kind", "message", "device", "nbytes")
     @property
     def kind(self) -> Literal["error", "warning", "over_budget"]: ...
     @property

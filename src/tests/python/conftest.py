@@ -5,8 +5,6 @@ import cupact
 import pytest
 import support
 
-# With few hardware queues, a held stream would also hold others that share its queue.
-os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 

@@ -18,11 +18,23 @@ def current_handle():
 
 
 class Array:
+    whole_bytes = None
+
     def __init__(self, count=1, dtype="int32", *, step=1, device=0, memory=None):
         self.memory = memory or cupact.Buffer(count * step, dtype, device=device)
         self.dtype = np.dtype(dtype)
         self.shape = (count,)
         self.strides = (step * self.dtype.itemsize,)
+
+
+class Allocation:
+    """Claims the size that a test gives it."""
+
+    def __init__(self, memory, size=None):
+        self.memory, self.size = memory, size or memory.nbytes
+
+    def nbytes(self):
+        return self.size
 
 
 class InterfaceArray(Array):
@@ -51,7 +63,11 @@ class CupyArray(type("cupy._core.core._ndarray_base", (Array,), {})):
     def __init__(self, *args, **keywords):
         assert "cupy" in sys.modules
         super().__init__(*args, **keywords)
-        self.data = types.SimpleNamespace(ptr=self.memory.address, device_id=self.memory.device)
+        self.data = types.SimpleNamespace(
+            ptr=self.memory.address,
+            device_id=self.memory.device,
+            mem=Allocation(self.memory, self.whole_bytes),
+        )
         self.size = self.shape[0]
         self._c_contiguous = self.strides[0] == self.dtype.itemsize
 
@@ -155,4 +171,4 @@ class TableArray(Array):
 
 class TorchArray(type("torch._C.TensorBase", (TableArray,), {})):
     def untyped_storage(self):
-        return self.memory
+        return Allocation(self.memory, self.whole_bytes)

@@ -100,6 +100,23 @@ def test_a_refused_launch_keeps_nothing(k, kind):
     assert memory() is None
 
 
+@pytest.mark.parametrize("kind", [CupyArray, TorchArray])
+def test_a_view_counts_for_its_whole_allocation(k, kind, stream):
+    class View(kind):
+        whole_bytes = cupact.MAX_KEPT_BYTES
+
+    def launch():
+        for _ in range(4):
+            k.store[1, 1, stream](View(), 1)
+
+    thread = threading.Thread(target=launch)
+    with Held(stream):
+        thread.start()
+        thread.join(0.1)
+        assert thread.is_alive()
+    thread.join()
+
+
 def test_storage_is_kept_when_a_tensor_swaps_it(k, stream):
     tensor = TorchArray()
     memory = watch(tensor)

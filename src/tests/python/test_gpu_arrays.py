@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-import weakref
 
 import cupact
 import pytest
@@ -16,6 +15,7 @@ class Torch:
     def __init__(self):
         self.module = torch = pytest.importorskip("torch")
         self.Stream, self.using = torch.cuda.Stream, torch.cuda.stream
+        self.used = torch.cuda.memory_allocated
         self.reserved, self.empty_pool = torch.cuda.memory_reserved, torch.cuda.empty_cache
 
     def empty(self, count, dtype="int32"):
@@ -23,9 +23,6 @@ class Torch:
 
     def address(self, array):
         return array.data_ptr()
-
-    def watch(self, array):
-        return weakref.ref(array.untyped_storage())
 
     def capture(self, stream, work):
         graph = self.module.cuda.CUDAGraph()
@@ -39,7 +36,7 @@ class CuPy:
         self.module = pytest.importorskip("cupy")
         pool = self.module.get_default_memory_pool()
         self.reserved, self.empty_pool = pool.total_bytes, pool.free_all_blocks
-        self.using, self.watch = lambda stream: stream, weakref.ref
+        self.using, self.used = lambda stream: stream, pool.used_bytes
 
     def Stream(self):
         return self.module.cuda.Stream(non_blocking=True)
@@ -122,22 +119,24 @@ def test_a_launch_is_ordered_with_the_librarys_stream(k, lib, stream, named):
 
 @pytest.mark.parametrize("kept", [False, True], ids=["control", "kept"])
 def test_memory_in_use_on_another_stream_is_not_handed_out(k, lib, stream, kept):
+    before = lib.used()
     array = lib.empty(LARGE)
-    address, memory = lib.address(array), lib.watch(array)
+    address = lib.address(array)
     with Held(stream):
         k.store[1, 1, stream](array if kept else cupact.borrowed(array), 5)
         del array
         again = lib.empty(LARGE)
     assert (lib.address(again) != address) == kept
-    assert eventually(lambda: memory() is None)
+    del again
+    assert eventually(lambda: lib.used() < before + LARGE)
 
 
 @pytest.mark.parametrize("ours", [True, False], ids=["our_capture", "their_capture"])
 @pytest.mark.parametrize("kept", [False, True], ids=["control", "kept"])
 def test_a_graph_keeps_a_dropped_array_and_its_kernel(lib, stream, ours, kept):
     out = filled(lib, 1, 0)
+    before = lib.used()
     arrays = [filled(lib, LARGE, 40)]
-    memory = lib.watch(arrays[0])
     library = cupact.Library(PTX)
     add, copy_word = (library.kernel(name, SIGNATURES[name]) for name in ("add", "copy_word"))
 
@@ -162,8 +161,21 @@ def test_a_graph_keeps_a_dropped_array_and_its_kernel(lib, stream, ours, kept):
     replay()
     cupact.synchronize()
     assert (out.tolist(), canary[:1].tolist()) == (([42], [0]) if kept else ([2], [2]))
-    del replay
-    assert eventually(lambda: memory() is None)
+    del replay, canary
+    assert eventually(lambda: lib.used() < before + LARGE)
+
+
+def test_small_views_of_dropped_gigabytes_take_bounded_memory(k, lib, stream):
+    def launch():
+        for _ in range(20):
+            k.store[1, 1, stream](lib.empty(1 << 28)[:10], 1)
+
+    thread = threading.Thread(target=launch)
+    with Held(stream):
+        thread.start()
+        thread.join(0.5)
+    thread.join()
+    assert 1 << 30 <= lib.reserved() <= 8 << 30
 
 
 @pytest.mark.parametrize("named", [False, True])

@@ -101,6 +101,11 @@ def test_bad_work(args, text):
         cupact.Graph().add(*args)
 
 
+def test_a_node_cannot_copy_ordinary_host_memory():
+    with pytest.raises(ValueError, match="pageable"):
+        cupact.Graph().add(cupact.copy, cupact.Buffer(4), bytes(4))
+
+
 def test_a_refused_node_keeps_nothing():
     def callback():
         pass

@@ -180,7 +180,7 @@ def test_import_is_light_and_first_use_says_what_is_missing():
     """
     modules, message = output_of(code, LD_LIBRARY_PATH="", CUDA_VISIBLE_DEVICES="").splitlines()
     assert modules == "['cupact', 'cupact._native']"
-    assert "driver" in message or "GPU" in message
+    assert "no NVIDIA driver" in message or "no CUDA-capable device" in message
 
 
 def test_a_second_import_shares_the_first_ones_classes():
