@@ -7,11 +7,8 @@ enum {
 
 static bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position, bool is_lane);
 
-static bool convert_integer(py_call *call, PyObject *value, cupact_arg *arg) {
-    int overflow = 0;
-    *arg = cupact_arg_int(PyLong_AsLongAndOverflow(value, &overflow));
-    if (!overflow)
-        return true;
+__attribute__((cold)) static bool convert_huge_integer(py_call *call, PyObject *value,
+                                                       cupact_arg *arg) {
     *arg = cupact_arg_uint(PyLong_AsUnsignedLong(value));
     if (!PyErr_Occurred())
         return true;
@@ -21,6 +18,13 @@ static bool convert_integer(py_call *call, PyObject *value, cupact_arg *arg) {
         return true;
     PyErr_Clear();
     return py_refuse(call, arg, value, "that is out of the range of every type");
+}
+
+static inline bool convert_integer(py_call *call, PyObject *value, cupact_arg *arg) {
+    int overflow = 0;
+    arg->kind = CUPACT_ARG_INT;
+    arg->as.integer = PyLong_AsLongAndOverflow(value, &overflow);
+    return !overflow || convert_huge_integer(call, value, arg);
 }
 
 static bool copy_bytes(py_call *call, const Py_buffer *view, cupact_arg *arg) {
@@ -116,8 +120,8 @@ static bool convert_number(py_call *call, PyObject *value, cupact_arg *arg) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a lane has no lanes.
-static bool convert_other(py_call *call, PyObject *value, cupact_arg *arg, size_t position,
-                          bool is_lane) {
+__attribute__((noinline)) static bool convert_other(py_call *call, PyObject *value, cupact_arg *arg,
+                                                    size_t position, bool is_lane) {
     if (value == Py_None) {
         *arg = cupact_arg_address(NULL);
         return true;
@@ -136,16 +140,20 @@ static bool convert_other(py_call *call, PyObject *value, cupact_arg *arg, size_
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a lane has no lanes.
-static bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position,
-                    bool is_lane) {
+static inline bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position,
+                           bool is_lane) {
     if (PyLong_CheckExact(value))
         return convert_integer(call, value, arg);
-    if (PyFloat_CheckExact(value))
-        *arg = cupact_arg_real(PyFloat_AS_DOUBLE(value));
-    else if (Py_IS_TYPE(value, &py_buffer_type) && !is_lane)
-        *arg = cupact_arg_array(&((py_buffer *)value)->array);
-    else
+    /* Field by field: copying a struct that was only just built stalls the processor. */
+    if (PyFloat_CheckExact(value)) {
+        arg->kind = CUPACT_ARG_REAL;
+        arg->as.real[0] = PyFloat_AS_DOUBLE(value);
+    } else if (Py_IS_TYPE(value, &py_buffer_type) && !is_lane) {
+        arg->kind = CUPACT_ARG_ARRAY;
+        arg->as.array = &((py_buffer *)value)->array;
+    } else {
         return convert_other(call, value, arg, position, is_lane);
+    }
     return true;
 }
 
