@@ -1,0 +1,97 @@
+"""Gives the site its results: the matrix, a {results-table}, and the evidence under each rule."""
+
+from pathlib import Path
+
+import checkout
+from cupact_conform import headline
+from cupact_conform.errors import CannotRun
+from cupact_conform.findings import Report, cases_of, find
+from cupact_conform.pages import markup, matrix, parts
+from cupact_conform.pages.markup import Node, tag
+from cupact_conform.spec import Rule
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.errors import ConfigError
+from sphinx.util.docutils import SphinxDirective
+
+_MATRIX = "matrix.html"
+
+
+class _Results:
+    def __init__(self, app: Sphinx) -> None:
+        try:
+            self.tree = checkout.read(Path(app.config.results_folder))
+        except CannotRun as cause:
+            raise ConfigError(str(cause)) from cause
+        self.citations = checkout.citations()
+
+    def annotate(self, app: Sphinx, document: nodes.document, page: str) -> None:
+        rules = {rule.id.lower(): rule for rule in self.tree.rules}
+        address = "../" * page.count("/") + _MATRIX
+        for section in document.findall(nodes.section):
+            for label in rules.keys() & section["ids"]:
+                block = self._evidence(rules[label], address)
+                section.append(nodes.raw("", markup.html(block), format="html"))
+
+    def write_matrix(self, app: Sphinx, error: Exception | None) -> None:
+        if not error:
+            tree = self.tree
+            matrix.write(app.outdir / _MATRIX, tree.reports, tree.rules, tree.cases, "results.html")
+
+    def _evidence(self, rule: Rule, address: str) -> Node:
+        verdicts = (self._verdict(report, rule, address) for report in self.tree.reports)
+        cases = cases_of(rule, self.tree.cases)
+        case_lines = []
+        for case in cases:
+            line = tag("li", parts.case_title(case))
+            if file := self.tree.case_files.get(case):
+                line.append(tag("code", file.removeprefix("conformance/")))
+            if not any(case in report.runs for report in self.tree.reports):
+                line.append(tag("span.mark.not_run", "not yet run on a GPU"))
+            case_lines.append(line)
+        code_lines = [
+            tag("li", tag("code", f"{file}:{','.join(map(str, lines))}"))
+            for file, lines in self.citations[rule.id].items()
+        ]
+        return tag(
+            "div.rule-evidence",
+            tag("ul.verdicts", *verdicts),
+            *_folded("Cases", case_lines),
+            *_folded("Code that cites it", code_lines),
+        )
+
+    def _verdict(self, report: Report, rule: Rule, address: str) -> Node:
+        finding = find(report, rule, self.tree.cases)
+        cell = f"{address}#{matrix.anchor(report, rule)}"
+        return tag(
+            "li", report.name, parts.mark(finding, report, "a", href=cell, title=finding.meaning)
+        )
+
+
+def _folded(heading: str, lines: list[Node]) -> list[Node]:
+    summary = tag("summary", f"{heading} ({len(lines)})")
+    return [tag("details", summary, tag("ul", *lines))] if lines else []
+
+
+def _start(app: Sphinx) -> None:
+    results = _Results(app)
+
+    def link(report: Report, rule: Rule) -> str:
+        cell = f"{_MATRIX}#{matrix.anchor(report, rule)}"
+        return markup.html(tag("a.rule-number", rule.id, href=cell))
+
+    class Table(SphinxDirective):
+        def run(self) -> list[nodes.Node]:
+            table = headline.markdown(results.tree.reports, results.tree.rules, link)
+            return self.parse_text_to_nodes(table)
+
+    app.add_directive("results-table", Table)
+    app.connect("doctree-resolved", results.annotate)
+    app.connect("build-finished", results.write_matrix)
+
+
+def setup(app: Sphinx) -> None:
+    app.add_config_value("results_folder", str(checkout.RESULTS), "env")
+    app.connect("builder-inited", _start)
+    # Sphinx does not know which pages depend on the reports, the cases and the code.
+    app.connect("env-get-outdated", lambda _, environment, *changes: environment.found_docs)
