@@ -19,6 +19,8 @@ class Session:
         self._environment = drivers.environment(kind)
         answer = process.run(adapter.command, self._environment | {"CUPACT_CASE": "describe"})
         answer.require_success("starting the adapter")
+        if not answer.records:
+            raise CannotRun(f"{adapter.command[0]} ended before the adapter had started")
         self.implementation = _implementation(answer)
         self.driver = _driver(answer)
         if self.driver["kind"] != kind:

@@ -103,6 +103,7 @@ def test_the_librarys_error_is_a_verdict(body, verdict):
 
 def test_the_interpreter_is_checked():
     assert "neither a program" in cause("--adapter", "python", "--python", "absent/python")
+    assert "true ended before" in cause("--adapter", "python", "--python", "true")
     assert "written in Python" in cause("--python", sys.executable)
 
 
