@@ -60,7 +60,7 @@ class Updating(unittest.TestCase):
         self.assertNotIn("PACK-3", self.readme.read_text())
         self.update(0)
         text = self.readme.read_text()
-        self.assertIn(r"| mine | 1\|\<b\> | PACK-3 | none found | 0 of 1 | 0 |", text)
+        self.assertIn(r"| mine 1\|\<b\> | PACK-3 | none found | 1 hang |", text)
         self.assertTrue(text.startswith("before\n") and text.endswith("-->\nafter\n"))
 
     def test_a_run_on_the_model_is_not_published(self):

@@ -49,7 +49,7 @@ class Finding(enum.Enum):
     KEEPS = "keeps", "passes the rule's cases on a GPU"
     BREAKS = "breaks", "breaks a MUST"
     LEAVES = "to caller", "leaves a SHOULD to its caller"
-    PARTLY = "in part", "passes some cases; the others are unsupported, skipped or not yet run"
+    PARTLY = "in part", "passes some cases, and the others were not judged"
     UNSUPPORTED = "unsupported", "lacks the operations that the cases need"
     SKIPPED = "skipped", "the cases need the model, a free-threaded host or another machine"
     NOT_RUN = "not yet run", "not yet run on a GPU"

@@ -8,14 +8,7 @@ from .findings import Finding, Report, find
 from .results import Verdict
 from .spec import Rule
 
-_COLUMNS = (
-    "Implementation",
-    "Version",
-    "Breaks a MUST",
-    "Leaves a SHOULD to its caller",
-    "Cases passed",
-    "Unsupported",
-)
+_COLUMNS = ("Implementation", "Breaks a MUST", "Leaves a SHOULD to its caller", "Cases")
 
 
 def markdown(
@@ -37,19 +30,17 @@ def _row(
 ) -> list[str]:
     cases = [case for case in report.runs if case.rule]
     counts = Counter(report.verdict(case) for case in cases)
-    judged = len(cases) - counts[Verdict.SKIP] - counts[Verdict.UNSUPPORTED]
 
     def listed(finding: Finding) -> str:
         found = [show_rule(report, rule) for rule in rules if find(report, rule, cases) == finding]
         return ", ".join(found) or "none found"
 
     return [
-        _text(report.name) + " (model, not a GPU)" * report.on_model,
-        _text(report.implementation["version"]),
+        _text(f"{report.name} {report.implementation['version']}")
+        + " (model, not a GPU)" * report.on_model,
         listed(Finding.BREAKS),
         listed(Finding.LEAVES),
-        f"{counts[Verdict.PASS]} of {judged}",
-        str(counts[Verdict.UNSUPPORTED]),
+        ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]),
     ]
 
 

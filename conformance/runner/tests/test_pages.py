@@ -37,7 +37,7 @@ class RunPage(samples.SampleSuite):
     def test_it_stands_alone_and_has_the_evidence(self):
         self.conform(1, "pack", "--seed", "7", "--html", "run.html")
         page = Page(self.folder / "run.html")
-        self.assertEqual(page.links, [])
+        self.assertEqual(page.links, ["#pack-2", "#pack-5"])
         self.assertIn("not on a GPU", page.text[None])
         self.assertIn("a=b <&>", page.text[None])
         self.assertIn("breaks (model)", page.text["pack-2"])

@@ -37,7 +37,9 @@ def write_page(file: Path, title: str, *body: Node) -> None:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag(
+            "meta", name="viewport", content="width=device-width, initial-scale=1, minimum-scale=1"
+        ),
         tag("title", title),
         tag("style", asset("marks.css"), asset("page.css")),
     )

@@ -36,7 +36,8 @@ def write(
     if on_model := [report.name for report in reports if report.on_model]:
         top.append(parts.model_notice(f"{', '.join(on_model)} ran"))
     places = dict.fromkeys(report.where for report in reports if not report.on_model)
-    top.append(tag("p", *(f"Run on {place}. " for place in places), _advice(reports)))
+    hardware = f"{'The others ran' if on_model else 'Run'} on {'; '.join(places)}. "
+    top.append(tag("p", hardware if places else "", _advice(reports)))
     top.append(parts.legend(finding for row in rows.values() for _, finding in row))
     head = tag("tr", tag("th", "Rule", scope="col"), *map(_column_head, reports))
     table = tag("table.matrix", tag("thead", head), *_totals(rows), *_families(rows))

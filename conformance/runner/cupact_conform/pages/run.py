@@ -1,6 +1,6 @@
-"""The page of one run: a summary, what is broken, then every other rule."""
+"""The page of one run: a summary, then each rule, broken ones first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -37,7 +37,7 @@ def write(
     title = f"{report.name} {report.implementation['version']}"
     body = [tag("header", tag("small", "cupact conformance report"), tag("h1", title))]
     body += [parts.model_notice("This ran")] if report.on_model else []
-    body += [parts.report_facts(report), *_summary(results, all_cases, terms)]
+    body += [_overview(found), parts.report_facts(report), *_summary(results, all_cases, terms)]
     for heading, findings in _GROUPS.items():
         if members := [rule for rule in rules if found[rule] in findings]:
             body.append(tag("h2", heading, " ", tag("small", str(len(members)))))
@@ -63,6 +63,19 @@ def _as_report(
     return Report(
         session.implementation["name"], date, session.implementation, session.driver, runs
     )
+
+
+def _overview(found: Mapping[Rule, Finding]) -> Node:
+    lines = []
+    for finding in Finding.BREAKS, Finding.LEAVES:
+        style = f"a.mark.{finding.name.lower()}"
+        rules = [rule for rule in found if found[rule] == finding]
+        links = [tag(style, one.id, href=f"#{one.id.lower()}", title=one.title) for one in rules]
+        none = "" if links else "none found"
+        lines.append(
+            tag("p", tag("b", f"{finding.meaning[0].upper()}{finding.meaning[1:]}:"), *links, none)
+        )
+    return tag("div.overview", *lines)
 
 
 def _summary(results: Sequence[Result], all_cases: Sequence[Case], terms: Terms) -> list[Node]:
