@@ -276,16 +276,21 @@ CASE("OBJ-4.3", FORCED, "Closing a graph is refused during an edit") {
 
 /* ---- OBJ-5 ---- */
 
-/* In bursts, since a lost update needs two threads in the same few instructions. */
+/* A lost update needs two threads in the same few instructions, so they must meet often. */
 static void share_and_drop(int index, void *buffer) {
+    enum {
+        BURST = 500,
+        ENOUGH_CUT_INS = 20000
+    };
     (void)index;
-    conform_object *references[2000];
-    const size_t burst = sizeof references / sizeof *references;
-    for (int round = 0; round < ROUNDS / 4; round++) {
-        race_align();
-        for (size_t i = 0; i < burst; i++)
+    conform_object *references[BURST];
+    double deadline = seconds_now() + PATIENCE / 2;
+    while (race_cut_ins() < ENOUGH_CUT_INS && seconds_now() < deadline) {
+        for (int i = 0; i < BURST; i++) {
             DO(share, buffer, &references[i]);
-        for (size_t i = 0; i < burst; i++)
+            race_step();
+        }
+        for (int i = 0; i < BURST; i++)
             adapter->drop(references[i]);
     }
 }

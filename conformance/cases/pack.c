@@ -89,7 +89,8 @@ static void fill_with_pattern(void *value, size_t bytes) {
 
 enum {
     KINDS = 4,
-    NEW_TYPES = 100,
+    BURST = 100,
+    ENOUGH_CUT_INS = 3000,
 };
 
 static const struct {
@@ -105,27 +106,40 @@ static const struct {
 
 static echo echoes[THREADS];
 
-static void pass_kind(int thread, unsigned subtype) {
+/* Launches with `count` types back to back, since threads that wait for results seldom meet. */
+static void pass_kind(int thread, unsigned first_subtype, int count) {
     int kind = thread % KINDS;
-    uint64_t bits = 0x4040000040400000 + random_below(1 << 20); /* Finite as any of the kinds. */
-    conform_arg value = {.kind = CONFORM_ARG_SCALAR,
-                         .type = kinds[kind].type,
-                         .subtype = subtype,
-                         .data = &bits,
-                         .bytes = kinds[kind].bytes};
+    uint64_t bits[BURST];
+    conform_arg values[BURST];
+    echo targets[BURST];
+    for (int i = 0; i < count; i++) {
+        bits[i] = 0x4040000040400000 + random_below(1 << 20); /* Finite as any of the kinds. */
+        values[i] = (conform_arg){.kind = CONFORM_ARG_SCALAR,
+                                  .type = kinds[kind].type,
+                                  .subtype = first_subtype + i * KINDS,
+                                  .data = &bits[i],
+                                  .bytes = kinds[kind].bytes};
+        targets[i] = echoes[thread];
+        targets[i].out += i * sizeof *bits;
+    }
     race_align();
-    echo_check(&echoes[thread], &value, 1);
+    for (int i = 0; i < count; i++) {
+        echo_launch(&targets[i], &values[i], 1);
+        race_step();
+    }
+    for (int i = 0; i < count; i++)
+        echo_expect(&targets[i], &values[i], 1);
 }
 
 static void race_kinds(void (*body)(int index, void *data)) {
     for (int i = 0; i < THREADS; i++)
-        echoes[i] = echo_new(kinds[i % KINDS].kernel, sizeof(uint64_t));
+        echoes[i] = echo_new(kinds[i % KINDS].kernel, BURST * sizeof(uint64_t));
     race(THREADS, body, NULL);
 }
 
 static void pass_built_in_type(int index, void *data) {
     (void)data;
-    pass_kind(index, 0);
+    pass_kind(index, 0, 1);
 }
 
 CASE("PACK-1.1", STRESS, "The first launches of a process come together") {
@@ -135,8 +149,14 @@ CASE("PACK-1.1", STRESS, "The first launches of a process come together") {
 /* In each round, two threads share each of several new types. */
 static void pass_new_types(int index, void *data) {
     (void)data;
-    for (unsigned round = 0; round < NEW_TYPES; round++)
-        pass_kind(index, 1 + round * KINDS + (unsigned)index % KINDS);
+    static atomic_bool enough;
+    double deadline = seconds_now() + PATIENCE / 2;
+    for (unsigned round = 0; !enough; round++) {
+        pass_kind(index, 1 + round * BURST * KINDS + (unsigned)index % KINDS, BURST);
+        if (index == 0)
+            enough = race_cut_ins() >= ENOUGH_CUT_INS || seconds_now() > deadline;
+        race_align();
+    }
 }
 
 CASE("PACK-1.2", STRESS, "Threads pass derived types for the first time together") {

@@ -120,6 +120,10 @@ void task_join(task *running, const char *expected);
 void race(int count, void (*body)(int index, void *data), void *data);
 /* Inside a race: waits until all of its threads are here, so that they go on together. */
 void race_align(void);
+/* A busy machine may run racers one at a time, which tests nothing. A racer calls race_step() after
+ * each step; race_cut_ins() tells how often a step has followed another racer's. */
+void race_step(void);
+int race_cut_ins(void);
 
 bool on_main_thread(void);
 /* Runs `body` on the main thread, and waits for it. */

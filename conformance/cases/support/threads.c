@@ -80,6 +80,19 @@ void race_align(void) {
     host_lock_restore(had_lock);
 }
 
+/* Relaxed, so that counting hides no race from ThreadSanitizer. */
+static _Atomic(const racer *) latest_racer;
+static atomic_int cut_ins;
+
+void race_step(void) {
+    if (atomic_exchange_explicit(&latest_racer, this_racer, memory_order_relaxed) != this_racer)
+        atomic_fetch_add_explicit(&cut_ins, 1, memory_order_relaxed);
+}
+
+int race_cut_ins(void) {
+    return atomic_load_explicit(&cut_ins, memory_order_relaxed);
+}
+
 static void run_racer(void *data) {
     racer *self = this_racer = data;
     /* The first waits out thread creation, so that all are awake for the second. */
