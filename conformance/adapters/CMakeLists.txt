@@ -9,3 +9,4 @@ set_target_properties(cupact_reference_adapter PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN/../..")
 install(TARGETS cupact_reference_adapter LIBRARY DESTINATION ${CUPACT_SUITE_DIR}/adapters)
+add_subdirectory(faulty)

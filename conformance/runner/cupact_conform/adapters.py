@@ -9,6 +9,8 @@ from . import layout
 from .errors import CannotRun
 
 _PYTHON_PACKAGE = "cupact_adapters"
+_FAULTY = "faulty/"
+_FAULTY_PACKAGE = "cupact_faulty"
 _OWN_PYTHON_ADAPTERS = {"python", "python-main-thread"}
 
 
@@ -34,7 +36,17 @@ def _plain(name: str) -> str:
     return name.strip().lower().replace("_", "-").replace(".", "-")
 
 
+def _faulty(fault: str, python: str | None) -> Adapter:
+    """One shared object has them all, but for those that need an interpreter."""
+    name, module = _FAULTY + fault.upper(), fault.replace("-", "_")
+    if module in {file.stem for file in (layout.BRIDGE / _FAULTY_PACKAGE).glob("*.py")}:
+        return Adapter(name, _in_python(f"{_FAULTY_PACKAGE}.{module}", python), own=True)
+    return Adapter(name, ("env", f"CUPACT_FAULT={fault}", *_in_c(layout.FAULTY, python)), own=True)
+
+
 def resolve(name: str, python: str | None) -> Adapter:
+    if _plain(name).startswith(_FAULTY) and not Path(name).is_file():
+        return _faulty(_plain(name).removeprefix(_FAULTY), python)
     built_in = _built_in()
     for known, file in built_in.items():
         if _plain(known) != _plain(name):
@@ -45,7 +57,8 @@ def resolve(name: str, python: str | None) -> Adapter:
         return Adapter(known, _in_c(file, python), own=True)
     file = Path(name).expanduser().absolute()
     if not file.is_file():
-        raise CannotRun(f"adapter {name!r} is neither a file nor built in ({', '.join(built_in)})")
+        names = ", ".join([*built_in, f"{_FAULTY}RULE"])
+        raise CannotRun(f"adapter {name!r} is neither a file nor built in ({names})")
     command = _in_python(str(file), python) if file.suffix == ".py" else _in_c(file, python)
     return Adapter(name, command, own=False)
 

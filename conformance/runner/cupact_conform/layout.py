@@ -9,6 +9,7 @@ SUITE = _PACKAGE / "lib/cupact" if (_PACKAGE / "lib").is_dir() else _PACKAGE.par
 RUN_CASE = SUITE / "run-case"
 MODEL = SUITE / "model"
 ADAPTERS = SUITE / "adapters"
+FAULTY = SUITE / "faulty.so"
 BRIDGE = SUITE / "bridge"
 SPEC = SUITE / "spec"
 INCLUDE = SUITE.parents[1] / "include"

@@ -1,0 +1,108 @@
+#include "fault.h"
+
+static conform_status add_borrowing(conform_object *graph, const conform_work *work,
+                                    conform_object *after, conform_object **node) {
+    return reference.graph_add(graph, CONVERTED(work, borrow), after, node);
+}
+
+FAULT("GRAPH-1", "A kernel node keeps only the addresses of its buffers") {
+    faulty.graph_add = add_borrowing;
+}
+
+static conform_status capture_borrowing(conform_object *stream, const conform_work *work) {
+    return reference.enqueue(stream, is_capturing(stream) ? CONVERTED(work, borrow) : work);
+}
+
+FAULT("GRAPH-2", "A captured launch keeps only the addresses of its buffers") {
+    faulty.enqueue = capture_borrowing;
+}
+
+/* A host node's `handle` is its callback, and so is its graph's, which is marked. */
+static conform_status add_to_table(conform_object *graph, const conform_work *work,
+                                   conform_object *after, conform_object **node) {
+    if (work->kind != CONFORM_HOST)
+        return reference.graph_add(graph, work, after, node);
+    relay *callback = relay_new(work->payload, relay_run);
+    conform_status status = reference.graph_add(graph, HOST_WORK(callback), after, node);
+    if (status == CONFORM_OK)
+        graph->handle = (*node)->handle = callback;
+    return mark(status, &graph);
+}
+
+static void drop_with_table(conform_object *object) {
+    if (is_marked(object))
+        relay_release(object->handle);
+    reference.drop(object);
+}
+
+FAULT("GRAPH-3", "A callback is released with the graph that it was added to") {
+    faulty.graph_add = add_to_table;
+    faulty.drop = drop_with_table;
+}
+
+static conform_status edit_table(conform_object *graph, conform_object *node,
+                                 const conform_work *work) {
+    conform_status status = reference.graph_edit(graph, node, work);
+    if (status == CONFORM_OK && node->handle)
+        relay_release(node->handle);
+    return status;
+}
+
+FAULT("GRAPH-4", "A graph and its executables share one table of callbacks, which edits change") {
+    faulty.graph_add = add_to_table;
+    faulty.graph_edit = edit_table;
+}
+
+static int run_and_release(conform_payload *self, const char *text) {
+    int result = relay_run(self, text);
+    relay_release(self);
+    return result;
+}
+
+FAULT("GRAPH-5", "A host function releases itself after its first run, even if captured") {
+    relay_host_functions(run_and_release);
+}
+
+static void for_each_buffer(const conform_work *work, void (*visit)(void *buffer)) {
+    for (size_t i = 0; work->kind == CONFORM_KERNEL && i < work->count; i++)
+        if (work->args[i].kind == CONFORM_ARG_BUFFER)
+            visit(work->args[i].buffer->object);
+}
+
+static void retain(void *buffer) {
+    cupact_retain(buffer);
+}
+
+static conform_status edit_and_hoard(conform_object *executable, conform_object *node,
+                                     const conform_work *work) {
+    conform_status status = reference.executable_edit(executable, node, work);
+    if (status == CONFORM_OK)
+        for_each_buffer(work, retain);
+    return status;
+}
+
+FAULT("GRAPH-6", "Every buffer that an edit gives to an executable is kept for good") {
+    faulty.executable_edit = edit_and_hoard;
+}
+
+static conform_status hold_and_edit(conform_object *graph, conform_object *node,
+                                    const conform_work *work) {
+    for_each_buffer(work, retain);
+    if (reference.graph_edit(graph, node, work) != CONFORM_OK)
+        return CONFORM_ERROR;
+    for_each_buffer(work, cupact_release);
+    return CONFORM_OK;
+}
+
+FAULT("GRAPH-7", "A refused edit keeps the buffers that it was given") {
+    faulty.graph_edit = hold_and_edit;
+}
+
+static conform_status clone_and_keep_source(conform_object *graph, conform_object **clone) {
+    cupact_retain(graph->object);
+    return reference.graph_clone(graph, clone);
+}
+
+FAULT("GRAPH-8", "A clone takes a reference to its source, and never drops it") {
+    faulty.graph_clone = clone_and_keep_source;
+}

@@ -1,0 +1,110 @@
+#include <stdio.h>
+
+#include "fault.h"
+
+static conform_status (*initialize)(void);
+
+static conform_status initialize_and_create(int device, conform_object **stream) {
+    return initialize() == CONFORM_OK ? reference.stream_create(device, stream) : CONFORM_ERROR;
+}
+
+static void before_first_stream(conform_status (*step)(void)) {
+    initialize = step;
+    faulty.stream_create = initialize_and_create;
+}
+
+static void *look_up(const char *name) {
+    void *function = NULL;
+    cuGetProcAddress(name, &function, CUDA_VERSION, CU_GET_PROC_ADDRESS_DEFAULT, NULL);
+    return function;
+}
+
+static conform_status flag_then_fill(void) {
+    static atomic_bool filled;
+    static _Atomic(void *) stream_create;
+    if (!atomic_exchange(&filled, true))
+        stream_create = look_up("cuStreamCreate");
+    return stream_create ? CONFORM_OK : refuse("the driver lacks cuStreamCreate");
+}
+
+FAULT("INIT-1", "The symbol table is marked as filled before it is") {
+    before_first_stream(flag_then_fill);
+}
+
+static conform_status check_then_initialize(void) {
+    static bool done;
+    if (done)
+        return CONFORM_OK;
+    OUTSIDE_HOST;
+    CUresult result = cuInit(0);
+    fputs("warning: this implementation is faulty\n", stderr);
+    done = result == CUDA_SUCCESS;
+    return from_driver(result);
+}
+
+FAULT("INIT-2", "Initialization is behind a plain flag, so it can run and warn twice") {
+    before_first_stream(check_then_initialize);
+}
+
+static conform_status initialize_under_both_locks(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool done;
+    IN_HOST;
+    pthread_mutex_lock(&lock);
+    if (!done) {
+        OUTSIDE_HOST;
+        done = cuInit(0) == CUDA_SUCCESS;
+    }
+    pthread_mutex_unlock(&lock);
+    return CONFORM_OK;
+}
+
+FAULT("INIT-3", "A thread waits for another's initialization with the host lock held") {
+    before_first_stream(initialize_under_both_locks);
+}
+
+static void fill_or_abort(void) {
+    if (cuInit(0) != CUDA_SUCCESS || !look_up("cuStreamCreate"))
+        abort();
+}
+
+static conform_status fill_once(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    OUTSIDE_HOST;
+    pthread_once(&once, fill_or_abort);
+    return CONFORM_OK;
+}
+
+FAULT("INIT-4", "A failure while a table is built ends the process") {
+    before_first_stream(fill_once);
+}
+
+static conform_status require_log(void) {
+    return look_up("cuLogsRegisterCallback") ? CONFORM_OK
+                                             : refuse("the driver lacks cuLogsRegisterCallback");
+}
+
+FAULT("INIT-5", "An optional driver function is required at start-up") {
+    before_first_stream(require_log);
+}
+
+static conform_payload *hook;
+
+static void call_hook(void *unused, cupact_status status, const char *message) {
+    hook->run(hook, message);
+}
+
+static conform_status overwrite_hook(conform_payload *payload) {
+    IN_HOST;
+    conform_payload *old = hook;
+    hook = payload;
+    if (old)
+        old->release(old);
+    else
+        cupact_set_error_hook(call_hook, owner_of(NULL));
+    return CONFORM_OK;
+}
+
+FAULT("INIT-6", "The hook is a plain pointer, whose data is released as it is overwritten") {
+    faulty.set_error_hook = overwrite_hook;
+}
