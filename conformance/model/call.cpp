@@ -42,9 +42,12 @@ class Claim {
             std::lock_guard guard(driver_lock);
             const void *&handle = claims.handles[i];
             auto found = all_objects().find(reinterpret_cast<Id>(handle));
-            handle = found == all_objects().end() ? nullptr : found->second;
-            if (const auto *node = handle ? dynamic_cast<Node *>(found->second) : nullptr)
-                handle = static_cast<Object *>(node->graph);
+            /* By number, since a graph's address is reused before its last call has returned. */
+            if (found == all_objects().end())
+                handle = nullptr;
+            else if (const auto *node = dynamic_cast<Node *>(found->second);
+                     node && node->graph && node->graph->id)
+                handle = reinterpret_cast<const void *>(node->graph->id);
             if (handle && claimed.contains(handle))
                 note_misuse(std::string(symbol.name) + " overlapped another call on one graph");
             claimed.insert(handle);

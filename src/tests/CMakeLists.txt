@@ -1,4 +1,4 @@
-add_library(cupact_test_support OBJECT main.c fixtures.c heap.c)
+add_library(cupact_test_support OBJECT main.c fixtures.c heap.c operations.c)
 target_include_directories(cupact_test_support PUBLIC
   $<TARGET_PROPERTY:cupact_model,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(cupact_test_support PUBLIC cupact_static cupact_kernels cupact_cuda_headers m)

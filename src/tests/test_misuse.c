@@ -1,0 +1,126 @@
+/* Each operation where it must be refused. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "operations.h"
+
+/* Those named in `exempt` need nothing that is missing, and must succeed. */
+static void expect_refusals(cupact_status refusal, const char *words, const char *exempt) {
+    for (size_t i = 0; i < later_use_count; i++) {
+        char name[40];
+        snprintf(name, sizeof name, " %s ", test_subject = later_uses[i].name);
+        cupact_status status = later_uses[i].call();
+        if (strstr(exempt, name))
+            OK(status);
+        else
+            CHECK(status == refusal && strstr(cupact_error_message(), words));
+    }
+}
+
+TEST(closed_objects_are_refused) {
+    set_up();
+    void *objects[sizeof the / sizeof(void *)];
+    memcpy(objects, &the, sizeof the);
+    for (size_t i = 0; objects[i]; i++)
+        OK(cupact_close(objects[i]));
+    expect_refusals(CUPACT_ERROR_CLOSED, "is closed",
+                    " adopt_stream locate event synchronize graph abandon device_wait trim ");
+}
+
+static int try_in_host_function(void *unused) {
+    (void)unused;
+    expect_refusals(CUPACT_ERROR_HOST_FUNCTION, "host function", " adopt_buffer abandon ");
+    return 0;
+}
+
+TEST(a_host_function_is_refused_the_driver) {
+    set_up();
+    OK(cupact_host_function(the.stream, try_in_host_function, (cupact_owner){0}));
+    OK(cupact_stream_synchronize(the.stream));
+    OK(cupact_drain());
+    CHECK(the.made && releases == 0);
+}
+
+TEST(a_forked_child_is_refused_everything) {
+    set_up();
+    if (fork() == 0) {
+        expect_refusals(CUPACT_ERROR_FORKED, "forked", " abandon ");
+        _exit(0);
+    }
+    int status = -1;
+    wait(&status);
+    CHECK(status == 0);
+}
+
+TEST(null_is_refused_by_name) {
+    set_up();
+    const cupact_array *array = cupact_buffer_array(the.buffer);
+    cupact_owner none = {0};
+    cupact_work fill = {.kind = CUPACT_WORK_FILL, .to = array, .value_bytes = 1};
+    void *out = &the.made;
+    cupact_status statuses[] = {
+        cupact_close(NULL),
+        cupact_driver_version(NULL),
+        cupact_device_count(NULL),
+        cupact_device_current(NULL),
+        cupact_stream_create(0, 0, NULL),
+        cupact_stream_adopt(NULL, 0, none, NULL),
+        cupact_stream_is_capturing(NULL, NULL),
+        cupact_stream_query(NULL, NULL),
+        cupact_stream_wait_event(NULL, NULL),
+        cupact_event_create(0, NULL),
+        cupact_event_record(NULL, NULL),
+        cupact_event_query(the.event, NULL),
+        cupact_event_query(NULL, out),
+        cupact_event_synchronize(NULL),
+        cupact_array_locate(NULL),
+        cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1, NULL),
+        cupact_buffer_adopt(NULL, out),
+        cupact_buffer_adopt(array, NULL),
+        cupact_copy(NULL, NULL, array),
+        cupact_copy(NULL, array, NULL),
+        cupact_library_load(NULL, 1, out),
+        cupact_library_load("", 1, NULL),
+        cupact_library_load_file(NULL, out),
+        cupact_library_global(NULL, "", 0, out),
+        cupact_library_global(the.library, NULL, 0, out),
+        cupact_library_global(the.library, "", 0, NULL),
+        cupact_library_kernel(NULL, "", "", out),
+        cupact_library_kernel(the.library, NULL, "", out),
+        cupact_library_kernel(the.library, "", "", NULL),
+        cupact_kernel_adopt(NULL, "", none, out),
+        cupact_kernel_adopt(out, "", none, NULL),
+        cupact_kernel_adopt_function(NULL, 0, "", none, out),
+        cupact_launch(the.kernel, &one_thread, NULL, NULL, 2),
+        cupact_host_function(NULL, NULL, none),
+        cupact_completion_wait(NULL, 0),
+        cupact_listen_to_log(NULL, none, out),
+        cupact_graph_create(0, NULL),
+        cupact_capture_begin(the.stream, NULL),
+        cupact_capture_end(NULL),
+        cupact_graph_nodes(NULL, NULL, 0, out),
+        cupact_graph_nodes(the.graph, NULL, 1, out),
+        cupact_graph_nodes(the.graph, NULL, 0, NULL),
+        cupact_graph_add(NULL, &fill, NULL, 0, NULL),
+        cupact_graph_add(the.graph, NULL, NULL, 0, NULL),
+        cupact_graph_add(the.graph, &fill, NULL, 1, NULL),
+        cupact_graph_add(the.graph, &(cupact_work){.kind = CUPACT_WORK_KERNEL}, NULL, 0, NULL),
+        cupact_graph_add(the.graph, &(cupact_work){.kind = CUPACT_WORK_CHILD}, NULL, 0, NULL),
+        cupact_graph_edit(NULL, 1, &fill),
+        cupact_graph_remove(NULL, 1),
+        cupact_graph_connect(NULL, 1, 2),
+        cupact_graph_clone(NULL, out),
+        cupact_graph_clone(the.graph, NULL),
+        cupact_graph_instantiate(NULL, out),
+        cupact_graph_instantiate(the.graph, NULL),
+        cupact_executable_launch(NULL, NULL),
+        cupact_executable_update(NULL, the.graph),
+        cupact_executable_update(the.executable, NULL),
+        cupact_executable_edit(NULL, out, &fill, 1),
+        cupact_executable_edit(the.executable, NULL, &fill, 1),
+        cupact_executable_edit(the.executable, out, NULL, 1),
+    };
+    for (size_t i = 0; i < COUNT(statuses); i++)
+        CHECK(statuses[i] == CUPACT_ERROR_INVALID);
+    CHECK(!the.made && strstr(cupact_error_message(), "is NULL"));
+}
