@@ -26,7 +26,7 @@ FAULT("EXIT-2", "The library misses the host's shutdown, so a late destructor ta
 }
 
 static conform_status create_with_bare_error(int device, conform_object **stream) {
-    if (cupact_device_count(&(int){0}) == CUPACT_ERROR_FORKED)
+    if (initialize_driver() == CUPACT_ERROR_FORKED)
         return refuse("CUDA_ERROR_NOT_INITIALIZED: initialization error");
     return reference.stream_create(device, stream);
 }

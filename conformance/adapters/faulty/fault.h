@@ -54,6 +54,7 @@ void mutex_give_up(pthread_mutex_t *const *mutex);
 bool context_push(void);
 void context_pop(const bool *pushed);
 
+cupact_status initialize_driver(void);
 /* A copy of the reference's host for a fault to change. The runtime uses it from now on. */
 cupact_host *own_host(void);
 

@@ -17,7 +17,37 @@ FAULT("GRAPH-2", "A captured launch keeps only the addresses of its buffers") {
     faulty.enqueue = capture_borrowing;
 }
 
-/* A host node's `handle` is its callback, and so is its graph's, which is marked. */
+typedef struct kept {
+    void *buffer;
+    struct kept *next;
+} kept;
+
+/* A marked graph's `handle` lists its buffers. */
+static conform_status add_to_list(conform_object *graph, const conform_work *work,
+                                  conform_object *after, conform_object **node) {
+    if (add_borrowing(graph, work, after, node) != CONFORM_OK)
+        return CONFORM_ERROR;
+    for (size_t i = 0; work->kind == CONFORM_KERNEL && i < work->count; i++)
+        if (work->args[i].kind == CONFORM_ARG_BUFFER) {
+            kept *entry = allocate(sizeof *entry);
+            *entry = (kept){cupact_retain(work->args[i].buffer->object), graph->handle};
+            graph->handle = entry;
+        }
+    return mark(CONFORM_OK, &graph);
+}
+
+static void drop_with_list(conform_object *object) {
+    for (kept *entry = is_marked(object) ? object->handle : NULL; entry; entry = entry->next)
+        cupact_release(entry->buffer);
+    reference.drop(object);
+}
+
+FAULT("GRAPH-3", "Buffers are kept by the graph's wrapper, which no copy shares") {
+    faulty.graph_add = add_to_list;
+    faulty.drop = drop_with_list;
+}
+
+/* A host node's `handle` is its callback. */
 static conform_status add_to_table(conform_object *graph, const conform_work *work,
                                    conform_object *after, conform_object **node) {
     if (work->kind != CONFORM_HOST)
@@ -25,19 +55,8 @@ static conform_status add_to_table(conform_object *graph, const conform_work *wo
     relay *callback = relay_new(work->payload, relay_run);
     conform_status status = reference.graph_add(graph, HOST_WORK(callback), after, node);
     if (status == CONFORM_OK)
-        graph->handle = (*node)->handle = callback;
-    return mark(status, &graph);
-}
-
-static void drop_with_table(conform_object *object) {
-    if (is_marked(object))
-        relay_release(object->handle);
-    reference.drop(object);
-}
-
-FAULT("GRAPH-3", "A callback is released with the graph that it was added to") {
-    faulty.graph_add = add_to_table;
-    faulty.drop = drop_with_table;
+        (*node)->handle = callback;
+    return status;
 }
 
 static conform_status edit_table(conform_object *graph, conform_object *node,

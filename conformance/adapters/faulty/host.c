@@ -35,7 +35,7 @@ static conform_status create_with_finalizer(int device, conform_memory memory, s
     if (memory != CONFORM_PINNED)
         return reference.buffer_create(device, memory, bytes, buffer);
     OUTSIDE_HOST;
-    cupact_device_count(&(int){0}); /* Initializes the driver. */
+    initialize_driver();
     IN_CONTEXT;
     void *address = NULL;
     if (from_driver(cuMemHostAlloc(&address, bytes, CU_MEMHOSTALLOC_PORTABLE)) != CONFORM_OK)

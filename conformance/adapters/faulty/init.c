@@ -13,9 +13,9 @@ static void before_first_stream(conform_status (*step)(void)) {
     faulty.stream_create = initialize_and_create;
 }
 
-static void *look_up(const char *name) {
+static void *look_up(const char *name, int version) {
     void *function = NULL;
-    cuGetProcAddress(name, &function, CUDA_VERSION, CU_GET_PROC_ADDRESS_DEFAULT, NULL);
+    cuGetProcAddress(name, &function, version, CU_GET_PROC_ADDRESS_DEFAULT, NULL);
     return function;
 }
 
@@ -23,7 +23,7 @@ static conform_status flag_then_fill(void) {
     static atomic_bool filled;
     static _Atomic(void *) stream_create;
     if (!atomic_exchange(&filled, true))
-        stream_create = look_up("cuStreamCreate");
+        stream_create = look_up("cuStreamCreate", 2000);
     return stream_create ? CONFORM_OK : refuse("the driver lacks cuStreamCreate");
 }
 
@@ -64,7 +64,7 @@ FAULT("INIT-3", "A thread waits for another's initialization with the host lock 
 }
 
 static void fill_or_abort(void) {
-    if (cuInit(0) != CUDA_SUCCESS || !look_up("cuStreamCreate"))
+    if (cuInit(0) != CUDA_SUCCESS || !look_up("cuStreamCreate", 2000))
         abort();
 }
 
@@ -80,8 +80,9 @@ FAULT("INIT-4", "A failure while a table is built ends the process") {
 }
 
 static conform_status require_log(void) {
-    return look_up("cuLogsRegisterCallback") ? CONFORM_OK
-                                             : refuse("the driver lacks cuLogsRegisterCallback");
+    return look_up("cuLogsRegisterCallback", 12090)
+               ? CONFORM_OK
+               : refuse("the driver lacks cuLogsRegisterCallback");
 }
 
 FAULT("INIT-5", "An optional driver function is required at start-up") {

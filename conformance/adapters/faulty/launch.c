@@ -25,17 +25,13 @@ FAULT("LAUNCH-2", "A failed launch returns without popping its context") {
 
 /* `number` counts the stream's launches. */
 static conform_status enqueue_optimistically(conform_object *stream, const conform_work *work) {
-    uint64_t seen = __atomic_load_n(&stream->number, __ATOMIC_SEQ_CST);
-    conform_status status;
-    do
-        status = reference.enqueue(stream, work);
-    while (status == CONFORM_OK && work->kind == CONFORM_KERNEL &&
-           !__atomic_compare_exchange_n(&stream->number, &seen, seen + 1, false, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_SEQ_CST));
-    return status;
+    uint64_t ticket = __atomic_add_fetch(&stream->number, 1, __ATOMIC_SEQ_CST);
+    conform_status status = reference.enqueue(stream, work);
+    bool overtaken = __atomic_load_n(&stream->number, __ATOMIC_SEQ_CST) != ticket;
+    return overtaken && work->kind == CONFORM_KERNEL ? reference.enqueue(stream, work) : status;
 }
 
-FAULT("LAUNCH-3", "The launch is inside a compare-and-swap loop, so contention repeats it") {
+FAULT("LAUNCH-3", "A launch that overlapped another on its stream is retried, though it worked") {
     faulty.enqueue = enqueue_optimistically;
 }
 

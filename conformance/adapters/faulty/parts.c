@@ -41,6 +41,10 @@ void context_pop(const bool *pushed) {
         cuCtxPopCurrent(&(CUcontext){NULL});
 }
 
+cupact_status initialize_driver(void) {
+    return cupact_device_count(&(int){0});
+}
+
 cupact_host *own_host(void) {
     static cupact_host host;
     host = mutex_host;

@@ -95,6 +95,7 @@ static conform_status register_then_store(conform_source source, conform_payload
     if (source != CONFORM_LOG)
         return reference.listen(source, payload, listener);
     OUTSIDE_HOST;
+    initialize_driver();
     relay *entry = relay_new(NULL, relay_run);
     CUlogsCallbackHandle handle = NULL;
     if (from_driver(cuLogsRegisterCallback(on_log, entry, &handle)) != CONFORM_OK)
