@@ -54,6 +54,11 @@ uint64_t random_below(uint64_t bound) {
     return ((uint64_t)jrand48(seed) << 32 ^ (uint32_t)jrand48(seed)) % bound;
 }
 
+/* Most tests free nothing, so leaks are found by counting: see heap_blocks(). */
+const char *__asan_default_options(void) {
+    return "detect_leaks=0";
+}
+
 static int run_in_child(void (*body)(void)) {
     fflush(stdout);
     if (fork() == 0) {

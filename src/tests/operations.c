@@ -41,7 +41,7 @@ static void ignore_error(void *unused, cupact_status status, const char *message
 #define LATER_USES(X)                                                                              \
     X(kernel, 0, cupact_library_kernel(the.library, "store", "int*, int", MADE))                   \
     X(global, 0, cupact_library_global(the.library, "suite_global", 0, MADE))                      \
-    X(adopt_stream, 1, cupact_stream_adopt(cupact_stream_handle(the.side), 0, OWNER, MADE))        \
+    X(adopt_stream, 1, cupact_stream_adopt(cupact_stream_handle(the.foreign), 0, OWNER, MADE))     \
     X(adopt_buffer, 1, cupact_buffer_adopt(&owned, MADE))                                          \
     X(locate, 0, cupact_array_locate(&(cupact_array){.address = result.address, .bytes = 4}))      \
     X(event, 0, cupact_event_create(0, MADE))                                                      \
@@ -106,6 +106,7 @@ void set_up(void) {
     the.kernel = suite_kernel("add");
     the.stream = new_stream();
     the.side = new_stream();
+    the.foreign = new_stream();
     the.buffer = new_buffer(4);
     OK(cupact_event_create(0, &the.event));
     OK(cupact_buffer_create(0, CUPACT_MEMORY_PINNED, 4, &the.result));

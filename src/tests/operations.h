@@ -13,6 +13,7 @@ extern struct world {
     cupact_graph *graph, *child, *capture;
     cupact_executable *executable, *updated;
     void *made;
+    cupact_stream *foreign; /* Only its handle is used. */
 } the;
 extern cupact_listener listener;
 /* A launch of the graph or of either executable adds 3 to this. */

@@ -21,7 +21,7 @@ TEST(closed_objects_are_refused) {
     set_up();
     void *objects[sizeof the / sizeof(void *)];
     memcpy(objects, &the, sizeof the);
-    for (size_t i = 0; objects[i]; i++)
+    for (size_t i = 0; i < offsetof(struct world, made) / sizeof(void *); i++)
         OK(cupact_close(objects[i]));
     expect_refusals(CUPACT_ERROR_CLOSED, "is closed",
                     " adopt_stream locate event synchronize graph abandon device_wait trim ");

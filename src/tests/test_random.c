@@ -208,6 +208,7 @@ static void *run_program(void *data) {
     }
     replace_listener(p, false);
     audit(p);
+    cupact_release(p->stream);
     return NULL;
 }
 
@@ -217,10 +218,14 @@ TEST(random_programs_keep_exactly_what_they_must) {
     add = suite_kernel("add");
     for (int i = 0; i < THREADS; i++) {
         programs[i].seed = i;
-        programs[i].stream = new_stream();
         programs[i].runs = pinned(COUNT(programs[i].tokens) * sizeof(int));
+    }
+    long blocks = heap_blocks();
+    for (int i = 0; i < THREADS; i++) {
+        programs[i].stream = new_stream();
         pthread_create(&threads[i], NULL, run_program, &programs[i]);
     }
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
+    EVENTUALLY(heap_blocks() == blocks + 1); /* The listeners' table stays. */
 }
