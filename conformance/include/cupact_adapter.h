@@ -169,6 +169,8 @@ typedef struct conform_adapter {
     conform_status (*share)(conform_object *object, conform_object **another_reference);
     conform_status (*close)(conform_object *object);
     conform_status (*library_load)(const char *ptx, conform_object **library);
+    /* With no `library_load`, `library` is NULL: give the library's own way to do what the named
+     * kernel of kernels.h does, or CONFORM_UNSUPPORTED. */
     conform_status (*kernel_get)(conform_object *library, const char *name, const char *signature,
                                  conform_object **kernel);
     conform_status (*stream_create)(int device, conform_object **stream);
@@ -236,6 +238,10 @@ typedef struct conform_adapter {
     void (*host_shutdown)(void);
     /* NULL for a host that is never free-threaded. */
     conform_threading (*host_threading)(void);
+
+    /* True for a binding that mirrors CUDA's C API: its caller initializes it, keeps callbacks
+     * alive and destroys handles. Cases of the rules that leave those to it are `unsupported`. */
+    bool raw_binding;
 } conform_adapter;
 
 __attribute__((visibility("default"))) extern const conform_adapter cupact_adapter;

@@ -70,7 +70,7 @@ static conform_status op_library_load(const char *ptx, conform_object **library)
 
 static conform_status op_kernel_get(conform_object *library, const char *name,
                                     const char *signature, conform_object **kernel) {
-    FORWARD(kernel, "(Oss)", library, name, signature);
+    FORWARD(kernel, "(Oss)", library ? (PyObject *)library : Py_None, name, signature);
 }
 
 static conform_status op_stream_create(int device, conform_object **stream) {
@@ -209,6 +209,7 @@ static bool is_defined(const char *name) {
 void operations_install(conform_adapter *table, PyObject *adapter) {
     instance = adapter;
     table->share = share;
+    table->raw_binding = is_defined("raw_binding");
 #define OFFER(name) table->name = is_defined(#name) ? op_##name : NULL
     OFFER(close);
     OFFER(library_load);

@@ -64,6 +64,12 @@ static void start_adapter(const conform_adapter *implementation) {
     host_lock_leave();
 }
 
+/* The cases about what a library owns, and about the set-up that a raw binding's caller does. */
+#define BEYOND_RAW_BINDINGS                                                                        \
+    "OBJ-5.* OBJ-6.* INIT-2.* LAUNCH-2.* LAUNCH-5.* CALL-2.* CALL-4.* REG-4.* GRAPH-1.* "          \
+    "GRAPH-2.* GRAPH-3.* "                                                                         \
+    "GRAPH-4.* GRAPH-6.* GRAPH-7.* GRAPH-8.* CLEAN-* EXIT-2.3 EXIT-2.5"
+
 /* It ends without the host's shutdown, so that a flaw there shows only under EXIT. */
 static void run_case(void *entry) {
     ((const conform_case *)entry)->body();
@@ -96,6 +102,8 @@ void conform_main(const conform_adapter *implementation) {
     if ((entry->flags & MODEL_ONLY) && !model)
         case_skip("only the model can run it");
     start_adapter(implementation);
+    if (adapter->raw_binding && call_matches(entry->id, BEYOND_RAW_BINDINGS))
+        case_unsupported("a raw binding leaves set-up and ownership to its caller");
     task_start(run_case, (void *)entry);
     main_thread_serve();
 }

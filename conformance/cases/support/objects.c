@@ -27,7 +27,7 @@ conform_object *kernel_from(conform_object *library, const char *name) {
 /* A lock here could deadlock with the host's, so racing threads each load, and the first wins. */
 conform_object *kernel(const char *name) {
     static _Atomic(conform_object *) shared;
-    if (!shared) {
+    if (!shared && adapter->library_load) {
         conform_object *library;
         DO(library_load, suite_ptx(), &library);
         atomic_compare_exchange_strong(&shared, &(conform_object *){NULL}, library);

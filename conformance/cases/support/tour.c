@@ -44,7 +44,7 @@ static void visit_launch(traveller *self, bool own_code) {
     DO(stream_create, 0, &self->counter.stream);
     keep(self, self->counter.stream);
     report(self, "stream_create");
-    if (own_code) {
+    if (own_code && adapter->library_load) {
         self->library = own_library();
         keep(self, self->library);
         report(self, "library_load");

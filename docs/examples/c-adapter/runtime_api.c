@@ -175,4 +175,5 @@ const conform_adapter cupact_adapter = {
     .handle = handle,
     .enqueue = enqueue,
     .stream_wait = stream_wait,
+    .raw_binding = true, /* Its caller owns every handle, so the ownership rules do not apply. */
 };

@@ -35,6 +35,8 @@ class Adapter:
     """Required: the module under test."""
     errors: tuple[type[BaseException], ...] = ()
     """What the library's C functions raise. They leave no frame to show whose exception it is."""
+    raw_binding: ClassVar[bool] = False
+    """The library mirrors CUDA's C API, so set-up and ownership are its caller's."""
 
     def describe(self) -> dict[str, str]:
         """Facts for the report. `name` and `version` are required."""
@@ -49,7 +51,10 @@ class Adapter:
         raise Unsupported
 
     def kernel_get(self, library: Any, name: str, signature: str) -> object:
-        """The signature is as in the kernel's source: "float* y, int n"."""
+        """The signature is as in the kernel's source: "float* y, int n".
+
+        With no library_load(), `library` is None: give the library's own equivalent of the kernel.
+        """
         raise Unsupported
 
     def stream_create(self, device: int) -> object:
