@@ -40,7 +40,7 @@ static void doomed_end(doomed *it) {
     } else if (it->end == DROPPED_ON_MAIN) {
         main_call(drop_holder, it);
     } else {
-        latch_open(drop_in_flight(it->holder));
+        latch_open(drop_keeping_in_flight(it->holder, it->life));
         stream_finish(replay_stream());
     }
 }

@@ -1,4 +1,7 @@
 /* CLEAN-6, CLEAN-7 and CLEAN-9: cleanup harms nobody, and its failures are heard. */
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "owner.h"
 
 typedef enum litter_kind {
@@ -207,17 +210,35 @@ CASE("CLEAN-7.3", FORCED, "Dropping a graph neither waits nor stalls a launch") 
 
 #define FREE_CALLS "cuMemFree*"
 
+/* Whether anything was reported since hearing_begin(): to the hook, or as a printed warning. */
+typedef struct hearing {
+    const probe *reports;
+    int runs;
+    off_t printed;
+} hearing;
+
+static hearing hearing_begin(const probe *reports) {
+    struct stat log = {0};
+    fstat(STDERR_FILENO, &log);
+    return (hearing){reports, reports->runs, log.st_size};
+}
+
+static bool is_heard(void *since) {
+    const hearing *then = since;
+    hearing now = hearing_begin(then->reports);
+    return now.runs > then->runs || now.printed > then->printed;
+}
+
 /* Drops the objects, and has the library make one of `calls`, which is bound to fail. */
 static void expect_failure_heard(litter *it, const char *calls, probe *reports) {
     size_t before = observer_count(calls);
-    int earlier_reports = reports->runs;
+    hearing since = hearing_begin(reports);
     litter_drop(it);
     settle();
     /* A pool frees only when asked, and the failure may then be that call's own. */
-    if (observer_count(calls) == before && reports->runs == earlier_reports && adapter->trim &&
-        !TRY(trim))
+    if (observer_count(calls) == before && !is_heard(&since) && adapter->trim && !TRY(trim))
         return;
-    bool heard = reaches(&reports->runs, earlier_reports + 1, PATIENCE);
+    bool heard = eventually(is_heard, &since, PATIENCE);
     PREMISE(heard || observer_count(calls) > before, "cleanup that reaches the driver");
     EXPECT(heard, "the failure is reported", "no report within %g s", PATIENCE);
 }
@@ -261,7 +282,8 @@ CASE("CLEAN-9.3", FAULTS_GPU, "A free that fails after a GPU fault is reported, 
 CASE("CLEAN-9.4", FORCED, "A drop on a thread with no context does not fail unseen") {
     probe *reports = adapter->set_error_hook ? reports_catch() : probe_new(NULL, NULL);
     tracked subject = tracked_new(CONFORM_DEVICE);
+    hearing since = hearing_begin(reports);
     task_join(drop_aside(subject.buffer), "the drop returns");
-    EXPECT(tracked_comes_back(&subject) || reports->started > 0,
+    EXPECT(tracked_comes_back(&subject) || is_heard(&since),
            "the buffer is freed, or the failure reported", "neither");
 }

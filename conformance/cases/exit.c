@@ -61,9 +61,27 @@ static int linger(probe *self, const char *text) {
     return 0;
 }
 
+/* What a program keeps in global variables, which the host drops as it shuts down. */
+static conform_object *globals[3];
+
+static void drop_globals(void) {
+    for (size_t i = 0; i < sizeof globals / sizeof *globals; i++)
+        adapter->drop(globals[i]);
+}
+
+static conform_object *stream_among_globals(void) {
+    conform_object *stream = globals[0] = new_stream();
+    conform_object *store = globals[1] = kernel("store");
+    conform_object *buffer = globals[2] = new_buffer(CONFORM_DEVICE, sizeof(int));
+    DO(enqueue, stream, KERNEL_WORK(store, ARG_BUFFER(buffer), ARG_I32(1)));
+    if (adapter->host_at_shutdown)
+        adapter->host_at_shutdown(drop_globals);
+    return stream;
+}
+
 static void leave_host_functions(void) {
     static double seconds = GLANCE;
-    conform_object *stream = new_stream();
+    conform_object *stream = stream_among_globals();
     probe *first = probe_new(linger, &seconds);
     conform_object *executable =
         adapter->graph_add ? executable_of(graph_given(owner_new(OWNED_CALLBACK))) : NULL;
@@ -205,7 +223,8 @@ static latch *lay_completion(void) {
 static latch *lay_destructor(void) {
     owner *subject = owner_new(OWNED_CALLBACK);
     forbidden(subject->life);
-    return drop_in_flight(executable_owning(subject, graph_owning(subject, NULL)));
+    conform_object *executable = executable_owning(subject, graph_owning(subject, NULL));
+    return drop_keeping_in_flight(executable, subject->life);
 }
 
 static latch *lay_listener(void) {

@@ -256,7 +256,7 @@ CASE("GRAPH-8.4", FORCED, "A captured callback is released once, after a launch 
     owner *subject = owner_new(OWNED_CALLBACK);
     conform_object *graph = graph_captured(&subject->work);
     PREMISE(owner_is_alive(subject), "a graph that owns its callback (GRAPH-2)");
-    latch_open(drop_in_flight(executable_owning(subject, graph)));
+    latch_open(drop_keeping_in_flight(executable_owning(subject, graph), subject->life));
     expect_owner_gone(subject, "after the last launch");
 }
 

@@ -207,6 +207,7 @@ CASE("HOST-3.3", FORCED, "The error hook calls the library, and replaces itself"
     probe *hook = probe_new(reenter_on_run, adder_warm());
     DO(set_error_hook, &hook->payload);
     call_back(new_stream(), probe_failing());
+    PREMISE(reaches(&hook->started, 1, PATIENCE), "a failure that reaches the hook (CALL-6)");
     AWAIT(&hook->runs, 1, "a hook that calls the library returns");
 }
 

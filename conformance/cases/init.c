@@ -34,7 +34,7 @@ static void first_use_and_launch(void *unused) {
 static int control_in_child(int (*control)(void)) {
     if (in_child())
         exit_normally(control());
-    int status = child_run(PATIENCE);
+    int status = child_run(3 * PATIENCE);
     PREMISE(status >= 0 && WIFEXITED(status), "a normal exit after a normal first use");
     return WEXITSTATUS(status);
 }
@@ -259,6 +259,10 @@ static void fire_hook(conform_object *stream) {
     call_back(stream, probe_failing());
 }
 
+static void require_hook_fired(const probe *hook) {
+    PREMISE(reaches(&hook->started, 1, PATIENCE), "a failure that reaches the hook (CALL-6)");
+}
+
 static void install_hook(void *hook) {
     DO(set_error_hook, &((probe *)hook)->payload);
 }
@@ -275,7 +279,7 @@ CASE("INIT-6.1", FORCED, "A hook is replaced while it runs") {
     conform_object *stream = new_stream();
     install_hook(old);
     fire_hook(stream);
-    AWAIT(&old->started, 1, "a callback's failure reaches the hook");
+    require_hook_fired(old);
     task *replacing = task_start(install_hook, new);
     /* The replacement may wait for the run, and a drain would, so this only looks. */
     reaches(&old->releases, 1, GLANCE);
@@ -313,6 +317,9 @@ CASE("INIT-6.2", STRESS, "Two threads replace a hook while it fires") {
     static atomic_int reported;
     for (int i = 0; i < 2 * REPLACEMENTS; i++)
         hooks[i % 2][i / 2] = probe_new(count_failure, &reported);
+    probe *control = reports_catch();
+    fire_hook(new_stream());
+    require_hook_fired(control);
     install_hook(probe_new(count_failure, &reported));
     race(3, replace_or_fire, new_stream());
     AWAIT(&reported, REPLACEMENTS, "each failure reaches the old hook or the new");

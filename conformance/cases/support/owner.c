@@ -209,3 +209,9 @@ latch *drop_in_flight(conform_object *executable) {
     reaches(&drop_aside(executable)->finished, 1, PATIENCE / 4);
     return gate;
 }
+
+latch *drop_keeping_in_flight(conform_object *executable, const probe *life) {
+    latch *gate = drop_in_flight(executable);
+    PREMISE(!life || !life->releases, "a launch in flight that owns its work (GRAPH-3)");
+    return gate;
+}

@@ -54,3 +54,5 @@ void expect_works(owner *subject, conform_object *executable, const char *why);
 /* Launches behind a latch, and drops the executable while that launch is pending. It must have
  * run before, since a first launch may wait for the whole GPU. */
 latch *drop_in_flight(conform_object *executable);
+/* The same, for other rules than GRAPH-3: the launch is seen to keep `life`. */
+latch *drop_keeping_in_flight(conform_object *executable, const probe *life);
