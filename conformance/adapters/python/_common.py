@@ -1,0 +1,29 @@
+"""What the adapters of several libraries share."""
+
+from dataclasses import dataclass
+
+from cupact_bridge import Config, Unsupported
+
+
+def require_default_shared_memory(config: Config) -> None:
+    if config.shared_bytes > 48 << 10:
+        raise Unsupported("the caller raises a kernel's ceiling on shared memory, not its launch")
+
+
+def require_no_attributes(config: Config) -> None:
+    """For a library that launches with cuLaunchKernel's parameters alone."""
+    require_default_shared_memory(config)
+    if config.cluster or config.priority or config.dependent:
+        raise Unsupported("a launch has no cluster, priority or dependent launch")
+
+
+@dataclass(frozen=True)
+class ArrayAt:
+    """A bare address, for a library whose kernels take only arrays."""
+
+    address: int
+    typestr: str
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, object]:
+        return {"version": 3, "data": (self.address, False), "shape": (1,), "typestr": self.typestr}
