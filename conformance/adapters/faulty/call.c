@@ -35,6 +35,7 @@ static void post(CUstream stream, CUresult status, void *semaphore) {
 
 static conform_status wait_for_signal(conform_object *stream) {
     OUTSIDE_HOST;
+    IN_CONTEXT;
     sem_t reached;
     sem_init(&reached, 0, 0);
     cuStreamAddCallback(stream->handle, post, &reached, 0);
