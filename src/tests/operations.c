@@ -84,7 +84,7 @@ static void ignore_error(void *unused, cupact_status status, const char *message
     X(update, 0, cupact_executable_update(the.executable, the.child))                              \
     X(edit_executable, 1, cupact_executable_edit(the.executable, TWO_EDITS))                       \
     X(edit_updated, 1, cupact_executable_edit(the.updated, TWO_EDITS))                             \
-    X(device_wait, 0, cupact_device_synchronize(1))                                                \
+    X(device_wait, 0, cupact_device_synchronize(0))                                                \
     X(abandon, 0, cupact_close(the.capture))                                                       \
     X(trim, 0, cupact_trim())
 

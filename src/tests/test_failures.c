@@ -80,7 +80,7 @@ static void attempt(const operation *tried, bool is_first, failure plan) {
     const model_controls *model = need_model();
     if (!is_first)
         set_up();
-    if (strcmp(tried->name, "trim") == 0)
+    if (strstr("trim device_wait", tried->name))
         OK(cupact_capture_end(the.capture));
     if (plan.in_driver)
         model->fail_here(plan.skip, plan.times, CUDA_ERROR_UNKNOWN);
