@@ -19,7 +19,7 @@ template <class Handle, class... Event> class Listeners {
     Handle add(Callback callback) {
         Unlocked unlocked;
         std::lock_guard guard(lock);
-        Id slot = 1;
+        Id slot = reinterpret_cast<Id>(this); /* So that no two kinds share a handle. */
         while (slots.contains(slot))
             slot++;
         slots[slot] = std::move(callback);
