@@ -64,7 +64,7 @@ static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg
         else if (is_ours)
             read_buffer(slot, (py_buffer *)value);
         else if (is_cupy)
-            read = py_read_cupy(slot, value);
+            read = py_read_cupy(call, slot, value);
         else if (interface)
             read = py_read_interface(call, slot, value, interface);
         else

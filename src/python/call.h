@@ -14,6 +14,7 @@ typedef struct py_array {
     cupact_owner temporary;  /* Released as the call ends. */
     PyObject *waiting;       /* To be exported through __dlpack__ once the stream is known. */
     py_stream_name producer; /* The stream that its library is using; no handle if unknown. */
+    const void *library; /* Stands for that library, if its stream is the same for all arrays. */
     size_t position;
     bool borrowed;
 } py_array;
@@ -81,12 +82,21 @@ const cupact_array *py_memory_of(const cupact_arg *arg, const char *role);
 
 /* Hands the owner to the runtime, unless the array is borrowed. */
 void py_keep(py_array *slot, cupact_owner owner);
+/* Takes the producer from the call's first array, if that is of the same library and device. */
+static inline bool py_shares_producer(const py_call *call, py_array *slot, const void *library) {
+    const py_array *first = call->arrays;
+    bool shares = first->library == library && first->producer.device == slot->array.device;
+    if (shares)
+        slot->producer = first->producer;
+    slot->library = library;
+    return shares;
+}
 bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, const void *table);
 /* The table of the value's type, if it has one that we can read. NULL is not an error. */
 const void *py_exchange_table(PyObject *value);
 /* `consumer` is the stream that must wait for the array, or NULL. */
 bool py_read_dlpack(py_call *call, py_array *slot, PyObject *value, void *consumer);
-bool py_read_cupy(py_array *slot, PyObject *value);
+bool py_read_cupy(const py_call *call, py_array *slot, PyObject *value);
 bool py_read_interface(py_call *call, py_array *slot, PyObject *value, PyObject *interface);
 
 /* ---- memory.c ---- */

@@ -98,7 +98,7 @@ static bool keep_cupy_allocation(py_array *slot, PyObject *pointer) {
     return kept;
 }
 
-bool py_read_cupy(py_array *slot, PyObject *value) {
+bool py_read_cupy(const py_call *call, py_array *slot, PyObject *value) {
     cupact_array *array = &slot->array;
     int64_t device = 0, element_bytes = 0;
     PyObject *pointer = PyObject_GetAttr(value, py_names.data);
@@ -109,7 +109,8 @@ bool py_read_cupy(py_array *slot, PyObject *value) {
                 (slot->borrowed || keep_cupy_allocation(slot, pointer));
     Py_XDECREF(pointer);
     array->device = (int)device;
-    return read && read_cupy_stream(array->device, &slot->producer);
+    return read && (py_shares_producer(call, slot, py_names.cupy) ||
+                    read_cupy_stream(array->device, &slot->producer));
 }
 
 /* A typestr is a byte order, a kind and a size, such as "<f4". */

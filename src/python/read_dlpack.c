@@ -123,7 +123,8 @@ static bool read_through_table(py_call *call, py_array *slot, PyObject *value,
 bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, const void *table) {
     if (!read_through_table(call, slot, value, table))
         return false;
-    if (slot->arg->kind != CUPACT_ARG_ARRAY || slot->array.memory != CUPACT_MEMORY_DEVICE)
+    if (slot->arg->kind != CUPACT_ARG_ARRAY || slot->array.memory != CUPACT_MEMORY_DEVICE ||
+        py_shares_producer(call, slot, table))
         return true;
     void *stream = NULL;
     if (((const dl_exchange_table *)table)->current_stream(DL_CUDA, slot->array.device, &stream))

@@ -13,6 +13,7 @@
 #define LARGE_ARRAY_BYTES (64 << 10)
 /* A finalizer may be waiting for a lock of the launching thread's. */
 #define STUCK_CLEANUP_SECONDS 0.25
+#define CACHE_LINE_BYTES 64
 
 static void poll_lane(job *poll);
 
@@ -64,6 +65,9 @@ cupact_status fence_take(lane *queue, size_t count, fence **taken) {
     fence *mark = queue->spare;
     if (mark)
         queue->spare = mark->next;
+    /* The cleanup thread wrote it last. The launch leaves time to fetch it for the next one. */
+    for (size_t offset = 0; queue->spare && offset < sizeof *mark; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch((char *)queue->spare + offset, 1);
     pthread_mutex_unlock(&queue->lock);
     if (!mark && !(mark = calloc(1, sizeof *mark)))
         return OUT_OF_HOST_MEMORY();
@@ -161,6 +165,8 @@ void fence_commit(fence *mark, CUstream stream, unsigned long long stream_id) {
     queue->committed++;
     queue->kept_bytes += mark->charge;
     queue->charged_fences += mark->charge > 0;
+    if (queue->spare)
+        __builtin_prefetch(queue->spare->bundle.items, 1);
     pthread_mutex_unlock(&queue->lock);
     if (was_empty) {
         object_use_again(queue->parent);
