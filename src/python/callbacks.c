@@ -89,7 +89,7 @@ static int run_listener(void *function, const cupact_notice *notice) {
         [CUPACT_NOTICE_OVER_BUDGET] = "over_budget",
     };
     PyObject *value =
-        PyObject_CallFunction((PyObject *)&py_notice_type, "((sNik))", kinds[notice->kind],
+        PyObject_CallFunction((PyObject *)py_notice_type, "((sNik))", kinds[notice->kind],
                               PyUnicode_FromFormat("%s", notice->message ? notice->message : ""),
                               notice->device, notice->bytes);
     if (value)
@@ -166,7 +166,7 @@ PyTypeObject py_listener_type = {
     .tp_methods = listener_methods,
 };
 
-PyTypeObject py_notice_type;
+PyTypeObject *py_notice_type;
 PyStructSequence_Desc py_notice_fields = {
     "cupact.Notice", "What a listener is told.",
     (PyStructSequence_Field[]){

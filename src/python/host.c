@@ -7,7 +7,6 @@
 #include <time.h>
 
 static atomic_bool closed;
-static _Atomic pthread_t main_thread;
 
 #ifdef Py_GIL_DISABLED
 #define count_cores() (void)0
@@ -126,12 +125,26 @@ static bool schedule(void) {
     return queued;
 }
 
+#if PY_VERSION_HEX < 0x030D0000
+/* Here `threading` takes whichever thread first imported it for the main one. */
+static bool is_main_thread(void) {
+    return is_attached() && _PyOS_IsMainThread();
+}
+
+#define find_main_thread() true
+#else
+static _Atomic pthread_t main_thread;
+
 static bool is_main_thread(void) {
     return pthread_equal(pthread_self(), main_thread);
 }
 
 static void become_main_thread(void) {
     main_thread = pthread_self();
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, become_main_thread);
 }
 
 static bool find_main_thread(void) {
@@ -145,6 +158,7 @@ static bool find_main_thread(void) {
     Py_XDECREF(threading);
     return !PyErr_Occurred();
 }
+#endif
 
 static PyObject *finalize_on_main_thread(PyObject *Py_UNUSED(module), PyObject *args,
                                          PyObject *keywords) {
@@ -192,10 +206,6 @@ static bool register_shutdown(void) {
 bool py_host_install(void) {
     static const cupact_host host = {unlock, relock, enter, leave, schedule, is_main_thread};
     count_cores();
-    if (pthread_atfork(NULL, NULL, become_main_thread) != 0) {
-        PyErr_NoMemory();
-        return false;
-    }
     return py_ok(cupact_set_host(&host)) && register_shutdown();
 }
 

@@ -149,7 +149,7 @@ static PyObject *kernel_adopt(PyObject *Py_UNUSED(type), PyObject *args, PyObjec
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|z:adopt", KEYWORDS("kernel", "signature"),
                                      &foreign, &signature))
         return NULL;
-    if (py_is_from(foreign, "cuda.core.") && PyObject_HasAttrString(foreign, "num_arguments"))
+    if (py_is_from(foreign, "cuda.core.") && PyObject_HasAttr(foreign, py_names.num_arguments))
         return adopt_object(foreign, "handle", signature, false);
     if (py_is_from(foreign, "cupy.cuda.function.Function"))
         return adopt_object(foreign, "ptr", signature, true);
@@ -175,7 +175,7 @@ static PyObject *kernel_parameters(PyObject *self, void *Py_UNUSED(closure)) {
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; tuple && i < count; i++)
         set_item(&tuple, i,
-                 PyObject_CallFunction((PyObject *)&py_parameter_type, "((skk))", all[i].text,
+                 PyObject_CallFunction((PyObject *)py_parameter_type, "((skk))", all[i].text,
                                        all[i].offset, all[i].bytes));
     return tuple;
 }
@@ -226,7 +226,7 @@ PyTypeObject py_kernel_type = {
     .tp_getset = kernel_getters,
 };
 
-PyTypeObject py_parameter_type;
+PyTypeObject *py_parameter_type;
 PyStructSequence_Desc py_parameter_fields = {
     "cupact.Parameter", "One parameter of a kernel.",
     (PyStructSequence_Field[]){{"text", NULL}, {"offset", NULL}, {"nbytes", NULL}, {0}}, 3};

@@ -52,8 +52,8 @@ static PyMethodDef functions[] = {
 static bool create_shared_state(void) {
 #define INTERN(name) (py_names.name = PyUnicode_InternFromString(#name)) &&
     return NAMES(INTERN) py_errors_create() && py_foreign_streams_create() &&
-           PyStructSequence_InitType2(&py_notice_type, &py_notice_fields) == 0 &&
-           PyStructSequence_InitType2(&py_parameter_type, &py_parameter_fields) == 0 &&
+           (py_notice_type = PyStructSequence_NewType(&py_notice_fields)) &&
+           (py_parameter_type = PyStructSequence_NewType(&py_parameter_fields)) &&
            py_host_install();
 }
 
@@ -61,13 +61,14 @@ static bool add_contents(PyObject *module) {
     PyTypeObject *types[] = {
         &py_object_type,     &py_buffer_type,   &py_capture_type, &py_event_type,
         &py_executable_type, &py_graph_type,    &py_kernel_type,  &py_launcher_type,
-        &py_library_type,    &py_listener_type, &py_notice_type,  &py_parameter_type,
+        &py_library_type,    &py_listener_type, py_notice_type,   py_parameter_type,
         &py_passed_type,     &py_stream_type,   &py_waiter_type,
     };
     PyMethodDef *groups[] = {functions,           py_host_functions,   py_listener_functions,
                              py_memory_functions, py_passed_functions, NULL};
+    /* PyModule_AddType alone takes a type for ready that a failed import left half made. */
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
-        if (PyModule_AddType(module, types[i]) < 0)
+        if (PyType_Ready(types[i]) < 0 || PyModule_AddType(module, types[i]) < 0)
             return false;
     for (PyMethodDef **group = groups; *group; group++)
         if (PyModule_AddFunctions(module, *group) < 0)

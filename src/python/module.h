@@ -43,14 +43,18 @@
     X(itemsize)                                                                                    \
     X(kind)                                                                                        \
     X(launch_host_func)                                                                            \
+    X(mask)                                                                                        \
     X(mem)                                                                                         \
     X(nbytes)                                                                                      \
     X(ndim)                                                                                        \
+    X(num_arguments)                                                                               \
     X(ptr)                                                                                         \
     X(shape)                                                                                       \
     X(size)                                                                                        \
+    X(stream)                                                                                      \
     X(strides)                                                                                     \
     X(type)                                                                                        \
+    X(typestr)                                                                                     \
     X(untyped_storage)
 
 /* Made at import and never changed (PACK-1). */
@@ -231,6 +235,7 @@ int py_run_host_function(void *data);
 
 extern PyTypeObject py_buffer_type, py_capture_type, py_event_type, py_executable_type,
     py_graph_type, py_kernel_type, py_launcher_type, py_library_type, py_listener_type,
-    py_notice_type, py_parameter_type, py_passed_type, py_stream_type, py_waiter_type;
+    py_passed_type, py_stream_type, py_waiter_type;
+extern PyTypeObject *py_notice_type, *py_parameter_type;
 extern PyStructSequence_Desc py_notice_fields, py_parameter_fields;
 extern PyMethodDef py_listener_functions[], py_memory_functions[], py_passed_functions[];

@@ -125,11 +125,11 @@ static bool read_typestr(PyObject *typestr, cupact_type *type, int64_t *element_
 
 static bool read_dictionary(py_call *call, py_array *slot, PyObject *value, PyObject *interface) {
     cupact_array *array = &slot->array;
-    PyObject *data = PyDict_GetItemString(interface, "data");
-    PyObject *shape = PyDict_GetItemString(interface, "shape");
-    PyObject *typestr = PyDict_GetItemString(interface, "typestr");
-    PyObject *stream = PyDict_GetItemString(interface, "stream");
-    PyObject *mask = PyDict_GetItemString(interface, "mask");
+    PyObject *data = PyDict_GetItem(interface, py_names.data);
+    PyObject *shape = PyDict_GetItem(interface, py_names.shape);
+    PyObject *typestr = PyDict_GetItem(interface, py_names.typestr);
+    PyObject *stream = PyDict_GetItem(interface, py_names.stream);
+    PyObject *mask = PyDict_GetItem(interface, py_names.mask);
     int read_only = false;
     int64_t element_bytes = 0;
     if (mask && mask != Py_None)
@@ -142,7 +142,7 @@ static bool read_dictionary(py_call *call, py_array *slot, PyObject *value, PyOb
     }
     array->read_only = read_only;
     py_keep(slot, py_owner(value));
-    if (!read_layout(array, element_bytes, shape, PyDict_GetItemString(interface, "strides")) ||
+    if (!read_layout(array, element_bytes, shape, PyDict_GetItem(interface, py_names.strides)) ||
         !py_ok(cupact_array_locate(array)))
         return false;
     slot->producer.device = array->device;
