@@ -1,8 +1,10 @@
+import ctypes
 import os
 import sys
 
 import cupact
 import pytest
+import stand_ins
 import support
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -31,3 +33,17 @@ def unraisable(monkeypatch):
 def gpu():
     if support.on_model():
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def model():
+    if not support.on_model():
+        pytest.skip("needs the model")
+    return support.Model.in_dll(ctypes.CDLL("libcuda.so.1"), "cupact_model")
+
+
+@pytest.fixture
+def cupy_stand_in(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", stand_ins.cupy_modules())
+    yield
+    stand_ins.current.stream = None

@@ -19,6 +19,8 @@ def current_handle():
 
 class Array:
     whole_bytes = None
+    tensor_fields = ()  # Pairs of a name and a value, which replace those of its DLPack tensor.
+    dlpack_version = (1, 0)
 
     def __init__(self, count=1, dtype="int32", *, step=1, device=0, memory=None):
         self.memory = memory or cupact.Buffer(count * step, dtype, device=device)
@@ -115,11 +117,14 @@ def describe(array):
         ctypes.pointer(ctypes.c_int64(n)) for n in (array.shape[0], array.strides[0] // size)
     ]
     element = ("iuf".index(array.dtype.kind), 8 * size, 1, 0)
-    return Tensor(array.memory.address, (2, array.memory.device), 1, element, *array.layout)
+    tensor = Tensor(array.memory.address, (2, array.memory.device), 1, element, *array.layout)
+    for name, value in array.tensor_fields:
+        setattr(tensor, name, value)
+    return tensor
 
 
 def export(array, flags=0):
-    managed = Managed((1, 0), None, delete, flags, describe(array))
+    managed = Managed(array.dlpack_version, None, delete, flags, describe(array))
     exports[ctypes.addressof(managed)] = (managed, array)
     return ctypes.addressof(managed)
 
@@ -172,3 +177,24 @@ class TableArray(Array):
 class TorchArray(type("torch._C.TensorBase", (TableArray,), {})):
     def untyped_storage(self):
         return Allocation(self.memory, self.whole_bytes)
+
+
+class Relay:
+    """Speaks only DLPack, and lets another array answer."""
+
+    def __init__(self, array):
+        self.__dlpack_device__ = array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+
+class OldRelay(Relay):
+    def __dlpack__(self, stream):
+        return self.array.__dlpack__(stream=stream)
+
+
+def named(type_name, **attributes):
+    """An object of another library's class, for those that are known by their name."""
+    return type(type_name, (), attributes)()

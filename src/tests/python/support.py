@@ -1,5 +1,6 @@
 """What the tests and their child processes share."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -39,6 +40,38 @@ SIGNATURES = {
 
 def on_model():
     return hasattr(ctypes.CDLL("libcuda.so.1"), "cupact_model")
+
+
+class Model(ctypes.Structure):
+    """The model_controls of conformance/model/model.h."""
+
+    ALLOCATIONS, STREAMS, EVENTS, LIBRARIES, GRAPHS, EXECUTABLES, USER_OBJECTS = range(7)
+    _fields_ = (
+        ("fail", ctypes.c_void_p),
+        ("fail_here", ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_int, ctypes.c_int)),
+        ("failures", ctypes.CFUNCTYPE(ctypes.c_int)),
+        ("set_version", ctypes.c_void_p),
+        ("set_memory", ctypes.c_void_p),
+        ("notify", ctypes.c_void_p),
+        ("observe", ctypes.c_void_p),
+        ("live", ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)),
+        ("misuse", ctypes.CFUNCTYPE(ctypes.c_char_p)),
+    )
+
+
+def driver_output(name, *args):
+    """Makes a raw driver call, and gives what it wrote to its first parameter."""
+    output = ctypes.c_void_p()
+    assert getattr(ctypes.CDLL("libcuda.so.1"), name)(ctypes.byref(output), *args) == 0
+    return output
+
+
+@contextlib.contextmanager
+def primary_context():
+    context = driver_output("cuDevicePrimaryCtxRetain", 0)
+    assert ctypes.CDLL("libcuda.so.1").cuCtxPushCurrent_v2(context) == 0
+    yield
+    driver_output("cuCtxPopCurrent_v2")
 
 
 class Kernels:

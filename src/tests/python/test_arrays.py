@@ -1,6 +1,5 @@
 """Each array protocol, through a stand-in: checks, ownership and the choice of stream."""
 
-import sys
 import threading
 import weakref
 
@@ -14,13 +13,7 @@ from support import Held, eventually, read, words
 WITH_STREAM = [InterfaceArray, CupyArray, TableArray, TorchArray]
 each_kind = pytest.mark.parametrize("kind", [*WITH_STREAM, DLPackArray])
 each_kind_with_stream = pytest.mark.parametrize("kind", WITH_STREAM)
-
-
-@pytest.fixture(autouse=True)
-def library(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", stand_ins.cupy_modules())
-    yield
-    stand_ins.current.stream = None
+pytestmark = pytest.mark.usefixtures("cupy_stand_in")
 
 
 def watch(array):
