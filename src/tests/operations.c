@@ -1,7 +1,8 @@
 #include "operations.h"
 
 struct world the;
-static cupact_node nodes[2];
+cupact_node nodes[2];
+static CUkernel foreign_kernel;
 cupact_listener listener;
 cupact_array result;
 static cupact_array owned;
@@ -12,7 +13,7 @@ static int do_nothing(void *unused) {
     return 0;
 }
 
-static int hear_nothing(void *unused, const cupact_notice *notice) {
+int hear_nothing(void *unused, const cupact_notice *notice) {
     (void)notice;
     return do_nothing(unused);
 }
@@ -31,6 +32,8 @@ static void ignore_error(void *unused, cupact_status status, const char *message
 /* Name, owners taken, and the call. */
 #define FIRST_USES(X)                                                                              \
     X(first_count, 0, cupact_device_count(&(int){0}))                                              \
+    X(first_version, 0, cupact_driver_version(&(int){0}))                                          \
+    X(first_current, 0, cupact_device_current(&(int){0}))                                          \
     X(first_stream, 0, cupact_stream_create(CUPACT_CURRENT_DEVICE, 0, MADE))                       \
     X(first_buffer, 0, cupact_buffer_create(0, CUPACT_MEMORY_PINNED, 8, MADE))                     \
     X(first_load, 0, cupact_library_load_file(SUITE_PTX, MADE))                                    \
@@ -42,18 +45,23 @@ static void ignore_error(void *unused, cupact_status status, const char *message
     X(kernel, 0, cupact_library_kernel(the.library, "store", "int*, int", MADE))                   \
     X(global, 0, cupact_library_global(the.library, "suite_global", 0, MADE))                      \
     X(adopt_stream, 1, cupact_stream_adopt(cupact_stream_handle(the.foreign), 0, OWNER, MADE))     \
+    X(adopt_kernel, 1, cupact_kernel_adopt(foreign_kernel, "int*, int", OWNER, MADE))              \
     X(adopt_buffer, 1, cupact_buffer_adopt(&owned, MADE))                                          \
     X(locate, 0, cupact_array_locate(&(cupact_array){.address = result.address, .bytes = 4}))      \
     X(event, 0, cupact_event_create(0, MADE))                                                      \
     X(record, 0, cupact_event_record(the.event, the.stream))                                       \
+    X(record_legacy, 0, cupact_event_record(the.event, NULL))                                      \
     X(query_event, 0, cupact_event_query(the.event, &(bool){0}))                                   \
     X(await_event, 0, cupact_event_synchronize(the.event))                                         \
     X(wait_event, 0, cupact_stream_wait_event(the.stream, the.event))                              \
     X(wait_stream, 0, cupact_stream_wait_stream(NULL, the.stream))                                 \
+    X(wait_legacy, 0, cupact_stream_wait_stream(the.stream, NULL))                                 \
     X(query, 0, cupact_stream_query(the.stream, &(bool){0}))                                       \
     X(is_capturing, 0, cupact_stream_is_capturing(the.side, &(bool){0}))                           \
     X(synchronize, 0, cupact_stream_synchronize(NULL))                                             \
     X(launch, 1, LAUNCH(the.kernel, NULL, cupact_arg_array(&owned), cupact_arg_int(0)))            \
+    X(first_launch, 1,                                                                             \
+      LAUNCH(the.unlaunched, the.stream, cupact_arg_array(&owned), cupact_arg_int(0)))             \
     X(large_launch, 1,                                                                             \
       cupact_launch(the.kernel, CONFIG(.cluster = {16}, .shared_bytes = 99999), the.stream,        \
                     ARGS(cupact_arg_array(&owned), cupact_arg_int(0))))                            \
@@ -62,6 +70,7 @@ static void ignore_error(void *unused, cupact_status status, const char *message
       cupact_copy(the.stream, &(cupact_array){&(int){0}, 4, .memory = CUPACT_MEMORY_PAGEABLE},     \
                   &owned))                                                                         \
     X(host_function, 1, cupact_host_function(the.stream, do_nothing, OWNER))                       \
+    X(completion, 1, cupact_on_completion(the.stream, NULL, OWNER, MADE))                          \
     X(begin, 0, cupact_capture_begin(the.stream, MADE))                                            \
     X(captured, 1, LAUNCH(the.kernel, the.side, cupact_arg_array(&owned), cupact_arg_int(0)))      \
     X(end, 0, cupact_capture_end(the.capture))                                                     \
@@ -78,6 +87,7 @@ static void ignore_error(void *unused, cupact_status status, const char *message
     X(edit, 1, cupact_graph_edit(the.graph, nodes[0], &ADD(&owned, 100)))                          \
     X(remove, 0, cupact_graph_remove(the.graph, nodes[0]))                                         \
     X(connect, 0, cupact_graph_connect(the.graph, nodes[0], nodes[1]))                             \
+    X(disconnect, 0, cupact_graph_disconnect(the.joined, nodes[0], nodes[1]))                      \
     X(clone, 0, cupact_graph_clone(the.graph, MADE))                                               \
     X(instantiate, 0, cupact_graph_instantiate(the.graph, MADE))                                   \
     X(replay, 0, cupact_executable_launch(the.executable, the.stream))                             \
@@ -104,6 +114,7 @@ const size_t first_use_count = COUNT(first_uses), later_use_count = COUNT(later_
 void set_up(void) {
     the.library = suite_library();
     the.kernel = suite_kernel("add");
+    the.unlaunched = suite_kernel("store");
     the.stream = new_stream();
     the.side = new_stream();
     the.foreign = new_stream();
@@ -119,5 +130,10 @@ void set_up(void) {
     OK(cupact_graph_instantiate(the.graph, &the.executable));
     OK(cupact_graph_instantiate(the.graph, &the.updated));
     OK(cupact_executable_update(the.updated, the.child));
+    OK(cupact_graph_clone(the.graph, &the.joined));
+    OK(cupact_graph_connect(the.joined, nodes[0], nodes[1]));
+    CUlibrary foreign = NULL;
+    CU(cuLibraryLoadData, &foreign, suite_ptx(), NULL, NULL, 0, NULL, NULL, 0);
+    CU(cuLibraryGetKernel, &foreign_kernel, foreign, "add");
     OK(cupact_capture_begin(the.side, &the.capture));
 }

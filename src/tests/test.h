@@ -1,6 +1,7 @@
 /* Each test runs in a process of its own, on whichever driver the loader finds. */
 #pragma once
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +33,11 @@ extern const char *test_subject;
     for (int naps = 0; naps < 10000 ? !(condition) : (CHECK(condition), false); naps++)            \
     nap()
 bool nap(void);
+
+/* A raw driver call, where a test stands in for another library. */
+#define CU(name, ...)                                                                              \
+    CHECK(((__typeof__(&(name)))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__) ==    \
+          CUDA_SUCCESS)
 
 /* Skips the test on a real driver. */
 const model_controls *need_model(void);

@@ -1,5 +1,4 @@
 #include <dirent.h>
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "test.h"
@@ -163,8 +162,6 @@ TEST(two_threads_start_when_needed_and_sleep_when_idle) {
     CHECK(threads == 2);
 }
 
-TEST(a_host_must_be_whole) {
-    REFUSED(cupact_set_host(&(cupact_host){0}), INVALID, "needs unlock");
-    REFUSED(cupact_finalize_on_main_thread(true), UNSUPPORTED, "cannot schedule");
+TEST(an_owner_needs_its_hook) {
     REFUSED(cupact_set_error_hook(NULL, counted(&runs)), INVALID, "no error hook");
 }

@@ -1,6 +1,5 @@
 /* Fails each public operation's nth request for memory or a thread, and its nth driver call, once
  * and from then on, for every n. Each attempt has a process to itself, and ends with an audit. */
-#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,11 +42,15 @@ static void check_thread_state(void) {
         CHECK(!context && exchange(&mode) == CUDA_SUCCESS && mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
-static void release_everything(void) {
+static void release_objects(void) {
     void *objects[sizeof the / sizeof(void *)];
     memcpy(objects, &the, sizeof the);
     for (size_t i = 0; i < COUNT(objects); i++)
         cupact_release(objects[i]);
+}
+
+static void release_everything(void) {
+    release_objects();
     if (listener)
         OK(cupact_listener_remove(listener));
     OK(cupact_set_error_hook(NULL, (cupact_owner){0}));
@@ -58,15 +61,15 @@ static void release_everything(void) {
     cupact_release(last);
 }
 
-/* What stays for good: each pool's stream, the listeners' table, the legacy stream's spare fence.
- */
+/* What stays for good: each pool's stream, the listeners' table, the legacy stream's spare fence,
+ * and the code that set_up() loads as another library would. */
 static bool all_is_freed(const model_controls *model) {
     OK(cupact_trim());
     size_t fences = model->live(MODEL_EVENTS);
     return model->live(MODEL_ALLOCATIONS) + model->live(MODEL_LIBRARIES) +
                    model->live(MODEL_GRAPHS) + model->live(MODEL_EXECUTABLES) +
                    model->live(MODEL_USER_OBJECTS) ==
-               0 &&
+               (the.stream != NULL) &&
            model->live(MODEL_STREAMS) <= 2 && fences <= 1 &&
            heap_blocks() <= (listener != 0) + 2 * (long)(fences || the.stream);
 }
@@ -147,4 +150,44 @@ TEST(each_operation_survives_running_out_of_memory) {
 TEST(each_operation_survives_each_driver_failure) {
     need_model();
     fail_in_turn(later_uses, later_use_count, false, true);
+}
+
+/* Whatever the cleanup thread fails to free, the error hook hears of. */
+static void attempt_cleanup(int skip) {
+    const model_controls *model = need_model();
+    set_up();
+    listen_for_errors();
+    OK(cupact_capture_end(the.capture));
+    OK(cupact_executable_launch(the.executable, the.stream));
+    cupact_array kept = result;
+    kept.owner = counted(&releases);
+    OK(cupact_fill(the.stream, &kept, 0, 4));
+    OK(cupact_stream_synchronize(the.stream));
+    model->fail(NULL, skip, 1, CUDA_ERROR_UNKNOWN);
+    release_objects();
+    EVENTUALLY(releases == 1);
+    OK(cupact_drain());
+    int failures = model->failures();
+    model->fail(NULL, 0, 0, CUDA_SUCCESS);
+
+    EVENTUALLY(heard.count || all_is_freed(model));
+    CHECK(!heard.count ||
+          (heard.status == CUPACT_ERROR_DRIVER && strstr(heard.message, "cleanup of a dropped") &&
+           strstr(heard.message, "(999)")));
+    OK(cupact_fill(NULL, cupact_buffer_array(new_buffer(4)), 0, 4));
+    OK(cupact_trim());
+    CHECK(releases == 1 && !model->misuse());
+    _exit(failures ? 0 : NOTHING_FAILED);
+}
+
+TEST(cleanup_survives_each_driver_failure) {
+    need_model();
+    int status = 0;
+    int skip = 0;
+    for (; status == 0; skip++) {
+        if (fork() == 0)
+            attempt_cleanup(skip);
+        wait(&status);
+    }
+    CHECK(skip > 1 && WIFEXITED(status) && WEXITSTATUS(status) == NOTHING_FAILED);
 }

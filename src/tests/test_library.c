@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 
 #include "test.h"
 
@@ -99,11 +98,6 @@ TEST(dropped_code_is_unloaded_only_by_a_wait_for_each_device_that_ran_it) {
     OK(cupact_device_synchronize(1));
     CHECK(model->live(MODEL_LIBRARIES) == 0);
 }
-
-/* The test stands in for the other library. */
-#define CU(name, ...)                                                                              \
-    CHECK(((__typeof__(&(name)))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__) ==    \
-          CUDA_SUCCESS)
 
 TEST(an_adopted_kernel_keeps_its_owner_until_code_is_unloaded) {
     CUcontext context = NULL;

@@ -1,4 +1,5 @@
 /* Each operation where it must be refused. */
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,13 +24,15 @@ TEST(closed_objects_are_refused) {
     memcpy(objects, &the, sizeof the);
     for (size_t i = 0; i < offsetof(struct world, made) / sizeof(void *); i++)
         OK(cupact_close(objects[i]));
-    expect_refusals(CUPACT_ERROR_CLOSED, "is closed",
-                    " adopt_stream locate event synchronize graph abandon device_wait trim ");
+    expect_refusals(
+        CUPACT_ERROR_CLOSED, "is closed",
+        " adopt_stream adopt_kernel locate event synchronize graph abandon device_wait trim ");
 }
 
 static int try_in_host_function(void *unused) {
     (void)unused;
     expect_refusals(CUPACT_ERROR_HOST_FUNCTION, "host function", " adopt_buffer abandon ");
+    REFUSED(cupact_drain(), HOST_FUNCTION, "could wait for itself");
     return 0;
 }
 
@@ -45,11 +48,105 @@ TEST(a_forked_child_is_refused_everything) {
     set_up();
     if (fork() == 0) {
         expect_refusals(CUPACT_ERROR_FORKED, "forked", " abandon ");
+        REFUSED(cupact_listener_remove(1), FORKED, "forked");
         _exit(0);
     }
     int status = -1;
     wait(&status);
     CHECK(status == 0);
+}
+
+static void expect_all(cupact_status refusal, const char *words, const cupact_status *statuses,
+                       size_t count) {
+    for (size_t i = 0; i < count; i++)
+        CHECK(statuses[i] == refusal);
+    CHECK(!the.made && strstr(cupact_error_message(), words));
+}
+#define ALL_REFUSED(refusal, words, ...)                                                           \
+    do {                                                                                           \
+        cupact_status statuses[] = {__VA_ARGS__};                                                  \
+        expect_all(CUPACT_ERROR_##refusal, words, statuses, COUNT(statuses));                      \
+    } while (0)
+
+TEST(a_closed_stream_is_refused_beside_open_objects) {
+    set_up();
+    OK(cupact_close(the.stream));
+    ALL_REFUSED(CLOSED, "the stream is closed", cupact_event_record(the.event, the.stream),
+                cupact_stream_wait_event(the.stream, the.event),
+                cupact_stream_wait_stream(the.stream, NULL),
+                cupact_executable_launch(the.executable, the.stream));
+}
+
+TEST(a_device_that_does_not_exist_is_refused) {
+    set_up();
+    void *out = &the.made;
+    cupact_owner owner = counted(&releases);
+    int count = 0;
+    OK(cupact_device_count(&count));
+    for (int device = -2; device <= count; device += count + 2)
+        ALL_REFUSED(INVALID, "there is no device", cupact_device_synchronize(device),
+                    cupact_stream_create(device, 0, out), cupact_event_create(device, out),
+                    cupact_stream_adopt(NULL, device, owner, out),
+                    cupact_buffer_create(device, CUPACT_MEMORY_DEVICE, 1, out),
+                    cupact_library_global(the.library, "suite_global", device, out),
+                    cupact_kernel_adopt_function(out, device, "", owner, out),
+                    cupact_listen_to_device(device, hear_nothing, owner, out),
+                    cupact_graph_create(device, out));
+    OK(cupact_drain());
+    CHECK(releases == 0);
+}
+
+static void use_graph(cupact_graph *graph, cupact_status refusal, const char *words) {
+    void *out = &the.made;
+    cupact_work fill = {.kind = CUPACT_WORK_FILL, .to = &result, .value_bytes = 4};
+    cupact_work child = {.kind = CUPACT_WORK_CHILD, .child = graph};
+    cupact_status statuses[] = {
+        cupact_graph_nodes(graph, NULL, 0, &(size_t){0}),
+        cupact_graph_add(graph, &fill, NULL, 0, NULL),
+        cupact_graph_add(the.joined, &child, NULL, 0, NULL),
+        cupact_graph_edit(graph, nodes[0], &fill),
+        cupact_graph_remove(graph, nodes[0]),
+        cupact_graph_connect(graph, nodes[0], nodes[1]),
+        cupact_graph_clone(graph, out),
+        cupact_graph_instantiate(graph, out),
+        cupact_executable_update(the.updated, graph),
+    };
+    expect_all(refusal, words, statuses, COUNT(statuses));
+}
+
+TEST(a_graph_is_refused_during_its_capture_and_once_closed) {
+    set_up();
+    use_graph(the.capture, CUPACT_ERROR_CAPTURE, "still being captured");
+    OK(cupact_close(the.graph));
+    use_graph(the.graph, CUPACT_ERROR_CLOSED, "is closed");
+}
+
+static int overlaps;
+
+static void *intrude(void *unused) {
+    use_graph(the.graph, CUPACT_ERROR_BUSY, "must be synchronized");
+    ALL_REFUSED(BUSY, "must be synchronized", cupact_capture_end(the.graph),
+                cupact_close(the.graph), cupact_close(the.executable),
+                cupact_executable_launch(the.executable, NULL),
+                cupact_executable_update(the.executable, the.child),
+                cupact_executable_edit(the.executable, NULL, NULL, 0));
+    overlaps++;
+    return unused;
+}
+
+static void intrude_on_update(const char *call, bool returning) {
+    pthread_t other;
+    if (!returning && strcmp(call, "cuGraphExecUpdate") == 0)
+        CHECK(!pthread_create(&other, NULL, intrude, NULL) && !pthread_join(other, NULL));
+}
+
+TEST(each_exclusive_call_is_refused_while_another_runs) {
+    const model_controls *model = need_model();
+    set_up();
+    model->observe(intrude_on_update);
+    OK(cupact_executable_update(the.executable, the.graph));
+    CHECK(overlaps == 1);
+    OK(cupact_executable_launch(the.executable, NULL));
 }
 
 TEST(null_is_refused_by_name) {
@@ -95,6 +192,7 @@ TEST(null_is_refused_by_name) {
         cupact_host_function(NULL, NULL, none),
         cupact_completion_wait(NULL, 0),
         cupact_listen_to_log(NULL, none, out),
+        cupact_listen_to_log(hear_nothing, none, NULL),
         cupact_graph_create(0, NULL),
         cupact_capture_begin(the.stream, NULL),
         cupact_capture_end(NULL),
@@ -120,7 +218,5 @@ TEST(null_is_refused_by_name) {
         cupact_executable_edit(the.executable, NULL, &fill, 1),
         cupact_executable_edit(the.executable, out, NULL, 1),
     };
-    for (size_t i = 0; i < COUNT(statuses); i++)
-        CHECK(statuses[i] == CUPACT_ERROR_INVALID);
-    CHECK(!the.made && strstr(cupact_error_message(), "is NULL"));
+    expect_all(CUPACT_ERROR_INVALID, "is NULL", statuses, COUNT(statuses));
 }

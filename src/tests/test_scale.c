@@ -62,3 +62,24 @@ TEST(a_chain_of_a_million_cleanups) {
     OK(cupact_drain());
     CHECK(releases == 10 * MANY && heap_blocks() == 0);
 }
+
+/* The cleanup thread destroys each copy while this one works on its source. */
+TEST(copies_of_a_graph_are_dropped_while_it_is_edited) {
+    cupact_kernel *nothing = suite_kernel("nothing");
+    cupact_work work = {.kernel = nothing, .config = &one_thread};
+    cupact_graph *graph = NULL;
+    cupact_node node = 0;
+    OK(cupact_graph_create(0, &graph));
+    for (int i = 0; i < 10000; i++) {
+        cupact_graph *clone = NULL;
+        cupact_executable *executable = NULL;
+        OK(cupact_graph_add(graph, &work, NULL, 0, &node));
+        OK(cupact_graph_clone(graph, &clone));
+        OK(cupact_graph_add(clone, &(cupact_work){.kind = CUPACT_WORK_CHILD, .child = graph}, NULL,
+                            0, NULL));
+        OK(cupact_graph_instantiate(graph, &executable));
+        cupact_release(clone);
+        cupact_release(executable);
+        OK(cupact_graph_remove(graph, node));
+    }
+}

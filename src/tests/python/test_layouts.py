@@ -22,9 +22,9 @@ enum Mode { ON };
 ALIASES = "using T = double; typedef const short* Shorts;"
 STEMS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
 WORDS = """bool char short int long unsigned float double size_t ptrdiff_t uintptr_t half __half
-    half2 __nv_bfloat16 __nv_bfloat162 __nv_fp8_e4m3 __nv_fp8_e5m2 cuFloatComplex cuDoubleComplex dim3
+    half2 __nv_bfloat16 __nv_bfloat162 __nv_fp8_e4m3 __nv_fp8_e5m2 cuFloatComplex cuDoubleComplex
     cuda::std::complex<float> cuda::std::complex<T> CUdeviceptr CUtensorMap cudaTextureObject_t
-    double4_16a double4_32a T Shorts"""
+    dim3 double4_16a double4_32a T Shorts"""
 TYPES = [
     *WORDS.split(),
     *("signed char", "unsigned short int", "long long", "long unsigned int"),

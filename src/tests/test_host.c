@@ -1,0 +1,121 @@
+/* Hosts that are incomplete or refuse to be entered, and waits inside callbacks. */
+#include "operations.h"
+
+static atomic_bool refusing;
+static atomic_int refusals, runs;
+
+static void *unlock(void) {
+    return NULL;
+}
+
+static void ignore(void *token) {
+    (void)token;
+}
+
+static bool enter(void **token) {
+    *token = NULL;
+    bool refused = refusing;
+    refusals += refused;
+    return !refused;
+}
+
+static bool never(void) {
+    return false;
+}
+
+static const cupact_host plain = {unlock, ignore, enter, ignore, NULL, NULL};
+static const cupact_host scheduling = {unlock, ignore, enter, ignore, never, never};
+
+TEST(a_host_must_be_whole) {
+    static const cupact_host partial[] = {
+        {.relock = ignore, .enter = enter, .leave = ignore},
+        {.unlock = unlock, .enter = enter, .leave = ignore},
+        {.unlock = unlock, .relock = ignore, .leave = ignore},
+        {.unlock = unlock, .relock = ignore, .enter = enter},
+        {unlock, ignore, enter, ignore, never, NULL},
+    };
+    for (size_t i = 0; i < COUNT(partial); i++)
+        REFUSED(cupact_set_host(&partial[i]), INVALID, "needs");
+    REFUSED(cupact_finalize_on_main_thread(true), UNSUPPORTED, "cannot schedule");
+    OK(cupact_set_host(&plain));
+    REFUSED(cupact_finalize_on_main_thread(true), UNSUPPORTED, "cannot schedule");
+}
+
+static void release_an_owner(void) {
+    cupact_stream *stream = NULL;
+    OK(cupact_stream_adopt(NULL, 0, counted(&releases), &stream));
+    cupact_release(stream);
+}
+
+TEST(a_finalizer_waits_until_the_host_lets_it_in) {
+    OK(cupact_set_host(&plain));
+    refusing = true;
+    release_an_owner();
+    EVENTUALLY(refusals > 1);
+    CHECK(releases == 0);
+    refusing = false;
+    EVENTUALLY(releases == 1);
+}
+
+static int count_run(void *unused) {
+    (void)unused;
+    runs++;
+    return 0;
+}
+
+static int count_completion(void *unused, cupact_status status) {
+    OK(status);
+    return count_run(unused);
+}
+
+static int count_notice(void *unused, const cupact_notice *notice) {
+    (void)notice;
+    return count_run(unused);
+}
+
+TEST(no_callback_runs_in_a_host_that_refuses) {
+    const model_controls *model = need_model();
+    OK(cupact_set_host(&plain));
+    OK(cupact_listen_to_device(0, count_notice, (cupact_owner){0}, &listener));
+    refusing = true;
+    OK(cupact_host_function(NULL, count_run, (cupact_owner){0}));
+    OK(cupact_on_completion(NULL, count_completion, (cupact_owner){0}, NULL));
+    model->notify(0, 1);
+    EVENTUALLY(refusals == 3);
+    CHECK(runs == 0);
+}
+
+TEST(without_its_scheduler_the_cleanup_thread_finalizes_again) {
+    const cupact_host *replacements[] = {&plain, NULL};
+    for (int i = 0; i < 2; i++) {
+        OK(cupact_set_host(&scheduling));
+        OK(cupact_finalize_on_main_thread(true));
+        release_an_owner();
+        cupact_run_finalizers(); /* This is not the main thread. */
+        CHECK(releases == i);
+        OK(cupact_set_host(replacements[i]));
+        OK(cupact_drain());
+        CHECK(releases == i + 1);
+    }
+}
+
+static int try_to_drain(void *status, cupact_status unused) {
+    (void)unused;
+    *(cupact_status *)status = cupact_drain();
+    return 0;
+}
+
+static cupact_status drain_in_callback(void) {
+    cupact_status status = CUPACT_ERROR_INVALID;
+    cupact_completion *done = NULL;
+    OK(cupact_on_completion(NULL, try_to_drain, (cupact_owner){.data = &status}, &done));
+    OK(cupact_completion_wait(done, 1e18));
+    return status;
+}
+
+TEST(a_callback_may_drain_unless_finalizers_need_the_main_thread) {
+    OK(cupact_set_host(&scheduling));
+    OK(drain_in_callback());
+    OK(cupact_finalize_on_main_thread(true));
+    CHECK(drain_in_callback() == CUPACT_ERROR_DEADLOCK);
+}
