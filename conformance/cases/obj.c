@@ -107,7 +107,7 @@ CASE("OBJ-2.3", STRESS, "Many threads launch with one kernel, stream and buffer"
            THREADS * ROUNDS);
 }
 
-/* ---- OBJ-3 and OBJ-4 ---- */
+/* ---- Graphs and captures: OBJ-1, OBJ-3 and OBJ-4 ---- */
 
 typedef struct project {
     adder *counter;
@@ -141,6 +141,24 @@ static void begin_capture(void *data) {
 static void end_capture(void *data) {
     project *self = data;
     DO(capture_end, self->capture, &self->graph);
+}
+
+static void drop_copy(void *copy) {
+    adapter->drop(copy);
+    settle();
+}
+
+/* The model reports the overlap, on which a real driver only sometimes crashes. */
+CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the graph is edited") {
+    project source = {.counter = adder_warm()};
+    create_graph(&source);
+    add_node(&source);
+    instantiate_graph(&source);
+    overlap(NODE_ADDITIONS, ACTION(add_node, &source), ACTION(drop_copy, source.executable));
+    conform_object *clone = NULL;
+    if (adapter->graph_clone && TRY(graph_clone, source.graph, &clone))
+        overlap(NODE_ADDITIONS, ACTION(add_node, &source), ACTION(drop_copy, clone));
+    EXPECT(!model->misuse(), "the two take turns at the driver", "%s", model->misuse());
 }
 
 CASE("OBJ-3.1", FORCED, "A graph and its executable move from thread to thread") {

@@ -22,7 +22,7 @@ struct Injection {
     const void *only_thread;
 };
 auto &injection = immortal<Injection>();
-auto &claimed = immortal<std::multiset<const void *>>();
+auto &claimed = immortal<std::multiset<Id>>();
 
 [[gnu::constructor]] void watch_forks() {
     pthread_atfork([] { driver_lock.lock(); }, [] { driver_lock.unlock(); },
@@ -34,29 +34,33 @@ auto &claimed = immortal<std::multiset<const void *>>();
 
 /* It begins before the observer sees the call, so that a call parked on entry counts. */
 class Claim {
-    Claims claims;
+    std::vector<Id> held;
 
   public:
-    Claim(const Symbol &symbol, Claims wanted) : claims(wanted) {
-        for (size_t i = 0; i < claims.count; i++) {
+    Claim(const Symbol &symbol, Claims wanted) {
+        for (size_t i = 0; i < wanted.count; i++) {
             std::lock_guard guard(driver_lock);
-            const void *&handle = claims.handles[i];
-            auto found = all_objects().find(reinterpret_cast<Id>(handle));
-            /* By number, since a graph's address is reused before its last call has returned. */
+            auto found = all_objects().find(reinterpret_cast<Id>(wanted.handles[i]));
             if (found == all_objects().end())
-                handle = nullptr;
-            else if (const auto *node = dynamic_cast<Node *>(found->second);
-                     node && node->graph && node->graph->id)
-                handle = reinterpret_cast<const void *>(node->graph->id);
-            if (handle && claimed.contains(handle))
-                note_misuse(std::string(symbol.name) + " overlapped another call on one graph");
-            claimed.insert(handle);
+                continue;
+            const auto *node = dynamic_cast<Node *>(found->second);
+            std::set<Id> used = {node && node->graph && node->graph->id ? node->graph->id
+                                                                        : found->first};
+            if (std::string_view(symbol.name).find("Destroy") != std::string_view::npos)
+                found->second->add_sources(used);
+            for (Id id : used) {
+                if (claimed.contains(id))
+                    note_misuse(
+                        std::string(symbol.name) +
+                        " overlapped another call on one graph, or on a copy and its source");
+                claimed.insert(held.emplace_back(id));
+            }
         }
     }
     void end() {
-        for (; claims.count; claims.count--) {
+        for (; !held.empty(); held.pop_back()) {
             std::lock_guard guard(driver_lock);
-            claimed.erase(claimed.find(claims.handles[claims.count - 1]));
+            claimed.erase(claimed.find(held.back()));
         }
     }
 };

@@ -15,6 +15,9 @@ struct Executable : Object {
      * holds it, and through it the user objects. */
     Ref<Graph> graph;
     Ref<Op> last;
+    void add_sources(std::set<Id> &sources) const override {
+        graph->add_sources(sources);
+    }
 };
 
 void check_runnable(const Graph &graph);

@@ -93,6 +93,18 @@ void connect(Node &first, Node &second, bool programmatic) {
     second.before[first.key] = programmatic;
 }
 
+void Node::add_sources(std::set<Id> &sources) const {
+    if (work->child)
+        work->child->add_sources(sources);
+}
+
+void Graph::add_sources(std::set<Id> &sources) const {
+    if (all_objects().contains(origin))
+        sources.insert(origin);
+    for (const auto &[key, node] : nodes)
+        node.add_sources(sources);
+}
+
 Ref<Graph> clone_graph(const Graph &graph) {
     auto clone = std::make_shared<Graph>();
     clone->origin = graph.id;

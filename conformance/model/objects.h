@@ -45,6 +45,8 @@ struct Object {
     Object(const Object &) = delete;
     Object &operator=(const Object &) = delete;
     virtual ~Object();
+    /* The graphs that it holds copies of. Destroying a copy writes to its source. */
+    virtual void add_sources(std::set<Id> & /* sources */) const {}
     Id expose();
     void retire();
     template <class Handle> Handle handle() {
@@ -174,6 +176,7 @@ struct Node : Object {
     Ref<const Work> work;
     std::map<Id, bool> before; /* True for a programmatic edge. */
     std::set<Id> after;
+    void add_sources(std::set<Id> &sources) const override;
 };
 
 struct Graph : Object {
@@ -181,6 +184,7 @@ struct Graph : Object {
     bool capturing = false;
     std::map<Id, Node> nodes; /* By key, so oldest first. */
     std::map<Ref<UserObject>, size_t> owners;
+    void add_sources(std::set<Id> &sources) const override;
 };
 
 /* ---- Errors ---- */

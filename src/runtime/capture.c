@@ -5,50 +5,19 @@
 #include "graph.h"
 #include "stream.h"
 
-typedef struct claim {
-    unsigned long long capture_id;
-    cupact_graph *graph; /* NULL if the capture is not ours. */
-    struct claim *next;
-} claim;
-
-/* A leaf, for the two lists. It is taken only behind a door: a claim is held across driver calls,
- * and to wait for one with the host lock would stop the whole host. */
+/* A leaf, for the list. A graph leaves it only under its capture's claim. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t claim_ended = PTHREAD_COND_INITIALIZER;
-static claim *claims;
 static cupact_graph *open_graphs;
 
-static bool is_claimed(unsigned long long capture_id) {
-    for (const claim *other = claims; other; other = other->next)
-        if (other->capture_id == capture_id)
-            return true;
-    return false;
-}
-
-static void claim_begin(claim *turn) {
+/* NULL if the capture is another library's. */
+static cupact_graph *find_graph(unsigned long long capture_id) {
     pthread_mutex_lock(&lock);
-    while (is_claimed(turn->capture_id))
-        pthread_cond_wait(&claim_ended, &lock);
-    turn->next = claims;
-    claims = turn;
-    for (turn->graph = open_graphs; turn->graph && turn->graph->capture_id != turn->capture_id;)
-        turn->graph = turn->graph->next_open;
+    cupact_graph *graph = open_graphs;
+    while (graph && graph->capture_id != capture_id)
+        graph = graph->next_open;
     pthread_mutex_unlock(&lock);
+    return graph;
 }
-
-static void claim_end(claim *turn) {
-    pthread_mutex_lock(&lock);
-    claim **link = &claims;
-    while (*link != turn)
-        link = &(*link)->next;
-    *link = turn->next;
-    pthread_cond_broadcast(&claim_ended);
-    pthread_mutex_unlock(&lock);
-}
-
-#define CLAIM(turn, id)                                                                            \
-    ON_EXIT(claim_end) claim turn = {.capture_id = (id)};                                          \
-    claim_begin(&(turn))
 
 typedef struct capture_state {
     cuuint64_t id;
@@ -72,18 +41,19 @@ static cupact_status inspect(CUstream stream, const claim *turn, capture_state *
 cupact_status capture_add(cupact_stream *stream, version *work) {
     capture_state state = {0};
     TRY(inspect(stream->handle, NULL, &state));
-    CLAIM(turn, state.id);
+    CLAIM_CAPTURE(state.id);
+    cupact_graph *ours = find_graph(state.id);
     TRY(inspect(stream->handle, &turn, &state));
-    if (turn.graph)
-        TRY(table_reserve(&turn.graph->nodes.table, 1));
+    if (ours)
+        TRY(table_reserve(&ours->nodes.table, 1));
     CUuserObject attachment = NULL;
     TRY(version_attach(work, state.graph, &attachment));
     /* A failure may have broken the capture and freed its graph, so the version stays attached. It
      * is not committed, and goes with the graph. */
     TRY(task_issue(&work->task, stream->handle));
-    if (turn.graph && !task_is_empty(&work->task) &&
+    if (ours && !task_is_empty(&work->task) &&
         inspect(stream->handle, &turn, &state) == CUPACT_OK && state.end_count == 1)
-        nodes_append(&turn.graph->nodes, state.ends[0], work, attachment);
+        nodes_append(&ours->nodes, state.ends[0], work, attachment);
     return CUPACT_OK;
 }
 
@@ -103,7 +73,7 @@ cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) 
         return FAIL(CUPACT_ERROR_CAPTURE, "a default stream cannot be captured; create a stream");
     TRY(stream_refuse_capture(stream, "begin another capture"));
     SCOPED(cupact_graph, graph);
-    TRY(graph_create_empty(stream->gpu, &graph));
+    TRY(graph_create_empty(stream->gpu, NULL, &graph));
     TRY(DRIVER(cuStreamBeginCapture, stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
     capture_state state = {0};
     cupact_status status = inspect(stream->handle, NULL, &state);
@@ -129,7 +99,7 @@ static bool is_still_capturing(CUstream stream) {
 /* It leaves the capture open only if the driver does. */
 static cupact_status finish(cupact_graph *graph) {
     OPEN_ON(entry, graph->gpu);
-    CLAIM(turn, graph->capture_id);
+    CLAIM_CAPTURE(graph->capture_id);
     CUstream stream = graph->origin->handle;
     CUresult result = driver.cuStreamEndCapture(stream, &graph->nodes.handle);
     if (result == CUDA_SUCCESS || !is_still_capturing(stream)) {

@@ -6,6 +6,7 @@
 struct cupact_executable {
     object base;
     device *gpu;
+    family *family; /* Claimed for every driver call but a launch. */
     CUgraphExec handle;
     node_set nodes; /* A private clone: the driver names an executable's nodes by their source. */
     /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
@@ -16,8 +17,11 @@ struct cupact_executable {
 
 static cupact_status dispose(void *self) {
     cupact_executable *executable = self;
+    SCOPED(family, relatives);
+    relatives = executable->family;
     OPEN_ON(entry, executable->gpu);
     cupact_status status = lane_destroy(&executable->lane);
+    CLAIM_FAMILY(relatives);
     CUresult destroyed =
         executable->handle ? driver.cuGraphExecDestroy(executable->handle) : CUDA_SUCCESS;
     TRY(driver_check("cuGraphDestroy", nodes_destroy(&executable->nodes)));
@@ -53,8 +57,10 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     SCOPED(cupact_executable, executable);
     TRY(object_create(&executable_kind, sizeof *executable, &executable));
     executable->gpu = graph->gpu;
+    executable->family = cupact_retain(graph->family);
     executable->nodes = EMPTY_NODE_SET;
     lane_init(&executable->lane, &executable->base, graph->gpu);
+    CLAIM_FAMILY(graph->family);
     CUgraph source = NULL;
     TRY(take_nodes(graph, &executable->nodes, 0, &source));
     TRY_DOING(
@@ -125,6 +131,7 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
     USE_EXCLUSIVELY(executable);
     USE_GRAPH(graph);
     OPEN_ON(entry, executable->gpu);
+    CLAIM_FAMILIES(executable->family, graph->family);
     ON_EXIT(destroy_nodes) node_set other = EMPTY_NODE_SET;
     CUgraph source = NULL;
     TRY(take_nodes(graph, &other, executable->launches, &source));
@@ -203,6 +210,7 @@ static void undo(const batch *all, size_t count) {
 }
 
 static cupact_status write_batch(cupact_executable *executable, const batch *all) {
+    CLAIM_FAMILY(executable->family);
     cupact_status status = CUPACT_OK;
     size_t tried = 0;
     for (; status == CUPACT_OK && tried < all->count; tried++)

@@ -12,18 +12,22 @@ static cupact_status dispose(void *self) {
         graph->base.halves++;
         return CUPACT_ERROR_CAPTURE;
     }
+    SCOPED(family, relatives);
+    relatives = graph->family;
     OPEN_ON(entry, graph->gpu);
+    CLAIM_FAMILY(relatives);
     return driver_check("cuGraphDestroy", nodes_destroy(&graph->nodes));
 }
 
 static const object_kind graph_kind = {
     .name = "graph", .exclusive = true, .on_close = capture_abandon, .dispose = dispose};
 
-cupact_status graph_create_empty(device *gpu, cupact_graph **created) {
+cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created) {
     TRY(object_create(&graph_kind, sizeof **created, created));
     (*created)->gpu = gpu;
     (*created)->nodes = EMPTY_NODE_SET;
-    return CUPACT_OK;
+    (*created)->family = cupact_retain(relatives);
+    return relatives ? CUPACT_OK : family_create(&(*created)->family);
 }
 
 cupact_status graph_check_finished(const cupact_graph *graph) {
@@ -39,7 +43,7 @@ cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
     TRY(device_get(device_index, &gpu));
     TRY(door_bind(&entry, gpu));
     SCOPED(cupact_graph, graph);
-    TRY(graph_create_empty(gpu, &graph));
+    TRY(graph_create_empty(gpu, NULL, &graph));
     TRY(DRIVER(cuGraphCreate, &graph->nodes.handle, 0));
     *created = cupact_retain(graph);
     return CUPACT_OK;
@@ -50,7 +54,8 @@ cupact_status cupact_graph_clone(cupact_graph *graph, cupact_graph **cloned) {
     USE_GRAPH(graph);
     OPEN_ON(entry, graph->gpu);
     SCOPED(cupact_graph, clone);
-    TRY(graph_create_empty(graph->gpu, &clone));
+    TRY(graph_create_empty(graph->gpu, graph->family, &clone));
+    CLAIM_FAMILY(graph->family);
     TRY(nodes_clone(&graph->nodes, &clone->nodes));
     *cloned = cupact_retain(clone);
     return CUPACT_OK;
@@ -153,13 +158,14 @@ static cupact_status edit_node(const change *what, version *work, CUuserObject a
     return CUPACT_OK;
 }
 
-static cupact_status apply_work(change *what, const cupact_work *work, CUgraph child) {
+static cupact_status apply_work(change *what, const cupact_work *work, const cupact_graph *child) {
     device *gpu = what->edited ? what->edited->work->task.gpu : what->graph->gpu;
     OPEN_ON(entry, gpu);
     SCOPED(version, made);
     TRY(version_create(work, what->edited ? what->edited->work : NULL, gpu, &made));
     if (child)
-        made->task.child = child;
+        made->task.child = child->nodes.handle;
+    CLAIM_FAMILIES(what->graph->family, child ? child->family : NULL);
     CUuserObject attachment = NULL;
     TRY(version_attach(made, what->graph->nodes.handle, &attachment));
     cupact_status status =
@@ -179,7 +185,7 @@ static cupact_status apply(change *what, const cupact_work *work) {
     if (child == what->graph)
         return FAIL(CUPACT_ERROR_INVALID, "a graph cannot be its own child; add a clone");
     USE_GRAPH(child);
-    TRY(apply_work(what, work, child->nodes.handle));
+    TRY(apply_work(what, work, child));
     what->graph->nodes.has_priorities |= child->nodes.has_priorities;
     return CUPACT_OK;
 }
@@ -206,6 +212,7 @@ cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node id) {
     node *removed = NULL;
     TRY(nodes_find(&graph->nodes, id, &removed));
     OPEN_ON(entry, graph->gpu);
+    CLAIM_FAMILY(graph->family);
     TRY(DRIVER(cuGraphDestroyNode, removed->handle));
     version_detach(graph->nodes.handle, removed->attachment);
     object_end_use(removed->work);
@@ -221,6 +228,7 @@ static cupact_status set_edge(cupact_graph *graph, cupact_node first, cupact_nod
     TRY(nodes_find(&graph->nodes, first, &from));
     TRY(nodes_find(&graph->nodes, second, &to));
     OPEN_ON(entry, graph->gpu);
+    CLAIM_FAMILY(graph->family);
     CUgraph handle = graph->nodes.handle;
     CUgraphEdgeData edge = edge_between(&from->work->task, &to->work->task);
     if (present)

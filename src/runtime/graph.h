@@ -1,10 +1,12 @@
 #pragma once
 
+#include "claim.h"
 #include "nodes.h"
 
 struct cupact_graph {
     object base;
     device *gpu;
+    family *family; /* Claimed for every driver call on `nodes`. */
     node_set nodes;
     /* While its capture is open. `nodes` is then guarded by the capture's claim. */
     cupact_stream *origin;
@@ -12,8 +14,8 @@ struct cupact_graph {
     cupact_graph *next_open;
 };
 
-/* Makes one with no driver graph yet. */
-cupact_status graph_create_empty(device *gpu, cupact_graph **created);
+/* Makes one with no driver graph yet, in `relatives` or else in a family of its own. */
+cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created);
 cupact_status graph_check_finished(const cupact_graph *graph);
 
 #define USE_GRAPH(graph)                                                                           \
