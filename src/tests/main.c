@@ -59,6 +59,11 @@ const char *__asan_default_options(void) {
     return "detect_leaks=0";
 }
 
+/* Its pause of a second at each exit would add up over thousands of processes. */
+const char *__tsan_default_options(void) {
+    return "atexit_sleep_ms=0 halt_on_error=1";
+}
+
 static int run_in_child(void (*body)(void)) {
     fflush(stdout);
     if (fork() == 0) {
