@@ -176,6 +176,7 @@ CASE("LAUNCH-4.1", FORCED, "A launch does not wait for one of the same kernel an
 }
 
 CASE("LAUNCH-4.2", FORCED, "A launch does not wait for any other call, or for cleanup") {
+    tour(TOUR_EVERYTHING, NULL); /* A launch may wait for what is set up once. */
     intruder *launching = launch_during_driver_calls(adder_warm());
     tour(TOUR_EVERYTHING, NULL);
     intruder_stop(launching);
