@@ -79,11 +79,12 @@ def _typed(value: object, declaration: str) -> tuple[object, object]:
         case Address(address) | Buffer(address):
             return address, ctypes.c_void_p
         case Scalar() if ctype:
-            number = value.value
+            number: Any = value.value
             return value.derive(type(number))(number), ctype
         case Scalar(data=data) | bytes(data):
             fields = {"_fields_": [("bytes", ctypes.c_ubyte * len(data))]}
-            return type("Value", (ctypes.Structure,), fields).from_buffer_copy(data), None  # type: ignore[attr-defined]
+            struct: Any = type("Value", (ctypes.Structure,), fields)
+            return struct.from_buffer_copy(data), None
     return value, ctype
 
 

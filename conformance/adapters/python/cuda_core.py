@@ -30,7 +30,7 @@ from ._common import require_default_shared_memory
 
 
 def _use(device: int = 0) -> Any:
-    """The manual asks this of each thread. Launches go without it, to show whether they need it."""
+    """The manual asks this of each thread. Plain launches go without, to show if they need it."""
     chosen = core.Device(device)
     chosen.set_current()
     return chosen
@@ -125,7 +125,7 @@ class CudaCore(Adapter):
         return int(thing.handle)
 
     def enqueue(self, stream: Any, work: Work) -> None:
-        if not isinstance(work, Launch):
+        if not isinstance(work, Launch) or work.config.cooperative:
             _use()
         match work:
             case Launch(kernel, config, args):

@@ -90,6 +90,8 @@ def _argument(value: object, typestr: str) -> object:
             return cuda.as_cuda_array(ArrayAt(value.value, typestr))
         case Scalar():
             return value.as_numpy(numpy)
+        case ForeignArray(memory="pageable"):
+            raise Unsupported("a kernel gets a copy of a host array, never the array")
         case Convertible():
             raise Unsupported("a kernel's arguments are not converted by __index__")
     return value
@@ -147,7 +149,7 @@ class NumbaCuda(Adapter):
             case HostFunction(payload):
                 stream.add_callback(lambda stream, status, run: run(), payload)
             case Copy(numpy.ndarray() as to, source):
-                source.copy_to_host(to, stream)
+                source.copy_to_host(numpy.asarray(to), stream)
             case Copy(to, source):
                 to.copy_to_device(source, stream)
             case _:
