@@ -6,7 +6,6 @@
 #include "test.h"
 
 #define SKIPPED 77
-#define TIME_LIMIT_SECONDS 120
 
 static struct {
     const char *name;

@@ -11,6 +11,7 @@
 #include "kernels.h"
 #include "model.h"
 
+#define TIME_LIMIT_SECONDS 120
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 void test_register(const char *name, void (*body)(void));

@@ -126,6 +126,7 @@ static void fail_in_turn(const operation *operations, size_t count, bool is_firs
         for (int status = 0; status == 0; plan.skip++) {
             snprintf(subject, sizeof subject, "%s, failing %s after %d", operations[i / 2].name,
                      plan.times > 0 ? "once" : "for good", plan.skip);
+            alarm(TIME_LIMIT_SECONDS); /* For each attempt: under a sanitizer, all take minutes. */
             if (fork() == 0)
                 attempt(&operations[i / 2], is_first, plan);
             wait(&status);
