@@ -214,3 +214,22 @@ def test_a_subinterpreter_gets_an_import_error():
         cupact.Stream().on_completion(print).result()
     '''
     assert output_of(code).split() == ["True", "None"]
+
+
+def test_the_main_thread_is_known_without_the_threading_module():
+    code = """
+        import _thread, cupact
+        class Owner:
+            def __del__(self):
+                print(_thread.get_ident() == main)
+        main, done = _thread.get_ident(), _thread.allocate_lock()
+        done.acquire()
+        def ask():
+            cupact.finalize_on_main_thread()
+            done.release()
+        _thread.start_new_thread(ask, ())
+        done.acquire()
+        cupact.Buffer.from_address(cupact.Buffer(1).address, 1, owner=Owner())
+        cupact.drain()
+    """
+    assert output_of(code) == "True"

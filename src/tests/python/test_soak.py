@@ -108,6 +108,9 @@ def run_phase(pool, workers):
 
 def test_results_stay_right_and_memory_flat(k, unraisable):
     workers = [Worker(k) for _ in range(THREADS)]
+    # The driver sets some things up at their first use, and waits for the whole device to do so.
+    for worker in workers:
+        worker.run_round()
     streams, done = [cupact.Stream(), cupact.Stream()], threading.Event()
     with ThreadPoolExecutor(THREADS + 1) as pool:
         busy = pool.submit(keep_busy, streams, Held(streams[1]).__enter__(), done)

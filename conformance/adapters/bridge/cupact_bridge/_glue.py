@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading  # noqa: F401  # Before 3.13, exit waits for whichever thread imported it first.
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
