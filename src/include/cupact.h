@@ -462,7 +462,7 @@ typedef struct cupact_host {
     void *(*unlock)(void);
     void (*relock)(void *token);
     /** Takes the lock on any thread, also one that holds it or that the host has never seen.
-     * False refuses, as at shutdown; otherwise `leave` gets the token. */
+     * False refuses for good, as at shutdown; otherwise `leave` gets the token. */
     bool (*enter)(void **token);
     void (*leave)(void *token);
     /** Optional. Asks for one call of cupact_run_finalizers() on the main thread. It is called on
