@@ -4,6 +4,7 @@ CUPACT_TEST_SOAK_SECONDS sets its length. Pass -s to see the rounds and the memo
 """
 
 import ctypes
+import gc
 import itertools
 import os
 import threading
@@ -99,6 +100,7 @@ def memory_in_use():
 def run_phase(pool, workers):
     list(pool.map(Worker.run_phase, workers))
     assert eventually(lambda: not any(worker.alive for worker in workers))
+    gc.collect()  # Without the GIL, what an idle worker made waits for it, or for this.
     cupact.drain()
     host, device = memory_in_use()
     rounds = sum(worker.rounds for worker in workers)
@@ -108,11 +110,10 @@ def run_phase(pool, workers):
 
 def test_results_stay_right_and_memory_flat(k, unraisable):
     workers = [Worker(k) for _ in range(THREADS)]
-    # The driver sets some things up at their first use, and waits for the whole device to do so.
-    for worker in workers:
-        worker.run_round()
     streams, done = [cupact.Stream(), cupact.Stream()], threading.Event()
     with ThreadPoolExecutor(THREADS + 1) as pool:
+        # The driver waits for the whole device when it first needs this many streams or graphs.
+        run_phase(pool, workers)
         busy = pool.submit(keep_busy, streams, Held(streams[1]).__enter__(), done)
         try:
             host, device = zip(*(run_phase(pool, workers) for _ in range(PHASES)), strict=True)
