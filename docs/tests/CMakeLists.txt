@@ -12,3 +12,28 @@ foreach(name test_own_adapter test_results)
   set_tests_properties(docs.${name} PROPERTIES
     LABELS "docs;runner" TIMEOUT 300 ENVIRONMENT "${variables}")
 endforeach()
+
+if(NOT CUPACT_BUILD_PYTHON)
+  return()
+endif()
+
+set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
+add_custom_command(OUTPUT saxpy.ptx COMMAND ${CUPACT_NVCC} -ptx ${examples}/saxpy.cu
+                   DEPENDS ${examples}/saxpy.cu VERBATIM)
+add_custom_target(cupact_example_kernel ALL DEPENDS saxpy.ptx)
+
+# Further arguments go before the example's file.
+function(cupact_add_example name)
+  add_test(NAME example.${name} COMMAND Python::Interpreter -B ${ARGN} ${examples}/${name}.py saxpy.ptx)
+  set_tests_properties(example.${name} PROPERTIES LABELS "examples;python" TIMEOUT 120
+    SKIP_RETURN_CODE 77 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endfunction()
+
+cupact_add_example(torch_threads ${CMAKE_CURRENT_SOURCE_DIR}/with_torch.py)
+cupact_add_example(capture_memory ${CMAKE_CURRENT_SOURCE_DIR}/with_torch.py)
+cupact_add_example(graph_replay)
+cupact_add_example(await_streams)
+if(NOT CUPACT_TEST_DRIVER STREQUAL gpu)
+  set_property(TEST example.graph_replay example.await_streams PROPERTY ENVIRONMENT_MODIFICATION
+               "LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cupact_model>")
+endif()
