@@ -86,7 +86,18 @@ static void on_call(const char *exported, bool returning) {
     in_hook = false;
 }
 
+#define WHY_BLIND "the observer cannot watch the driver beside compute-sanitizer"
+
+/* The driver reports to one tool at a time. */
+static bool is_blind(void) {
+    return getenv("CUPACT_COMPUTE_SANITIZER") != NULL;
+}
+
 static void attach(void) {
+    if (is_blind()) {
+        case_skip_but_go_on(WHY_BLIND);
+        return;
+    }
     if (model)
         model->observe(on_call);
     else
@@ -150,6 +161,8 @@ static void hold_thread(const observed_call *call, void *data) {
 }
 
 park *park_next(const char *names, park_point point) {
+    if (is_blind())
+        case_skip(WHY_BLIND);
     park *spot = checked(calloc(1, sizeof *spot));
     spot->maker = pthread_self();
     spot->on_return = point == PARK_ON_RETURN;

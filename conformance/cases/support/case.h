@@ -55,6 +55,8 @@ uint64_t random_below(uint64_t bound);
 _Noreturn void case_fail(const char *expected, const char *actual, ...) PRINTF_LIKE(2);
 _Noreturn void case_unsupported(const char *what, ...) PRINTF_LIKE(1);
 _Noreturn void case_skip(const char *why, ...) PRINTF_LIKE(1);
+/* Gives the verdict `skip` but lets the case go on, so that a sanitizer still sees its work. */
+void case_skip_but_go_on(const char *why);
 /* Adds to the detail of the verdict, a pass included. */
 void case_note(const char *text, ...) PRINTF_LIKE(1);
 

@@ -62,6 +62,10 @@ void case_skip(const char *why, ...) {
     _exit(EXIT_FAILURE);
 }
 
+void case_skip_but_go_on(const char *why) {
+    record("skip", "", why);
+}
+
 void conform_cannot_run(const char *why, ...) {
     /* An adapter that fails to load is reported before conform_main() has run. */
     if (!adapter)

@@ -11,7 +11,18 @@ import sys
 import time
 from collections.abc import Sequence
 
-from . import adapters, catalog, console, drivers, known_failures, layout, options, reports, spec
+from . import (
+    adapters,
+    catalog,
+    compute_sanitizer,
+    console,
+    drivers,
+    known_failures,
+    layout,
+    options,
+    reports,
+    spec,
+)
 from .compare import compare
 from .errors import CannotRun
 from .judgement import Terms
@@ -58,6 +69,8 @@ def _conform(chosen: argparse.Namespace) -> int:
     known = chosen.known_failures and known_failures.read(chosen.known_failures, all_cases)
     adapter = adapters.resolve(chosen.adapter, chosen.python)
     session = Session(adapter, drivers.choose(chosen.driver, adapter.own))
+    if chosen.compute_sanitizer:
+        session.use_compute_sanitizer(*catalog.matching(all_cases, compute_sanitizer.CONTROL_CASE))
     terms = Terms(session.kind == "model", chosen.strict, known)
     seed = random.randrange(10**6) if chosen.seed is None else chosen.seed
     runs = [(case, seed + repeat) for case in cases for repeat in range(chosen.repeat)]
@@ -65,7 +78,8 @@ def _conform(chosen: argparse.Namespace) -> int:
     def repeat_command(result: Result) -> str:
         words = [_program(), result.case.id, "--adapter", adapter.name, "--driver", session.kind]
         words += ["--python", chosen.python] if chosen.python else []
-        return shlex.join([*words, "--seed", str(result.seed), *["--strict"] * chosen.strict])
+        words += ["--seed", str(result.seed), *["--strict"] * chosen.strict]
+        return shlex.join(words + ["--compute-sanitizer"] * chosen.compute_sanitizer)
 
     name, version = session.implementation["name"], session.implementation["version"]
     print(f"Checking {name} {version} {session.where()}", flush=True)

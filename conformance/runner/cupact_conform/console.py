@@ -102,6 +102,8 @@ def summary(results: Sequence[Result], all_cases: Sequence[Case], terms: Terms) 
     lines = ["", "Summary"]
     for family, counts, claim in summary_rows(results, all_cases, terms):
         lines.append(f"  {family:<7} {counts:<32} {claim}".rstrip())
+    if errors := [r.device_errors for r in results if r.device_errors is not None]:
+        lines += ["", f"compute-sanitizer: {sum(errors)} errors in {len(errors)} cases"]
     if objections := terms.objections(results):
         lines += ["", "The run fails because"]
         lines += [f"  {case.id} {reason}" for case, reason in objections.items()]

@@ -27,7 +27,7 @@ class Terms:
         not_passing = {result.case for result in results if result.verdict != Verdict.PASS}
         for result in results:
             case = result.case
-            if not case.rule and not self.on_model:
+            if not case.rule and not self.on_model and not result.device_errors:
                 continue
             if self.excuses(case):
                 if case not in not_passing and Flag.STRESS not in case.flags:
@@ -38,6 +38,8 @@ class Terms:
 
     def _objection(self, result: Result) -> str | None:
         rule = result.case.rule
+        if result.device_errors:
+            return f"has {result.device_errors} of compute-sanitizer's errors"
         if result.verdict in UNJUDGED and self.known is not None:
             return f"is `{result.verdict}`, but not listed as a known failure"
         if result.verdict not in BROKEN:

@@ -58,6 +58,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--list", action="store_true", help="print the cases, and run none")
     add("--strict", action="store_true", help="let a broken SHOULD fail the run too")
     add("--known-failures", type=Path, metavar="FILE", help="cases that are expected not to pass")
+    add("--compute-sanitizer", action="store_true", help="run each case under NVIDIA's memcheck")
     add("--repeat", type=_count, default=1, metavar="N", help="run each case with N seeds")
     add("--seed", type=_seed, metavar="N", help="the first seed (default: a random one)")
     add("-j", type=_count, dest="jobs", metavar="N", help="how many cases run at once")

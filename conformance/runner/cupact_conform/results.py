@@ -4,7 +4,7 @@ import enum
 import re
 from dataclasses import dataclass
 
-from . import stacks
+from . import compute_sanitizer, stacks
 from .catalog import Case, Flag
 from .errors import CannotRun
 from .process import Outcome
@@ -34,6 +34,7 @@ class Result:
     remarks: list[str]  # Expected and actual, or a reason; then the case's notes.
     threads: list[str]
     output: str
+    device_errors: int | None = None  # compute-sanitizer's count, if it gave one.
 
     @property
     def detail(self) -> str:
@@ -43,9 +44,14 @@ class Result:
 
 def interpret(case: Case, seed: int, outcome: Outcome) -> Result:
     verdict, remarks = _verdict(case, outcome)
+    errors = compute_sanitizer.error_count(outcome.output)
+    if errors:
+        verdict, remarks = Verdict.FAIL, _contrast("no error from compute-sanitizer", str(errors))
+    elif errors == 0:
+        remarks.append("compute-sanitizer: 0 errors")
     remarks += [note for _, note in outcome.fields("note")]
     threads = stacks.describe(outcome) if verdict in BROKEN else []
-    return Result(case, seed, verdict, outcome.seconds, remarks, threads, outcome.output)
+    return Result(case, seed, verdict, outcome.seconds, remarks, threads, outcome.output, errors)
 
 
 def _contrast(expected: str, actual: str) -> list[str]:

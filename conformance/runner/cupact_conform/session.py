@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import drivers, layout, process
+from . import compute_sanitizer, drivers, layout, process
 from .adapters import Adapter
-from .catalog import Case
+from .catalog import Case, Flag
 from .errors import CannotRun
-from .results import Result, interpret
+from .results import Result, Verdict, interpret
 
 
 class Session:
@@ -17,6 +17,7 @@ class Session:
         self.adapter = adapter
         self.kind = kind
         self._environment = drivers.environment(kind)
+        self._sanitizer: tuple[str, ...] = ()
         answer = process.run(adapter.command, self._environment | {"CUPACT_CASE": "describe"})
         answer.require_success("starting the adapter")
         if not answer.records:
@@ -31,6 +32,17 @@ class Session:
         self._environment["CUPACT_COMPUTE_CAPABILITY"] = self.driver["compute_capability"]
         if kind == "gpu" and (cupti := drivers.find_cupti(int(float(self.driver["cuda"])))):
             self._environment.setdefault("CUPACT_CUPTI", str(cupti))
+
+    def use_compute_sanitizer(self, control: Case) -> None:
+        """Its silence means something only once it has reported the control's fault."""
+        self._sanitizer = compute_sanitizer.command()
+        self._environment |= compute_sanitizer.ENVIRONMENT
+        result = self._run_process(control, seed=0)
+        if not result.device_errors:
+            raise CannotRun(
+                f"compute-sanitizer did not report the fault that {control.id} causes on the "
+                f"{self.kind}; it said: {result.output.strip() or 'nothing'}"
+            )
 
     def versions(self) -> dict[str, object]:
         return {
@@ -67,8 +79,14 @@ class Session:
 
     def _run_one(self, run: tuple[Case, int]) -> Result:
         case, seed = run
+        if self._sanitizer and Flag.FAULTS_GPU in case.flags:
+            return Result(case, seed, Verdict.SKIP, 0, ["it faults on purpose"], [], "")
+        return self._run_process(case, seed)
+
+    def _run_process(self, case: Case, seed: int) -> Result:
         environment = self._environment | {"CUPACT_CASE": case.id, "CUPACT_SEED": str(seed)}
-        return interpret(case, seed, process.run(self.adapter.command, environment))
+        outcome = process.run([*self._sanitizer, *self.adapter.command], environment)
+        return interpret(case, seed, outcome)
 
 
 def _implementation(answer: process.Outcome) -> dict[str, str]:

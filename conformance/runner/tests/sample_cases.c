@@ -137,6 +137,17 @@ CASE("CALL-2.1", FORCED, "A run after the release is noticed") {
     expect_released(subject, "at last");
 }
 
+CASE("CALL-4.1", FORCED, "Needs the observer") {
+    observer_start();
+    case_note("it went on");
+}
+
+CASE("CALL-7.1", FAULTS_GPU, "Faults on purpose") {
+    case_fail("that it is left out", "it ran");
+}
+
+CASE("DRIVER-6.1", FAULTS_GPU, "Is compute-sanitizer's control") {}
+
 CASE("DRIVER-1.1", FORCED, "Finds the driver different") {
     case_fail("one answer", "another");
 }

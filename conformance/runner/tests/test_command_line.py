@@ -18,7 +18,7 @@ class Selection(samples.SampleSuite):
 
     def test_order_is_the_policy_s_and_nothing_comes_twice(self):
         self.assertEqual(
-            self.listed("driver,pack-2", "obj", "OBJ-1.1"), ["OBJ-1.1", "PACK-2.1", "DRIVER-1.1"]
+            self.listed("driver-1,pack-2", "obj", "OBJ-1.1"), ["OBJ-1.1", "PACK-2.1", "DRIVER-1.1"]
         )
 
     def test_unknown_number(self):

@@ -41,7 +41,7 @@ class Verdicts(samples.SampleSuite):
             ("init-4", "fail", "ThreadSanitizer: data race"),
             ("exit-2", "fail", "a child"),
             ("call-2", "fail", "at last"),
-            ("driver", "fail", "another"),
+            ("driver-1", "fail", "another"),
         ):
             with self.subTest(number):
                 result = self.result(1, number)

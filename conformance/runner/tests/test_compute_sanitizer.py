@@ -1,0 +1,47 @@
+"""--compute-sanitizer, with a stand-in that counts errors in the cases that a test names."""
+
+import os
+
+import samples
+
+STAND_IN = """#!/bin/sh
+while [ "${1#--}" != "$1" ]; do shift; done
+"$@"
+status=$?
+case " $REPORTED " in
+*" $CUPACT_CASE "*) echo "========= ERROR SUMMARY: 1 error" ;;
+*) echo "========= ERROR SUMMARY: 0 errors" ;;
+esac
+exit $status
+"""
+
+
+class ComputeSanitizer(samples.SampleSuite):
+    def reporting(self, *numbers):
+        program = self.folder / "compute-sanitizer"
+        program.write_text(STAND_IN)
+        program.chmod(0o755)
+        return {"PATH": f"{self.folder}:{os.environ['PATH']}", "REPORTED": " ".join(numbers)}
+
+    def test_it_must_be_there_and_report_the_control(self):
+        self.assert_cannot_run("not on PATH", "--compute-sanitizer", PATH=str(self.folder))
+        self.assert_cannot_run("did not report", "--compute-sanitizer", **self.reporting())
+
+    def test_an_error_fails_the_run_whatever_the_level_or_the_verdict(self):
+        for number in "PACK-1.1", "PACK-5.1", "PACK-7.1", "CALL-4.1":
+            with self.subTest(number):
+                variables = self.reporting("DRIVER-6.1", number)
+                result = self.result(1, number, "--compute-sanitizer", **variables)
+                self.assertEqual(result["verdict"], "fail")
+                self.assertIn("compute-sanitizer: 1 errors in 1 cases", self.output)
+                self.assertRegex(self.output, "repeat: .* --compute-sanitizer")
+
+    def test_what_it_cannot_judge_is_skipped(self):
+        arguments = "pack-1.1", "call-4", "call-7", "--compute-sanitizer"
+        clean, blind, faulting = self.report(0, *arguments, **self.reporting("DRIVER-6.1"))[
+            "results"
+        ]
+        self.assertEqual([r["verdict"] for r in (clean, blind, faulting)], ["pass", "skip", "skip"])
+        self.assertIn("0 errors", clean["detail"])
+        self.assertRegex(blind["detail"], "(?s)observer.*0 errors.*it went on")
+        self.assertIn("on purpose", faulting["detail"])
