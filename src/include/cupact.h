@@ -1,16 +1,19 @@
 /* cupact: launch, argument packing, callbacks and graphs for CUDA, under a written policy.
  *
- * These hold for every function, unless its comment says otherwise.
+ * Each function is marked with who may call it. No thread needs any set-up.
+ * - [concurrent] Any thread, at the same time as any other call, but not a host function.
+ * - [anywhere] The same, and a host function too.
+ * - [exclusive] Like concurrent, but two such calls on one graph or executable must not overlap.
+ *   If they do, one returns CUPACT_ERROR_BUSY.
+ * - [main thread] The host's main thread. On another, the call runs nothing.
  *
- * Threads     Any thread may call, with no set-up, at the same time as any other. The exceptions
- *             are marked "Exclusive": two such calls on one object must not overlap, and if they
- *             do, one returns CUPACT_ERROR_BUSY.
- * State       A call leaves the thread's CUDA context, capture mode and host lock as they came.
- * Failure     A call that fails has changed nothing. cupact_error_message() names the cause.
- * Objects     A call that makes an object gives the caller one reference to it. The caller holds
- *             a reference to each object that it passes, until the call returns.
- * Owners      A call that succeeds takes over each cupact_owner that it was given. After a
- *             failure they are still the caller's.
+ * These hold for every function, unless its comment says otherwise.
+ * - A call leaves the thread's CUDA context, capture mode and host lock as they came.
+ * - A call that fails has changed nothing. cupact_error_message() names the cause.
+ * - A call that makes an object gives the caller one reference to it. The caller holds a reference
+ *   to each object that it passes, until the call returns.
+ * - A call that succeeds takes over each cupact_owner that it was given. After a failure they are
+ *   still the caller's.
  */
 #ifndef CUPACT_H
 #define CUPACT_H
@@ -24,8 +27,9 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define CUPACT_VERSION "0.1.0"
+/* ---- Constants ---- */
 
+#define CUPACT_VERSION "0.1.0"
 #define CUPACT_MAX_ARGUMENT_BYTES 32764
 #define CUPACT_MAX_SIGNATURE_BYTES (1 << 20)
 /** Once a stream's unfinished work keeps this much memory alive, more first waits for it. */
@@ -57,9 +61,9 @@ typedef enum cupact_status {
     CUPACT_ERROR_DROPPED,       /**< To the error hook: listeners fell behind and missed events. */
 } cupact_status;
 
-/** The cause of this thread's latest failure. Valid until its next call into cupact. */
+/** The cause of this thread's latest failure. Valid until its next call into cupact. [anywhere] */
 const char *cupact_error_message(void);
-/** The CUresult behind this thread's latest failure, or 0. */
+/** The CUresult behind this thread's latest failure, or 0. [anywhere] */
 int cupact_error_driver_code(void);
 
 /** Something of the caller's that cupact keeps alive. `release(data)` is a finalizer: it runs
@@ -73,8 +77,8 @@ typedef struct cupact_owner {
 /** Runs where the failure happened, with the host lock held: on the driver's thread (and with a
  * host function's limits) for a host function, else on one of cupact's. */
 typedef void (*cupact_error_hook)(void *data, cupact_status status, const char *message);
-/** Replaces the hook for failures that have no caller. While there is none, the first such
- * failure and a count are kept, and the next hook receives them before this call returns. */
+/** Replaces the hook for failures that have no caller. While there is none, the first such failure
+ * and a count are kept, and the next hook receives them before this call returns. [anywhere] */
 cupact_status cupact_set_error_hook(cupact_error_hook hook, cupact_owner owner);
 
 /* ---- Objects ---- */
@@ -88,53 +92,69 @@ typedef struct cupact_completion cupact_completion;
 typedef struct cupact_graph cupact_graph;
 typedef struct cupact_executable cupact_executable;
 
-/** Adds a reference to any object, and returns the object. */
+/** Adds a reference to any object, and returns the object. [anywhere] */
 void *cupact_retain(void *object);
 /** Drops a reference; the last one closes the object. It never waits for the GPU and runs no
- * finalizer, so it is allowed everywhere, in host functions too. NULL is ignored. */
+ * finalizer, so it is allowed everywhere, in host functions too. NULL is ignored. [anywhere] */
 void cupact_release(void *object);
-/** Makes every later use an error. What the object holds is freed once the work and the graphs
- * that use it are gone. References still need their release. Closing twice is harmless.
- * Exclusive, for a graph or an executable. */
+/** Makes every later use an error. What the object holds is freed once the work and the graphs that
+ * use it are gone. References still need their release. Closing twice is harmless. [anywhere], but
+ * [exclusive] for a graph or an executable. */
 cupact_status cupact_close(void *object);
+/** Whether the object has been closed. NULL has. [anywhere] */
 bool cupact_is_closed(const void *object);
 
 /* ---- Devices ---- */
 
+/** Such as 12040 for CUDA 12.4. [concurrent] */
 cupact_status cupact_driver_version(int *version);
+/** The number of devices, which are numbered from 0. [concurrent] */
 cupact_status cupact_device_count(int *count);
-/** The device that CUPACT_CURRENT_DEVICE means on this thread now. */
+/** The device that CUPACT_CURRENT_DEVICE means on this thread now. [concurrent] */
 cupact_status cupact_device_current(int *device);
-/** Waits for all work on a device, then unloads dropped code that ran nowhere else. Refused while
- * a cupact capture is open on the device. Like every device-wide wait, it breaks other ones. */
+/** Waits for all work on a device, then unloads dropped code that ran nowhere else. Refused while a
+ * cupact capture is open on the device; another library's capture it breaks. [concurrent] */
 cupact_status cupact_device_synchronize(int device);
-/** Synchronizes each device in use, frees all that was dropped, code too, and empties the pools. */
+/** Synchronizes each device in use, frees all that was dropped, code too, and empties the pools.
+ * [concurrent] */
 cupact_status cupact_trim(void);
 
 /* ---- Streams and events ----
  * Where a stream is a call's target, NULL means the legacy stream of the current device. */
 
-/** Makes a stream that is not ordered with the legacy stream. A lower priority runs sooner. */
+/** Makes a stream that is not ordered with the legacy stream. A lower priority runs sooner.
+ * [concurrent] */
 cupact_status cupact_stream_create(int device, int priority, cupact_stream **stream);
 /** Wraps a CUstream of a primary context. `device` is needed only for the NULL, legacy and
- * per-thread handles; another handle must be on `device` unless that is CUPACT_CURRENT_DEVICE. */
+ * per-thread handles; another handle must be on `device` unless that is CUPACT_CURRENT_DEVICE.
+ * [concurrent] */
 cupact_status cupact_stream_adopt(void *handle, int device, cupact_owner owner,
                                   cupact_stream **stream);
+/** The CUstream; for NULL, CU_STREAM_LEGACY. [anywhere] */
 void *cupact_stream_handle(const cupact_stream *stream);
+/** The stream's device; for NULL, CUPACT_CURRENT_DEVICE. [anywhere] */
 int cupact_stream_device(const cupact_stream *stream);
+/** Whether the stream is in anyone's capture, even a broken one. [concurrent] */
 cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing);
+/** Whether all of its work has finished. Refused while it captures. [concurrent] */
 cupact_status cupact_stream_query(cupact_stream *stream, bool *idle);
+/** Waits for the work now on the stream. Refused while it captures. [concurrent] */
 cupact_status cupact_stream_synchronize(cupact_stream *stream);
-/** Makes later work on `stream` wait for the work that the event last recorded. */
+/** Makes later work on `stream` wait for the work that the event last recorded. [concurrent] */
 cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *event);
 /** Makes later work on `stream` wait for what is now on `other`. If only `other` is capturing,
- * `stream` joins that capture. */
+ * `stream` joins that capture. [concurrent] */
 cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other);
 
+/** Makes an event, without timing, for the streams of one device. [concurrent] */
 cupact_status cupact_event_create(int device, cupact_event **event);
+/** The CUevent. [anywhere] */
 void *cupact_event_handle(const cupact_event *event);
+/** Marks the work now on a stream, in place of any earlier mark. [concurrent] */
 cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream);
+/** Whether the marked work has finished. Refused if it was marked in a capture. [concurrent] */
 cupact_status cupact_event_query(cupact_event *event, bool *reached);
+/** Waits for the marked work. Refused if it was marked in a capture. [concurrent] */
 cupact_status cupact_event_synchronize(cupact_event *event);
 
 /* ---- Memory ---- */
@@ -161,9 +181,9 @@ typedef enum cupact_type {
     CUPACT_OPAQUE, /**< Any other element type: only `void*` and struct pointers take it. */
 } cupact_type;
 
-/** "float32" and so on. */
+/** "float32" and so on. [anywhere] */
 const char *cupact_type_name(cupact_type type);
-/** Bytes in one element; 1 for CUPACT_UNTYPED and CUPACT_OPAQUE. */
+/** Bytes in one element; 1 for CUPACT_UNTYPED and CUPACT_OPAQUE. [anywhere] */
 size_t cupact_type_size(cupact_type type);
 
 typedef enum cupact_memory {
@@ -190,54 +210,59 @@ typedef struct cupact_array {
     size_t owned_bytes;
 } cupact_array;
 
-/** Sets `bytes` and `has_gaps`. Strides count elements; NULL means row-major. */
+/** Sets `bytes` and `has_gaps`. Strides count elements; NULL means row-major. [anywhere] */
 void cupact_array_set_layout(cupact_array *array, size_t element_bytes, int dimensions,
                              const int64_t *shape, const int64_t *strides);
-/** Sets `memory` and `device` by asking the driver about `address`. An empty array stays as is. */
+/** Sets `memory` and `device` by asking the driver about `address`. An empty array stays as is.
+ * [concurrent] */
 cupact_status cupact_array_locate(cupact_array *array);
+/** Describes ordinary host memory, borrowed, for a copy. [anywhere] */
 static inline cupact_array cupact_host_array(void *address, size_t bytes) {
     cupact_array array = {address, bytes, CUPACT_UNTYPED, CUPACT_MEMORY_PAGEABLE, 0, false,
                           false,   false, NULL,           {NULL, NULL},           0};
     return array;
 }
 
-/** Allocates device or pinned memory, not cleared, that any stream may use at once. If memory
- * has run out, it trims and tries again. */
+/** Allocates device or pinned memory, not cleared, that any stream may use at once. If memory has
+ * run out, it trims and tries again. [concurrent] */
 cupact_status cupact_buffer_create(int device, cupact_memory memory, size_t bytes,
                                    cupact_buffer **buffer);
-/** Makes a buffer of an array, keeping the array's own `buffer` and `owner`. */
+/** Makes a buffer of an array, keeping the array's own `buffer` and `owner`. [anywhere] */
 cupact_status cupact_buffer_adopt(const cupact_array *array, cupact_buffer **buffer);
-/** Describes the whole buffer. Copy and narrow the result to pass a part of it. */
+/** Describes the whole buffer. Copy and narrow the result to pass a part of it. [anywhere] */
 const cupact_array *cupact_buffer_array(const cupact_buffer *buffer);
 
-/** Copies between arrays of equal size, in stream order. If one is pageable, the call waits for
- * the copy and cannot be captured. */
+/** Copies between arrays of equal size, in stream order. If one is pageable, the call waits for the
+ * copy and cannot be captured. [concurrent] */
 cupact_status cupact_copy(cupact_stream *stream, const cupact_array *to, const cupact_array *from);
-/** Fills an array with a value of 1, 2 or 4 bytes, in stream order. */
+/** Fills an array with a value of 1, 2 or 4 bytes, in stream order. [concurrent] */
 cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_t value,
                           size_t value_bytes);
 
 /* ---- Libraries and kernels ---- */
 
-/** Loads PTX (no terminator needed), a cubin or a fatbin, for every device. */
+/** Loads PTX (no terminator needed), a cubin or a fatbin, for every device. [concurrent] */
 cupact_status cupact_library_load(const void *image, size_t bytes, cupact_library **library);
+/** Like cupact_library_load(), from a file. [concurrent] */
 cupact_status cupact_library_load_file(const char *path, cupact_library **library);
-/** The kernels' names, sorted. They last as long as the caller's reference. */
+/** The kernels' names, sorted. They last as long as the caller's reference. [anywhere] */
 const char *const *cupact_library_kernel_names(const cupact_library *library, size_t *count);
-/** A `__device__` or `__constant__` variable, as a buffer that keeps the library. */
+/** A `__device__` or `__constant__` variable, as a buffer that keeps the library. [concurrent] */
 cupact_status cupact_library_global(cupact_library *library, const char *name, int device,
                                     cupact_buffer **buffer);
 /** Looks a kernel up, and checks `signature` against its layout. The signature is the parameter
- * list as in the source, after any aliases: "using T = float; T* y, const T* x, T a, int n".
- * With a NULL signature, the kernel takes only arguments that carry their own type. */
+ * list as in the source, after any aliases: `using T = float; T* y, const T* x, T a, int n`. With a
+ * NULL signature, the kernel takes only arguments that carry their own type. [concurrent] */
 cupact_status cupact_library_kernel(cupact_library *library, const char *name,
                                     const char *signature, cupact_kernel **kernel);
-/** Wraps another library's CUkernel. The owner is released when code is next unloaded. */
+/** Wraps another library's CUkernel. The owner is released when code is next unloaded.
+ * [concurrent] */
 cupact_status cupact_kernel_adopt(void *handle, const char *signature, cupact_owner owner,
                                   cupact_kernel **kernel);
-/** The same for a CUfunction, which runs only in the primary context of `device`. */
+/** The same for a CUfunction, which runs only in the primary context of `device`. [concurrent] */
 cupact_status cupact_kernel_adopt_function(void *handle, int device, const char *signature,
                                            cupact_owner owner, cupact_kernel **kernel);
+/** Its name in the device code. It lasts as long as the caller's reference. [anywhere] */
 const char *cupact_kernel_name(const cupact_kernel *kernel);
 
 typedef struct cupact_parameter {
@@ -245,7 +270,7 @@ typedef struct cupact_parameter {
     size_t offset;
     size_t bytes;
 } cupact_parameter;
-/** The parameters, in order. They last as long as the caller's reference. */
+/** The parameters, in order. They last as long as the caller's reference. [anywhere] */
 const cupact_parameter *cupact_kernel_parameters(const cupact_kernel *kernel, size_t *count);
 
 /* ---- Launch ---- */
@@ -289,35 +314,44 @@ typedef struct cupact_arg {
     cupact_arg arg = {its_kind, CUPACT_UNTYPED, {0}};                                              \
     __VA_ARGS__;                                                                                   \
     return arg
+/** A signed number. [anywhere] */
 static inline cupact_arg cupact_arg_int(int64_t value) {
     CUPACT_MAKE_ARG(CUPACT_ARG_INT, arg.as.integer = value);
 }
+/** An unsigned number. [anywhere] */
 static inline cupact_arg cupact_arg_uint(uint64_t value) {
     CUPACT_MAKE_ARG(CUPACT_ARG_UINT, arg.as.natural = value);
 }
+/** A real number. [anywhere] */
 static inline cupact_arg cupact_arg_real(double value) {
     CUPACT_MAKE_ARG(CUPACT_ARG_REAL, arg.as.real[0] = value);
 }
+/** A complex number. [anywhere] */
 static inline cupact_arg cupact_arg_complex(double real, double imaginary) {
     CUPACT_MAKE_ARG(CUPACT_ARG_COMPLEX, arg.as.real[0] = real, arg.as.real[1] = imaginary);
 }
+/** A vector, from one number a lane. `lanes` must last for the launch call. [anywhere] */
 static inline cupact_arg cupact_arg_lanes(const cupact_arg *lanes, size_t count) {
     CUPACT_MAKE_ARG(CUPACT_ARG_LANES, arg.as.items.data = lanes, arg.as.items.count = count);
 }
+/** A struct, vector or tensor map. `data` must last for the launch call. [anywhere] */
 static inline cupact_arg cupact_arg_bytes(const void *data, size_t count) {
     CUPACT_MAKE_ARG(CUPACT_ARG_BYTES, arg.as.items.data = data, arg.as.items.count = count);
 }
+/** A pointer, neither checked nor kept. [anywhere] */
 static inline cupact_arg cupact_arg_address(const void *address) {
     CUPACT_MAKE_ARG(CUPACT_ARG_ADDRESS, arg.as.address = address);
 }
+/** An array, checked and kept. `array` itself must last for the launch call. [anywhere] */
 static inline cupact_arg cupact_arg_array(const cupact_array *array) {
     CUPACT_MAKE_ARG(CUPACT_ARG_ARRAY, arg.as.array = array);
 }
 #undef CUPACT_MAKE_ARG
+/** A whole buffer, checked and kept. [anywhere] */
 static inline cupact_arg cupact_arg_buffer(const cupact_buffer *buffer) {
     return cupact_arg_array(cupact_buffer_array(buffer));
 }
-/** Copies one value of `type` from `value`. */
+/** Copies one value of `type` from `value`. [anywhere] */
 cupact_arg cupact_arg_scalar(cupact_type type, const void *value);
 
 /** In `grid`, `block` and `cluster`, a y or z of 0 means 1. */
@@ -332,7 +366,7 @@ typedef struct cupact_config {
 } cupact_config;
 
 /** Checks, packs and launches. The values are copied before it returns. On a capturing stream,
- * whoever began the capture, the graph keeps the kernel and the arrays. */
+ * whoever began the capture, the graph keeps the kernel and the arrays. [concurrent] */
 cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
                             cupact_stream *stream, const cupact_arg *args, size_t count);
 
@@ -344,18 +378,20 @@ cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
  * remove listeners; calls that need the driver or would wait are refused. It is skipped after a
  * GPU fault. While one is pending, nothing may wait in the driver with the host lock held. */
 typedef int (*cupact_host_fn)(void *data);
+/** Calls `function` after the work now on the stream; if captured, in each replay. [concurrent] */
 cupact_status cupact_host_function(cupact_stream *stream, cupact_host_fn function,
                                    cupact_owner owner);
 
 /** Runs on cupact's callback thread, one at a time, and may call cupact. If `status` is a GPU
  * fault, cupact_error_message() describes it. */
 typedef int (*cupact_completion_fn)(void *data, cupact_status status);
-/** Calls `function` once the work now on the stream has finished. Either `function` or
- * `completion` may be NULL. It cannot be captured. */
+/** Calls `function` once the work now on the stream has finished. Either `function` or `completion`
+ * may be NULL. It cannot be captured. [concurrent] */
 cupact_status cupact_on_completion(cupact_stream *stream, cupact_completion_fn function,
                                    cupact_owner owner, cupact_completion **completion);
 /** Waits until the callback has returned, and gives the stream's status. A negative time waits
- * without limit. In a callback or a finalizer, it is refused if it would have to wait. */
+ * without limit. In a callback or a finalizer, it is refused if it would have to wait.
+ * [anywhere] */
 cupact_status cupact_completion_wait(cupact_completion *completion, double seconds);
 
 typedef enum cupact_notice_kind {
@@ -375,17 +411,17 @@ typedef struct cupact_notice {
 typedef int (*cupact_listener_fn)(void *data, const cupact_notice *notice);
 /** Never 0, and never reused. */
 typedef uint64_t cupact_listener;
-/** Listens to the driver's log, which needs driver 12.9. */
+/** Listens to the driver's log, which needs driver 12.9. [concurrent] */
 cupact_status cupact_listen_to_log(cupact_listener_fn function, cupact_owner owner,
                                    cupact_listener *listener);
+/** Listens for a device's going over its memory budget. [concurrent] */
 cupact_status cupact_listen_to_device(int device, cupact_listener_fn function, cupact_owner owner,
                                       cupact_listener *listener);
-/** After this, no new run starts. Outside callbacks and finalizers it also waits for a current
- * run. Removing a listener again does no more than that. */
+/** After this, no new run starts. Outside callbacks and finalizers it also waits for a current run.
+ * Removing a listener again does no more than that. [anywhere] */
 cupact_status cupact_listener_remove(cupact_listener listener);
 
-/* ---- Graphs ----
- * Every call here is exclusive for each graph and executable that it is given. */
+/* ---- Graphs ---- */
 
 /** Names a node in its graph, in that graph's later clones and in their executables. Never 0. */
 typedef uint64_t cupact_node;
@@ -414,46 +450,52 @@ typedef struct cupact_work {
     cupact_graph *child;         /**< CHILD: copied as it is now, with all that it owns. */
 } cupact_work;
 
+/** Makes an empty graph. [concurrent] */
 cupact_status cupact_graph_create(int device, cupact_graph **graph);
 /** Captures a stream's work into a new graph, in relaxed mode. Other threads may launch into the
- * capture. Closing the graph abandons it. */
+ * capture. Closing the graph abandons it. [concurrent] */
 cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **graph);
 /** Ends the capture, from any thread. If it was broken, that is an error and the graph is closed.
- */
+ * [exclusive] */
 cupact_status cupact_capture_end(cupact_graph *graph);
+/** The graph's device. [anywhere] */
 int cupact_graph_device(const cupact_graph *graph);
 /** Lists the nodes that cupact added or captured, oldest first. It writes at most `capacity`, and
- * sets `count` to how many there are. */
+ * sets `count` to how many there are. [exclusive] */
 cupact_status cupact_graph_nodes(cupact_graph *graph, cupact_node *nodes, size_t capacity,
                                  size_t *count);
-/** Adds a node that runs after each of `after`. `node` may be NULL. */
+/** Adds a node that runs after each of `after`. `node` may be NULL. [exclusive] */
 cupact_status cupact_graph_add(cupact_graph *graph, const cupact_work *work,
                                const cupact_node *after, size_t after_count, cupact_node *node);
-/** Replaces a node's work with work of the same kind. A kernel's cluster, priority, cooperative
- * and dependent settings must stay. */
+/** Replaces a node's work with work of the same kind. A kernel's cluster, priority, cooperative and
+ * dependent settings must stay. [exclusive] */
 cupact_status cupact_graph_edit(cupact_graph *graph, cupact_node node, const cupact_work *work);
-/** Removes a node and its dependencies. */
+/** Removes a node and its dependencies. [exclusive] */
 cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node node);
-/** Adds or removes the dependency that makes `second` run after `first`. */
+/** Adds the dependency that makes `second` run after `first`. [exclusive] */
 cupact_status cupact_graph_connect(cupact_graph *graph, cupact_node first, cupact_node second);
+/** Removes that dependency. [exclusive] */
 cupact_status cupact_graph_disconnect(cupact_graph *graph, cupact_node first, cupact_node second);
+/** Makes an independent copy, which owns all that its nodes use. [exclusive] */
 cupact_status cupact_graph_clone(cupact_graph *graph, cupact_graph **clone);
-/** The executable is independent of the graph from then on. */
+/** Makes an executable, which is independent of the graph from then on. [exclusive] */
 cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **executable);
 
+/** Replays the work, which is kept until it has finished. It cannot be captured. [exclusive] */
 cupact_status cupact_executable_launch(cupact_executable *executable, cupact_stream *stream);
-/** Gives later launches the work of a graph of the same shape. The executable's nodes are then
- * that graph's. What is replaced is released once earlier launches have ended. */
+/** Gives later launches the work of a graph of the same shape. The executable's nodes are then that
+ * graph's. What is replaced is released once earlier launches have ended. [exclusive] */
 cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph);
 /** Like cupact_graph_edit(), for later launches: all `count` edits or none. Child nodes need
- * cupact_executable_update(). */
+ * cupact_executable_update(). [exclusive] */
 cupact_status cupact_executable_edit(cupact_executable *executable, const cupact_node *nodes,
                                      const cupact_work *works, size_t count);
 
 /* ---- Cleanup, hosts and exit ---- */
 
 /** Returns when all cleanup that was due has been done. It does not wait for the GPU. Refused in
- * finalizers and host functions, and in other callbacks while finalizers run on the main thread. */
+ * finalizers and host functions, and in other callbacks while finalizers run on the main thread.
+ * [concurrent] */
 cupact_status cupact_drain(void);
 
 /** A language runtime with a lock of its own. A C program needs none. */
@@ -472,16 +514,17 @@ typedef struct cupact_host {
     bool (*is_main_thread)(void);
 } cupact_host;
 
-/** Replaces the host atomically. The struct must last as long as the process. */
+/** Replaces the host atomically; NULL is none. The struct must last as long as the process.
+ * [anywhere] */
 cupact_status cupact_set_host(const cupact_host *host);
-/** Moves finalizers to the host's main thread, or back to cupact's cleanup thread. */
+/** Moves finalizers to the host's main thread, or back to cupact's cleanup thread. [anywhere] */
 cupact_status cupact_finalize_on_main_thread(bool enabled);
-/** The host's answer to `schedule`. */
+/** The host's answer to `schedule`. [main thread] */
 void cupact_run_finalizers(void);
 
 /** Closes the gate, for good: pending waits fail, callbacks and finalizers no longer start, those
- * running get at most a second, and what is left is leaked. Launches still work. A host calls it
- * as its shutdown begins; exit() does too. */
+ * running get at most a second, and what is left is leaked. Launches still work. A host calls it as
+ * its shutdown begins; exit() does too. [anywhere] */
 void cupact_shutdown(void);
 
 #pragma GCC visibility pop
