@@ -17,6 +17,11 @@ if(NOT CUPACT_BUILD_PYTHON)
   return()
 endif()
 
+add_test(NAME docs.test_stubs COMMAND Python::Interpreter -B -m unittest test_stubs
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(docs.test_stubs PROPERTIES LABELS "docs;python"
+  ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/docs/tools)
+
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
 add_custom_command(OUTPUT saxpy.ptx COMMAND ${CUPACT_NVCC} -ptx ${examples}/saxpy.cu
                    DEPENDS ${examples}/saxpy.cu VERBATIM)

@@ -32,14 +32,17 @@ class Completion(Future[None]):
             raise
 
     def result(self, timeout: float | None = None) -> None:
+        """Waits, and raises a GPU fault. Refused if a callback would have to wait. [concurrent]"""
         self._wait(timeout)
         super().result(0)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        """Like `result()`, but returns the fault. [concurrent]"""
         self._wait(timeout)
         return super().exception(0)
 
     def __await__(self) -> Generator[Any, None, None]:
+        """Like `result()`, without blocking the event loop. [concurrent]"""
         import asyncio
 
         return asyncio.wrap_future(self).__await__()
