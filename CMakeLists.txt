@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(cupact VERSION 0.1.0 LANGUAGES C)
+file(STRINGS src/include/cupact.h version_line REGEX "^#define CUPACT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(cupact VERSION ${version} LANGUAGES C
+        DESCRIPTION "CUDA launches, callbacks and graphs under a written concurrency policy")
 
 include(CMakeDependentOption)
 option(CUPACT_BUILD_SUITE "Build the conformance suite and the model" ${PROJECT_IS_TOP_LEVEL})
@@ -12,6 +15,8 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Kind of build" FORCE)
   endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+if(PROJECT_IS_TOP_LEVEL OR CUPACT_BUILD_SUITE)
   # The build tree mirrors the install, so the same relative paths serve both.
   set(CMAKE_INSTALL_LIBDIR lib)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -25,28 +30,37 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra)
-find_package(Threads REQUIRED)
 
 # FindCUDAToolkit insists on an unversioned libcudart.so, which NVIDIA's wheels lack and we never use.
-# The wheels are found through a site-packages folder in CMAKE_PREFIX_PATH.
-set(toolkit_hints ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH)
-find_program(CUPACT_NVCC nvcc HINTS ${toolkit_hints} PATHS /usr/local/cuda /opt/cuda
-             PATH_SUFFIXES bin nvidia/cu13/bin DOC "The CUDA compiler, for the suite's kernels")
+# The wheels are found through their site-packages folder, where pip's build puts them.
+if(CUDAToolkit_ROOT)
+  # The type makes a relative folder from the command line absolute.
+  set(CUDAToolkit_ROOT ${CUDAToolkit_ROOT} CACHE PATH "The CUDA Toolkit, or NVIDIA's wheels")
+  list(PREPEND CMAKE_PREFIX_PATH ${CUDAToolkit_ROOT})
+endif()
+set(toolkits ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda)
+find_program(CUPACT_NVCC nvcc HINTS ${toolkits} PATH_SUFFIXES bin nvidia/cu13/bin
+             DOC "The CUDA compiler, for the suite's kernels")
 if(EXISTS ${CUPACT_NVCC})
   file(REAL_PATH ${CUPACT_NVCC} real_nvcc)
   cmake_path(SET nvcc_root NORMALIZE "${real_nvcc}/../..")
 endif()
-find_path(CUPACT_CUDA_INCLUDE_DIR cuda.h HINTS ${nvcc_root} ${toolkit_hints}
-          PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include DOC "The folder of cuda.h")
+find_path(CUPACT_CUDA_INCLUDE_DIR cuda.h HINTS ${nvcc_root} ${toolkits}
+          PATH_SUFFIXES include nvidia/cu13/include DOC "The folder of cuda.h")
+set(cuda_version 0)
 if(EXISTS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h)
   file(STRINGS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
   string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
 endif()
 if(NOT cuda_version GREATER_EQUAL 12040
    OR (CUPACT_BUILD_SUITE AND (cuda_version LESS 13000 OR NOT EXISTS ${CUPACT_NVCC})))
+  set(found "cuda.h: ${CUPACT_CUDA_INCLUDE_DIR} (version ${cuda_version})\n  nvcc: ${CUPACT_NVCC}")
+  # Or the next run would keep these, whatever it was told.
+  unset(CUPACT_NVCC CACHE)
+  unset(CUPACT_CUDA_INCLUDE_DIR CACHE)
   message(FATAL_ERROR "No usable CUDA Toolkit: the runtime needs cuda.h of 12.4 or newer, and the "
-    "suite needs cuda.h and nvcc of 13.0 or newer. Pass -DCUDAToolkit_ROOT=DIR, or run ./conform, "
-    "which installs NVIDIA's wheels.")
+    "suite needs cuda.h and nvcc of 13.0 or newer. Pass -DCUDAToolkit_ROOT=DIR. NVIDIA's wheels "
+    "serve too: see ${PROJECT_SOURCE_DIR}/docs/install.md.\n  ${found}")
 endif()
 add_library(cupact_cuda_headers INTERFACE)
 target_include_directories(cupact_cuda_headers SYSTEM INTERFACE
@@ -54,6 +68,7 @@ target_include_directories(cupact_cuda_headers SYSTEM INTERFACE
 
 if(CUPACT_BUILD_SUITE)
   enable_language(CXX)
+  find_package(Threads REQUIRED)
 endif()
 if(CUPACT_BUILD_TESTS)
   enable_testing()

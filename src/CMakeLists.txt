@@ -1,40 +1,55 @@
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 add_library(cupact_objects OBJECT ${runtime_sources})
 target_include_directories(cupact_objects PRIVATE include)
-target_compile_definitions(cupact_objects PRIVATE _GNU_SOURCE)
 target_link_libraries(cupact_objects PRIVATE cupact_cuda_headers)
-set_target_properties(cupact_objects PROPERTIES
-  C_STANDARD 11 C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+set_target_properties(cupact_objects PROPERTIES C_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 
 # One object whose hidden symbols are local, so that the archive too has only cupact_ names.
-set(merged ${CMAKE_CURRENT_BINARY_DIR}/cupact.o)
+# objcopy needs machine code: gcc can finish link-time optimization here, and clang must not start it.
+set(merged ${CMAKE_CURRENT_BINARY_DIR}/cupact-$<CONFIG>.o)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set(linker ${CMAKE_C_COMPILER} -nostdlib -flinker-output=nolto-rel -flto-partition=one)
+else()
+  set(linker ${CMAKE_LINKER})
+  target_compile_options(cupact_objects PRIVATE -fno-lto)
+endif()
 add_custom_command(OUTPUT ${merged}
-  COMMAND ${CMAKE_LINKER} -r -o ${merged} $<TARGET_OBJECTS:cupact_objects>
+  COMMAND ${linker} -r -o ${merged} $<TARGET_OBJECTS:cupact_objects>
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
   DEPENDS cupact_objects $<TARGET_OBJECTS:cupact_objects>
   COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(cupact SHARED $<TARGET_OBJECTS:cupact_objects>)
 add_library(cupact_static STATIC ${merged})
-# Its threads and the driver's callbacks outlive any dlclose().
+# Its threads and the driver's callbacks outlive any dlclose(), also of a library that embeds it.
 target_link_options(cupact PRIVATE LINKER:-z,nodelete)
+target_link_options(cupact_static INTERFACE LINKER:-z,nodelete)
 set_target_properties(cupact PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 foreach(library cupact cupact_static)
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE -pthread ${CMAKE_DL_LIBS})
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME cupact LINKER_LANGUAGE C
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME cupact LINKER_LANGUAGE C)
   add_library(cupact::${library} ALIAS ${library})
 endforeach()
 
-install(TARGETS cupact cupact_static EXPORT cupact DESTINATION lib)
+install(TARGETS cupact cupact_static EXPORT cupact)
 install(FILES include/cupact.h TYPE INCLUDE)
-install(EXPORT cupact NAMESPACE cupact:: FILE cupact-config.cmake DESTINATION lib/cmake/cupact)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cupact)
+install(EXPORT cupact NAMESPACE cupact:: FILE cupact-config.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(cupact-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cupact-config-version.cmake DESTINATION lib/cmake/cupact)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cupact-config-version.cmake DESTINATION ${package_folder})
+
+# The archive has a package of its own: given both, a linker takes the shared library for -lcupact.
+function(cupact_pkg_config name libraries)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
+             OUTPUT_VARIABLE libdir_to_includedir)
+  configure_file(cupact.pc.in ${name}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+cupact_pkg_config(cupact -lcupact)
+cupact_pkg_config(cupact-static "-l:libcupact.a -pthread -ldl -Wl,-z,nodelete")

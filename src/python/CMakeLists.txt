@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 Python_add_library(cupact_python MODULE WITH_SOABI ${sources})
 target_link_libraries(cupact_python PRIVATE cupact_static)
 # Its copy of the runtime has its own host, so it must not mix with a libcupact.so in the process.
-target_link_options(cupact_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+target_link_options(cupact_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(cupact_python PROPERTIES
   OUTPUT_NAME _native
   LIBRARY_OUTPUT_DIRECTORY ${CUPACT_PYTHON_PATH}/cupact
