@@ -46,10 +46,9 @@ configure() {
     local preset=$1 folder=$2 log=$2/configure.log
     shift 2
     mkdir -p "$folder"
-    if ! have make; then
-        have ninja || pip_install ninja
-        export CMAKE_GENERATOR=Ninja
-    fi
+    have make || have ninja || pip_install ninja
+    # Unlike make, it compiles the cases while the model builds.
+    if have ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
     local command=(cmake -S "$root" --preset "$preset" -B "$folder" "$@")
     "${command[@]}" &>"$log" && return
     if grep -q "No usable CUDA Toolkit" "$log"; then
@@ -58,7 +57,7 @@ configure() {
             pip_install --upgrade --target "$wheels.partial" -r "$root/.ci/cuda-requirements.txt"
             mv "$wheels.partial" "$wheels"
         fi
-        "${command[@]}" --fresh "-DCUDAToolkit_ROOT=$wheels/nvidia/cu13" &>"$log" && return
+        "${command[@]}" "-DCUDAToolkit_ROOT=$wheels/nvidia/cu13" &>"$log" && return
     fi
     cat "$log" >&2
     stop "CMake could not configure the build."
