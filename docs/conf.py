@@ -8,7 +8,7 @@ _RUNNER = _DOCS.parent / "conformance/runner"
 sys.path[:0] = [str(_DOCS / "tools"), str(_RUNNER)]
 
 project = "cupact"
-extensions = ["myst_parser", "api_extension", "results_extension"]
+extensions = ["myst_parser", "api_extension", "results_extension", "rule_links"]
 myst_heading_anchors = 3
 
 # docs/spec is a link to the policy, whose first page is included as the front page.

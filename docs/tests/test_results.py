@@ -25,7 +25,7 @@ class ThisCheckout(unittest.TestCase):
 
     def test_the_site_finds_the_cases_that_the_suite_has(self):
         tree = checkout.read()
-        self.assertEqual(set(tree.case_files), set(catalog.list_cases(tree.rules)))
+        self.assertEqual(set(tree.case_places), set(catalog.list_cases(tree.rules)))
 
 
 class Updating(unittest.TestCase):

@@ -22,20 +22,20 @@ _OWN_FIRST = ("reference", "python")
 class Checkout:
     rules: list[Rule]
     cases: list[Case]
-    case_files: dict[Case, str]
+    case_places: dict[Case, tuple[str, int]]
     reports: list[Report]
 
 
 def read(results: Path = RESULTS) -> Checkout:
     rules = spec.read_rules(ROOT / "spec")
-    case_files = _cases(rules)
-    cases = sorted(case_files, key=lambda case: [int(n) for n in re.findall(r"\d+", case.id)])
+    case_places = _cases(rules)
+    cases = sorted(case_places, key=lambda case: [int(n) for n in re.findall(r"\d+", case.id)])
     files = sorted(results.glob("*.json"), key=_column_order)
     reports = stored.read_all(files, rules, cases)
     for report in reports:
         if report.on_model:
             raise CannotRun(f"{results / report.name}.json ran on the model; store only GPU runs")
-    return Checkout(rules, stored.with_former_cases(cases, reports), case_files, reports)
+    return Checkout(rules, stored.with_former_cases(cases, reports), case_places, reports)
 
 
 def citations() -> dict[str, dict[str, list[int]]]:
@@ -54,13 +54,15 @@ def _column_order(file: Path) -> tuple[int, str]:
     return next(places, len(_OWN_FIRST)), file.stem
 
 
-def _cases(rules: list[Rule]) -> dict[Case, str]:
+def _cases(rules: list[Rule]) -> dict[Case, tuple[str, int]]:
     by_id = {rule.id: rule for rule in rules}
     found = {}
     for file in (ROOT / "conformance/cases").glob("*.c"):
-        for number, flags, strings in _CASE.findall(file.read_text(encoding="utf-8")):
+        text = file.read_text(encoding="utf-8")
+        for match in _CASE.finditer(text):
+            number, flags, strings = match.groups()
             title = re.sub(r"\\(.)", r"\1", "".join(_STRING.findall(strings)))
             marks = Flag(sum(flag for flag in Flag if str(flag.name) in flags))
             case = Case(number, title, marks, by_id.get(number.partition(".")[0]))
-            found[case] = str(file.relative_to(ROOT))
+            found[case] = str(file.relative_to(ROOT)), text.count("\n", 0, match.start()) + 1
     return found

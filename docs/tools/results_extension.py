@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import checkout
+import source_pages
 from cupact_conform import headline
 from cupact_conform.errors import CannotRun
 from cupact_conform.findings import Report, cases_of, find
@@ -27,10 +28,10 @@ class _Results:
 
     def annotate(self, app: Sphinx, document: nodes.document, page: str) -> None:
         rules = {rule.id.lower(): rule for rule in self.tree.rules}
-        address = "../" * page.count("/") + _MATRIX
+        root = "../" * page.count("/")
         for section in document.findall(nodes.section):
             for label in rules.keys() & section["ids"]:
-                block = self._evidence(rules[label], address)
+                block = self._evidence(rules[label], root)
                 section.append(nodes.raw("", markup.html(block), format="html"))
 
     def write_matrix(self, app: Sphinx, error: Exception | None) -> None:
@@ -38,26 +39,36 @@ class _Results:
             tree = self.tree
             matrix.write(app.outdir / _MATRIX, tree.reports, tree.rules, tree.cases, "results.html")
 
-    def _evidence(self, rule: Rule, address: str) -> Node:
-        verdicts = (self._verdict(report, rule, address) for report in self.tree.reports)
+    def sources(self) -> set[str]:
+        cited = {file for rule in self.tree.rules for file in self.citations[rule.id]}
+        return cited | {file for case, (file, _) in self.tree.case_places.items() if case.rule}
+
+    def _evidence(self, rule: Rule, root: str) -> Node:
+        def source(file: str, line: int) -> Node:
+            return tag(
+                "a", tag("code", f"{file}:{line}"), href=root + source_pages.address(file, line)
+            )
+
+        verdicts = (self._verdict(report, rule, root + _MATRIX) for report in self.tree.reports)
         cases = cases_of(rule, self.tree.cases)
         case_lines = []
         for case in cases:
             line = tag("li", parts.case_title(case))
-            if file := self.tree.case_files.get(case):
-                line.append(tag("code", file.removeprefix("conformance/")))
+            if place := self.tree.case_places.get(case):
+                line.append(source(*place))
             if not any(case in report.runs for report in self.tree.reports):
                 line.append(tag("span.mark.not_run", "not yet run on a GPU"))
             case_lines.append(line)
         code_lines = [
-            tag("li", tag("code", f"{file}:{','.join(map(str, lines))}"))
-            for file, lines in self.citations[rule.id].items()
+            tag("li", source(file, number))
+            for file, numbers in self.citations[rule.id].items()
+            for number in numbers
         ]
         return tag(
             "div.rule-evidence",
             tag("ul.verdicts", *verdicts),
             *_folded("Cases", case_lines),
-            *_folded("Code that cites it", code_lines),
+            *_folded("Code that keeps it", code_lines),
         )
 
     def _verdict(self, report: Report, rule: Rule, address: str) -> Node:
@@ -85,6 +96,7 @@ def _start(app: Sphinx) -> None:
             table = headline.markdown(results.tree.reports, results.tree.rules, link)
             return self.parse_text_to_nodes(table)
 
+    source_pages.add(app, results.sources())
     app.add_directive("results-table", Table)
     app.connect("doctree-resolved", results.annotate)
     app.connect("build-finished", results.write_matrix)
