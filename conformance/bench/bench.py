@@ -1,53 +1,101 @@
-"""Times cupact against the bare driver and against whichever peers are installed."""
+"""Times cupact against the bare driver and against whichever peers are installed.
+
+The status is 1 if a contestant failed, and 2 if nothing could run. A missed target is no failure.
+"""
 
 import argparse
+import json
 import sys
-import warnings
-from itertools import chain
+import time
 from pathlib import Path
 
-from contestants import CONTESTANTS
-from native import Native
-from timing import measure
+import tables
+from record import Run
+
+
+def _positive(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("build", type=Path, help="a build folder that has the Python module")
+    add("--only", action="append", metavar="TEXT", help="a part of a section or title; may repeat")
+    add("--skip", action="append", metavar="TEXT", default=[], help="the same, to leave out")
+    add("--list", action="store_true", help="only print the sections and titles")
+    add("--rounds", type=_positive, default=sys.maxsize, metavar="N", help="at most so many")
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--model", action="store_true", help="try it on the model, with at most 200 objects")
+    return parser
+
+
+def _matches(name: str, parts: list[str]) -> bool:
+    return any(" ".join(part.lower().split()) in name.lower() for part in parts)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="a build folder that has the Python module")
-    parser.add_argument("--only", default="", help="a part of the titles to time")
-    parser.add_argument(
-        "--rounds", type=int, default=sys.maxsize, help="at most so many; 2 or more"
-    )
+    parser = _parser()
     options = parser.parse_args()
-    sys.path.insert(0, str(options.build.resolve() / "python"))
-    warnings.simplefilter("ignore", DeprecationWarning)
+    build, began = options.build.resolve(), time.perf_counter()
+    if not (build / "lib/cupact/bench.so").exists():
+        parser.error(f"{build} has no benchmark: build it with -DCUPACT_BUILD_PYTHON=ON")
+    sys.path.insert(0, str(build / "python"))
+    try:
+        import session
+    except ImportError as error:
+        parser.error(f"is {build} built for {sys.executable}? {error}")
 
-    import contests
-    import cupact
+    names = {f"{contest.section} / {contest.title}": contest for contest in session.CONTESTS}
+    chosen = {
+        name: contest
+        for name, contest in names.items()
+        if _matches(name, options.only or [""]) and not _matches(name, options.skip)
+    }
+    if not chosen:
+        parser.error("no title is left; --list without --only and --skip shows them all")
+    if options.list:
+        print(*chosen, sep="\n")
+        return
 
-    native = Native(options.build.resolve())
-    contestants = {}
-    for name, contestant in CONTESTANTS.items():
-        with contests.leaving_out(name):
-            contestants[name] = contestant()
+    most_objects = 200 if options.model else 100_000
+    settings = session.Settings(build, options.model, options.rounds, most_objects)
+    run: Run | None = None
+    try:
+        for contest, outcome, machine in session.run(list(chosen.values()), settings):
+            if not run:
+                run = Run(format=1, machine=machine, seconds=0, contests={})
+                print(tables.machine(machine), "", tables.HEAD, sep="\n")
+            run["machine"]["versions"] |= machine["versions"]
+            run["contests"][contest.title] = outcome
+            run["seconds"] = round(time.perf_counter() - began, 1)
+            for line in tables.rows(contest.title, outcome):
+                print(line, flush=True)
+            if options.json:  # After each, so that a run that is cut short leaves what it had.
+                options.json.write_text(json.dumps(run, indent=1) + "\n")
+    except session.CannotStart as cause:
+        parser.exit(2, f"{parser.prog}: {cause}. Without a GPU, --model tries it on the model.\n")
+    except OSError as cause:
+        parser.exit(2, f"{parser.prog}: {cause}\n")
+    assert run
+    sys.exit(_conclude(run))
 
-    def settle() -> None:
-        native.settle()
-        cupact.drain()
 
-    print(f"Python {sys.version.split()[0]}{sys.abiflags}, driver {cupact.driver_version()}\n")
-    print("| Work | By | µs | Spread | Ratio | Overhead |\n|---|---|--:|--:|--:|--:|")
-    everything = chain(
-        contests.from_c(native), contests.from_python(native, contestants), [contests.imports()]
-    )
-    for contest in everything:
-        if options.only.lower() not in contest.title.lower():
-            continue
-        figures = measure(contest, max(2, min(contest.rounds, options.rounds)), settle)
-        for row, (name, figure) in enumerate(figures.items()):
-            cells = f"{figure.microseconds:.2f} | {figure.spread:.2f} | "
-            cells += f"{figure.ratio:.2f} | {figure.overhead:+.2f}" if row else "|"
-            print(f"| {'' if row else contest.title} | {name} | {cells} |", flush=True)
+def _conclude(run: Run) -> int:
+    absent = {
+        f"Left out {title if name == 'all' else name}: {reason}": None
+        for title, outcome in run["contests"].items()
+        for name, reason in outcome["absent"].items()
+    }
+    failed = [
+        f"FAILED {title}, {name}: {reason}"
+        for title, outcome in run["contests"].items()
+        for name, reason in outcome["failed"].items()
+    ]
+    print("", *absent, *failed, f"{run['seconds']} s on {tables.machine(run['machine'])}", sep="\n")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

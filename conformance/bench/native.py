@@ -1,43 +1,56 @@
-"""The empty kernels that everyone launches, and the loops of native.c."""
+"""The loops that are written in C."""
 
 import ctypes
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-from timing import Loop
+import kernels
+from timing import Loop, Trial
 
-_TYPES = [("float*", "u64"), ("const float*", "u64"), ("float", "f32"), ("int", "u32")]
-
-
-def name(arguments: int) -> str:
-    return f"takes_{arguments}"
+_StepReport = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_double)
 
 
-def signature(arguments: int) -> str:
-    return ", ".join(_TYPES[i % 4][0] for i in range(arguments))
+class Target:
+    """A kernel and a stream, for the bare driver and for cupact's C runtime."""
 
+    def __init__(self, library: str, arguments: int, stream: int, first: "Target | None") -> None:
+        self._library, self._with_gil = ctypes.CDLL(library), ctypes.PyDLL(library)
+        self._library.describe_target.restype = ctypes.c_void_p
+        self._library.run.restype = ctypes.c_char_p
+        parts = kernels.ptx, kernels.name, kernels.signature
+        self._texts = [part(arguments).encode() for part in parts]
+        described = self._library.describe_target(
+            *self._texts, ctypes.c_void_p(stream), first and first._address
+        )
+        self._address: ctypes.c_void_p = ctypes.c_void_p(described)
+        self.loop("set_up")(1)
 
-def _entry(arguments: int) -> str:
-    parameters = ",\n".join(f".param .{_TYPES[i % 4][1]} p{i}" for i in range(arguments))
-    return f".visible .entry {name(arguments)}(\n{parameters}\n)\n{{\nret;\n}}\n"
+    def loop(self, name: str) -> Loop:
+        return partial(self._run, self._library[name], _StepReport(lambda *_: None))
 
+    def steps(self, name: str, count: int) -> Trial:
+        """For a loop that times its own steps."""
+        times: dict[str, float] = {}
+        report = _StepReport(lambda step, time: times.update({step.decode(): time / count * 1e6}))
 
-PTX = ".version 8.4\n.target sm_75\n.address_size 64\n" + "".join(map(_entry, (0, 4, 16, 512)))
+        def trial() -> dict[str, float]:
+            self._run(self._library[name], report, count)
+            return dict(times)
 
+        return trial
 
-class Native:
-    def __init__(self, build: Path) -> None:
-        self._library = ctypes.CDLL(str(build / "lib/cupact/bench.so"))
-        self._library.target_create.restype = ctypes.c_void_p
-        self._library.start(PTX.encode(), ctypes.c_size_t(len(PTX)))
+    def loop_with_gil(self, name: str, *objects: object) -> Loop:
+        function = self._with_gil[name]
+        function.restype = None
+        return partial(function, *map(ctypes.py_object, objects))
 
-    def settle(self) -> None:
-        self._library.settle()
+    def builtin(self, maker: str) -> Callable[..., object]:
+        function = self._with_gil[maker]
+        function.restype = ctypes.py_object
+        made: Callable[..., object] = function(self._address)
+        return made
 
-    def target(self, arguments: int, stream: int | None = None) -> int:
-        """With no stream, it has one of its own."""
-        names = name(arguments).encode(), signature(arguments).encode()
-        return int(self._library.target_create(*names, ctypes.c_void_p(stream)))
-
-    def loop(self, function: str, target: int) -> Loop:
-        return partial(self._library[function], ctypes.c_void_p(target))
+    def _run(self, loop: Any, report: Any, count: int) -> None:
+        if failure := self._library.run(loop, self._address, count, report):
+            raise RuntimeError(failure.decode(errors="replace"))

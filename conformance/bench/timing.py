@@ -1,35 +1,16 @@
-"""Times contestants in turn, in one process, since absolute times move between processes."""
+"""Ways to time one contestant once."""
 
-import statistics
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import timeit
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 
 # Does that many operations.
 Loop = Callable[[int], object]
-
-
-@dataclass(frozen=True)
-class Contest:
-    """The first contestant is the baseline."""
-
-    title: str
-    loops: dict[str, Loop]
-    # Below the length of the driver's queue, so that no launch waits for the GPU.
-    count: int = 400
-    rounds: int = 100
-
-
-@dataclass(frozen=True)
-class Figure:
-    """Medians over the rounds. Ratio and overhead compare each round with its own baseline."""
-
-    microseconds: float
-    spread: float
-    ratio: float
-    overhead: float
+# Gives the microseconds for one operation of each step. A lone step has an empty name.
+Trial = Callable[[], dict[str, float]]
 
 
 def calls(function: Callable[..., object], *args: object) -> Loop:
@@ -40,39 +21,63 @@ def calls(function: Callable[..., object], *args: object) -> Loop:
     return loop
 
 
-def together(loops: Sequence[Loop]) -> Loop:
-    """Shares the operations among one thread for each loop."""
-
-    def loop(count: int) -> None:
-        threads = [threading.Thread(target=one, args=(count // len(loops),)) for one in loops]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-
-    return loop
+def statement(code: str, **names: object) -> Loop:
+    """Repeats code as a program would write it, with no call around it."""
+    return timeit.Timer(code, globals=names).timeit
 
 
-def measure(contest: Contest, rounds: int, settle: Callable[[], object]) -> dict[str, Figure]:
-    times: dict[str, list[float]] = {name: [] for name in contest.loops}
-    order = list(contest.loops)
-    for _ in range(rounds + 1):
-        order.append(order.pop(0))
-        for name in order:
-            settle()
+def timed(loop: Loop, count: int = 400) -> Trial:
+    """The default is below the length of the driver's queue, so no launch waits for the GPU."""
+
+    def trial() -> dict[str, float]:
+        start = time.perf_counter()
+        loop(count)
+        return {"": (time.perf_counter() - start) / count * 1e6}
+
+    return trial
+
+
+def stepped(steps: Callable[[], Iterator[str]], count: int) -> Trial:
+    """Each name that is yielded ends a step. A step with an empty name is not timed."""
+
+    def trial() -> dict[str, float]:
+        times, running = {}, steps()
+        start = time.perf_counter()
+        for step in running:
+            end = time.perf_counter()
+            if step:
+                times[step] = (end - start) / count * 1e6
             start = time.perf_counter()
-            contest.loops[name](contest.count)
-            times[name].append((time.perf_counter() - start) / contest.count * 1e6)
-    baseline = next(iter(times.values()))[1:]
-    return {name: _figure(own[1:], baseline) for name, own in times.items()}
+        return times
+
+    return trial
 
 
-def _figure(own: list[float], baseline: list[float]) -> Figure:
-    low, median, high = statistics.quantiles(own, method="inclusive")
-    pairs = list(zip(own, baseline, strict=True))
-    return Figure(
-        median,
-        high - low,
-        statistics.median(mine / base for mine, base in pairs),
-        statistics.median(mine - base for mine, base in pairs),
-    )
+def together(teams: Mapping[str, Sequence[Loop]], seconds: float, batch: int) -> Trial:
+    """Gives each loop a thread. All are warm before the clock starts, and stop at one time."""
+    loops = [(step, loop) for step, team in teams.items() for loop in team]
+
+    def trial() -> dict[str, float]:
+        began: list[float] = []
+        gate = threading.Barrier(len(loops), lambda: began.append(time.perf_counter()))
+
+        def work(loop: Loop) -> tuple[int, float]:
+            try:
+                loop(batch)
+            finally:
+                gate.wait()
+            done, elapsed = 0, 0.0
+            while elapsed < seconds:
+                loop(batch)
+                done, elapsed = done + batch, time.perf_counter() - began[0]
+            return done, elapsed
+
+        with ThreadPoolExecutor(len(loops)) as pool:
+            futures = [(step, pool.submit(work, loop)) for step, loop in loops]
+        times = {}
+        for step in teams:
+            done, elapsed = zip(*(f.result() for own, f in futures if own == step), strict=True)
+            times[step] = max(elapsed) / sum(done) * 1e6
+        return times
+
+    return trial

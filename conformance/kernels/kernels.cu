@@ -3,8 +3,6 @@
 
 #ifdef __CUDACC__
 #include "gpu.cuh"
-#else
-#include "cpu.h"
 #endif
 
 __device__ int suite_global = 42;

@@ -31,9 +31,12 @@ template <class... T> std::index_sequence_for<T...> indices_of(void (*)(T...)) {
 
 #define BODY(name, signature) {#name, body_of<suite::name>(suite::name, indices_of(suite::name))},
 const auto &bodies = *new std::map<std::string, Body>{SUITE_KERNELS(BODY)};
+const Body &empty_body = *new Body{{}, [](const Parameter *, const unsigned char *) {}};
 } // namespace
 
 const Body *find_body(const std::string &name, const std::vector<Parameter> &parameters) {
+    if (name.starts_with("cupact_empty_"))
+        return &empty_body;
     auto found = bodies.find(name);
     bool fits = found != bodies.end() &&
                 std::equal(parameters.begin(), parameters.end(), found->second.sizes.begin(),

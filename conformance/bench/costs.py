@@ -1,0 +1,75 @@
+"""The profile: what each thing that a careful launch needs costs by itself."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from contest import Contest, Entries
+from launches import Loops, entered, from_c
+from record import BARE
+from timing import statement
+from world import World
+
+_COUNT = 1000
+_LAUNCHES = {
+    "as one buffer, through cuLaunchKernelEx": "packed_launches",
+    "after asking for the context and the capture": "asking_launches",
+    "with an event recorded after it": "fenced_launches",
+    "after waiting for another stream": "ordered_launches",
+}
+
+
+def _driver(world: World) -> Entries:
+    return {BARE: lambda: world.target().steps("driver_calls", 400)}
+
+
+def _statements(codes: list[str], names: Mapping[str, object]) -> Loops:
+    return {f"`{code}`": partial(statement, code, **names) for code in codes}
+
+
+def _interpreter(world: World) -> Entries:
+    names = {"builtin": world.target().builtin("empty_function"), "y": 1, "x": 2, "a": 2.0, "n": 1}
+    gil = {"release and retake the GIL": lambda: world.target().loop_with_gil("release_and_retake")}
+    return entered({**_statements(["pass", "builtin(y, x, a, n)"], names), **gil}, _COUNT)
+
+
+def _pytorch(world: World) -> Entries:
+    y = world.tensors()[0]
+    codes = ["y.data_ptr()", "y.untyped_storage()", "storage.nbytes()", "y.__dlpack__(stream=-1)"]
+    in_table = {
+        "exchange table: a view": "export_views",
+        "exchange table: an owned tensor, dropped": "export_and_drop",
+        "exchange table: the current stream": "ask_for_streams",
+    }
+    table, loop = type(y).__dlpack_c_exchange_api__, world.target().loop_with_gil
+    loops = {name: partial(loop, function, table, y) for name, function in in_table.items()}
+    return entered(
+        {**loops, **_statements(codes, {"y": y, "storage": y.untyped_storage()})}, _COUNT
+    )
+
+
+def _cupy(world: World) -> Entries:
+    y = world.cupy_arrays()[0]
+    import cupy
+
+    codes = [
+        "y.data.ptr",
+        "y.data.device_id",
+        "y.data.mem.size",
+        "y.dtype",
+        "y.size",
+        "y._c_contiguous",
+        "get_current_stream(0).ptr",
+        "y.__dlpack__(stream=-1)",
+        "y.__cuda_array_interface__",
+    ]
+    names = {"y": y, "get_current_stream": cupy.cuda.get_current_stream}
+    return entered(_statements(codes, names), _COUNT)
+
+
+def contests() -> Iterator[Contest]:
+    yield Contest("Profile", "A bare launch", partial(from_c, arguments=4, names=_LAUNCHES))
+    cost = partial(Contest, "Profile", rounds=20, seconds=0.2, compared=False)
+    yield cost("Driver calls", _driver)
+    yield cost("The interpreter", _interpreter)
+    yield cost("Reading a PyTorch tensor", _pytorch)
+    yield cost("Reading a CuPy array", _cupy)

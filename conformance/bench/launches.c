@@ -1,0 +1,79 @@
+/* Launches from C, and the driver calls that a careful launch is made of. */
+#include "native.h"
+
+LOOP(bare_launches) {
+    CHECK(cuCtxSetCurrent(to->context));
+    EACH(bare_launch(to));
+}
+
+LOOP(checked_launches) {
+    EACH(cupact_launch(to->kernel, &one_thread, to->stream, to->addresses, to->count));
+}
+
+LOOP(keeping_launches) {
+    EACH(cupact_launch(to->kernel, &one_thread, to->stream, to->kept, to->count));
+}
+
+LOOP(keeping_large_launches) {
+    static cupact_buffer *large[2];
+    cupact_arg args[16];
+    for (size_t i = 0; i < 2 && !large[1]; i++)
+        CHECK(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1 << 20, &large[i]));
+    for (size_t i = 0; i < 16; i++)
+        args[i] = i % 4 < 2 ? cupact_arg_buffer(large[i % 4]) : to->kept[i];
+    EACH(cupact_launch(to->kernel, &one_thread, to->stream, args, to->count));
+}
+
+LOOP(asking_launches) {
+    CUcontext context = NULL;
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    EACH(cuCtxGetCurrent(&context) || cuStreamIsCapturing(to->handle, &status) || bare_launch(to));
+}
+
+LOOP(packed_launches) {
+    struct {
+        CUdeviceptr y, x;
+        float a;
+        int n;
+    } packed = {address_of(to->buffers[0]), address_of(to->buffers[1]), 2, 1};
+    size_t bytes = sizeof packed;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                     CU_LAUNCH_PARAM_END};
+    CUlaunchConfig config = {1, 1, 1, 1, 1, 1, 0, to->handle, NULL, 0};
+    EACH(cuLaunchKernelEx(&config, to->function, NULL, extra));
+}
+
+static CUevent fence(void) {
+    static CUevent event;
+    if (!event)
+        CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    return event;
+}
+
+LOOP(fenced_launches) {
+    EACH(bare_launch(to) || cuEventRecord(fence(), to->handle));
+}
+
+LOOP(ordered_launches) {
+    static CUstream producer;
+    if (!producer)
+        CHECK(cuStreamCreate(&producer, CU_STREAM_NON_BLOCKING));
+    EACH(cuEventRecord(fence(), producer) || cuStreamWaitEvent(to->handle, fence(), 0) ||
+         bare_launch(to));
+}
+
+LOOP(driver_calls) {
+    CUcontext context = NULL;
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    STEP("cuCtxGetCurrent", cuCtxGetCurrent(&context));
+    STEP("cuStreamIsCapturing", cuStreamIsCapturing(to->handle, &status));
+    STEP("push and pop a context", cuCtxPushCurrent(context) || cuCtxPopCurrent(&context));
+    for (int i = 0; i < 2 * count; i++)
+        CHECK(cuThreadExchangeStreamCaptureMode(&mode));
+    lap("change and restore the capture mode");
+    STEP("cuEventRecord", cuEventRecord(fence(), to->handle));
+    CHECK(cuEventSynchronize(fence()));
+    lap("");
+    STEP("cuEventQuery", cuEventQuery(fence()));
+}
