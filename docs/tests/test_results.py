@@ -1,4 +1,4 @@
-"""The README's table, and what the site reads from the source tree."""
+"""The README's table and example, and what the site reads from the source tree."""
 
 import json
 import subprocess
@@ -22,6 +22,10 @@ class ThisCheckout(unittest.TestCase):
     def test_the_readme_has_the_stored_results(self):
         done = update_readme("--check")
         self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_the_readme_has_the_example_that_is_run(self):
+        example = (checkout.ROOT / "docs/examples/first_launch.py").read_text()
+        self.assertIn(f"```python\n{example}```", (checkout.ROOT / "README.md").read_text())
 
     def test_the_site_finds_the_cases_that_the_suite_has(self):
         tree = checkout.read()
