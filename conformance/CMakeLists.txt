@@ -20,9 +20,10 @@ add_subdirectory(kernels)
 add_subdirectory(model)
 add_subdirectory(adapters)
 
-file(GLOB support_sources CONFIGURE_DEPENDS cases/support/*.c observer/*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS cases/harness/*.c cases/fixtures/*.c observer/*.c)
 add_library(cupact_case_support OBJECT ${support_sources})
-target_include_directories(cupact_case_support PUBLIC cases/support kernels model observer)
+target_include_directories(cupact_case_support PUBLIC
+  cases cases/fixtures cases/harness kernels model observer)
 target_link_libraries(cupact_case_support PUBLIC
   cupact_adapter_header cupact_cuda_headers cupact_kernels cupact_model
   Threads::Threads ${CMAKE_DL_LIBS} m)
@@ -44,9 +45,15 @@ endfunction()
 
 file(GLOB case_sources CONFIGURE_DEPENDS cases/*.c)
 cupact_add_cases(cupact_cases ${CUPACT_SUITE_BUILD_DIR} ${case_sources})
-target_include_directories(cupact_cases INTERFACE cases/support include)
+target_include_directories(cupact_cases INTERFACE cases/harness include)
 target_link_options(cupact_cases INTERFACE "-Wl,-rpath-link,$<TARGET_FILE_DIR:cupact_model>")
 install(TARGETS cupact_cases LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
 
 add_subdirectory(runner)
 add_subdirectory(adapters/bridge)
+
+if(CUPACT_BUILD_TESTS)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME dependencies COMMAND Python::Interpreter -B -m unittest test_dependencies
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+endif()

@@ -1,4 +1,4 @@
-file(GLOB reference_sources CONFIGURE_DEPENDS reference*.c)
+file(GLOB reference_sources CONFIGURE_DEPENDS reference/*.c)
 add_library(cupact_reference_adapter MODULE ${reference_sources})
 target_link_libraries(cupact_reference_adapter PRIVATE cupact cupact_adapter_header Threads::Threads)
 set_target_properties(cupact_reference_adapter PROPERTIES

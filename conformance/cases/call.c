@@ -1,41 +1,9 @@
-/* CALL: host functions and completion callbacks. */
-#include "owner.h"
-
-/* A launch through the library, whose kernel is already loaded. */
-typedef struct errand {
-    conform_object *stream;
-    conform_object *add;
-    int *tally;
-} errand;
-
-static bool launch_errand(void *data) {
-    errand *job = data;
-    return TRY(enqueue, job->stream, KERNEL_WORK(job->add, ARG_ADDRESS(job->tally), ARG_I32(1)));
-}
-
-static errand errand_new(void) {
-    errand job = {new_stream(), kernel("add"), tally_new()};
-    EXPECT(launch_errand(&job), "a launch succeeds", "%s", adapter->last_error());
-    stream_finish(job.stream);
-    return job;
-}
-
-static conform_object *completion_new(conform_object *stream, probe *callback) {
-    conform_object *completion = NULL;
-    DO(on_completion, stream, &callback->payload, &completion);
-    return completion;
-}
-
-/* The two ways to put a callback on a stream. Neither leaves the case a reference. */
-typedef void submit_fn(conform_object *stream, probe *callback);
-
-static void as_host_function(conform_object *stream, probe *callback) {
-    DO(enqueue, stream, HOST_WORK(callback));
-}
-
-static void as_completion(conform_object *stream, probe *callback) {
-    adapter->drop(completion_new(stream, callback));
-}
+/* CALL-1 to CALL-5: host functions and completion callbacks. */
+#include "adder.h"
+#include "attempt.h"
+#include "callbacks.h"
+#include "case.h"
+#include "graphs.h"
 
 typedef struct turn {
     int *tally;
@@ -147,32 +115,37 @@ static void refused_in_host_function(conform_object *stream, bool (*call)(void *
     stream_finish(stream);
 }
 
-static bool wait_for_stream(void *stream) {
+static bool try_launch(void *an_adder) {
+    const adder *counter = an_adder;
+    return TRY(enqueue, counter->stream, ADDER_WORK(counter));
+}
+
+static bool try_stream_wait(void *stream) {
     return TRY(stream_wait, stream);
 }
 
-static bool wait_for_device(void *unused) {
+static bool try_device_wait(void *unused) {
     (void)unused;
     return TRY(device_wait, 0);
 }
 
 CASE("CALL-3.1", FORCED, "A launch or a wait in a host function is a named error") {
-    errand job = errand_new();
+    adder *counter = adder_warm();
     variant("a launch");
-    refused_in_host_function(job.stream, launch_errand, &job);
-    EXPECT(tally_read(job.tally) == 2, "the refused kernel does not run", "it ran");
+    refused_in_host_function(counter->stream, try_launch, counter);
+    EXPECT(tally_read(counter->count) == 1, "the refused kernel does not run", "it ran");
     variant("a wait for its stream");
-    refused_in_host_function(job.stream, wait_for_stream, job.stream);
+    refused_in_host_function(counter->stream, try_stream_wait, counter->stream);
     variant("a wait for the device");
-    refused_in_host_function(job.stream, wait_for_device, NULL);
+    refused_in_host_function(counter->stream, try_device_wait, NULL);
 }
 
 CASE("CALL-3.2", FORCED, "A launch from a graph's host node is a named error") {
-    errand job = errand_new();
-    attempt inside = {.call = launch_errand, .data = &job};
+    adder *counter = adder_warm();
+    attempt inside = {.call = try_launch, .data = counter};
     owner *node = owner_new(OWNED_CALLBACK);
     node->work = *HOST_WORK(node->life = probe_attempting(&inside));
-    DO(enqueue, job.stream, GRAPH_WORK(executable_of(graph_owning(node, NULL))));
+    DO(enqueue, counter->stream, GRAPH_WORK(executable_of(graph_owning(node, NULL))));
     expect_attempt_refused(&inside, NAMES_HOST_FUNCTION);
 }
 
@@ -216,27 +189,23 @@ CASE("CALL-4.3", FORCED, "A graph dropped in a host function is freed") {
 }
 
 static bool launch_and_wait(void *data) {
-    return launch_errand(data) && wait_for_stream(((errand *)data)->stream);
+    return try_launch(data) && try_stream_wait(((adder *)data)->stream);
 }
 
 CASE("CALL-5.1", FORCED, "A completion callback may launch on its own stream, and wait for it") {
-    errand job = errand_new();
-    attempt inside = {.call = launch_and_wait, .data = &job};
-    as_completion(job.stream, probe_attempting(&inside));
+    adder *counter = adder_warm();
+    attempt inside = {.call = launch_and_wait, .data = counter};
+    as_completion(counter->stream, probe_attempting(&inside));
     AWAIT(&inside.done, 1, "the callback's calls return");
     EXPECT(inside.succeeded, "the callback's calls succeed", "%s", inside.error);
-    EXPECT(tally_read(job.tally) == 2, "the callback's kernel runs", "it did not");
-}
-
-static bool wait_for_completion(void *completion) {
-    return TRY(completion_wait, *(conform_object **)completion);
+    EXPECT(tally_read(counter->count) == 1, "the callback's kernel runs", "it did not");
 }
 
 CASE("CALL-5.2", FORCED, "Waiting for an unfinished completion inside another is a named error") {
     conform_object *stream = new_stream();
     DO(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
     _Atomic(conform_object *) later = NULL;
-    attempt inside = {.call = wait_for_completion, .data = (void *)&later};
+    attempt inside = {.call = try_completion_wait, .data = (void *)&later};
     latch *second = latch_new();
     latch *first = stream_stall(stream);
     as_completion(stream, probe_attempting(&inside));
@@ -273,124 +242,4 @@ CASE("CALL-5.4", FORCED, "A stalled stream delays no other stream's cleanup") {
     stream_finish(replay_stream());
     expect_owner_gone(early, "after its launch, while another stream is stalled");
     latch_open(gate);
-}
-
-static int fail_run(probe *self, const char *text) {
-    (void)self, (void)text;
-    return 1;
-}
-
-static void expect_quiet(probe *reports, probe *healthy) {
-    AWAIT(&healthy->runs, 1, "a callback runs");
-    EXPECT(reports->started == 0, "no report before the failure", "one came");
-}
-
-static void expect_stream_goes_on(conform_object *stream, submit_fn *submit, int *tally) {
-    probe *next = probe_new(NULL, NULL);
-    tally_raise(tally, raw_stream(stream));
-    submit(stream, next);
-    tally_await(tally, 1, "the stream goes on after the failure");
-    AWAIT(&next->runs, 1, "the next callback runs after the failure");
-}
-
-static void failure_is_reported(submit_fn *submit) {
-    conform_object *stream = new_stream();
-    int *tally = tally_new();
-    probe *reports = reports_catch();
-    probe *healthy = probe_new(NULL, NULL);
-    submit(stream, healthy);
-    expect_quiet(reports, healthy);
-    submit(stream, probe_new(fail_run, NULL));
-    expect_stream_goes_on(stream, submit, tally);
-    AWAIT(&reports->runs, 1, "the failure is reported");
-}
-
-CASE("CALL-6.1", FORCED, "A host function's failure is reported, and its stream goes on") {
-    failure_is_reported(as_host_function);
-}
-
-CASE("CALL-6.2", FORCED, "A completion callback's failure is reported, and others go on") {
-    conform_object *stream = new_stream();
-    int *tally = tally_new();
-    probe *reports = reports_catch();
-    probe *healthy = probe_new(NULL, NULL);
-    as_completion(stream, healthy);
-    expect_quiet(reports, healthy);
-    conform_object *failing = completion_new(stream, probe_new(fail_run, NULL));
-    expect_stream_goes_on(stream, as_completion, tally);
-    /* A future that holds the failure reports it too. */
-    if (!adapter->completion_wait || TRY(completion_wait, failing))
-        AWAIT(&reports->runs, 1, "the failure is reported");
-}
-
-static void as_host_node(conform_object *stream, probe *callback) {
-    owner node = {.kind = OWNED_CALLBACK, .work = *HOST_WORK(callback), .life = callback};
-    DO(enqueue, stream, GRAPH_WORK(executable_of(graph_owning(&node, NULL))));
-}
-
-CASE("CALL-6.3", FORCED, "A host node's failure is reported, and its stream goes on") {
-    failure_is_reported(as_host_node);
-}
-
-CASE("CALL-6.4", FORCED, "A listener's failure is reported, and other listeners go on") {
-    source_require(CONFORM_LOG);
-    probe *reports = reports_catch();
-    probe *before = probe_new(NULL, NULL);
-    probe *after = probe_new(NULL, NULL);
-    listener_new(CONFORM_LOG, before);
-    source_fire(CONFORM_LOG);
-    expect_quiet(reports, before);
-    listener_new(CONFORM_LOG, probe_new(fail_run, NULL));
-    listener_new(CONFORM_LOG, after);
-    source_fire(CONFORM_LOG);
-    AWAIT(&before->runs, 2, "an older listener gets the event");
-    AWAIT(&after->runs, 1, "a newer listener gets the event");
-    AWAIT(&reports->runs, 1, "the failure is reported");
-}
-
-/* What is enqueued next is pending when the GPU faults, which it does once the latch opens. */
-static latch *prepare_fault(conform_object *stream) {
-    raw_kernel("fault");
-    latch *gate = stream_stall(stream);
-    cause_fault(raw_stream(stream));
-    return gate;
-}
-
-static int count_errors(probe *self, const char *text) {
-    *(atomic_int *)self->data += text != NULL;
-    return 0;
-}
-
-CASE("CALL-7.1", FAULTS_GPU, "After a GPU fault, completions get the error and are released") {
-    static atomic_int errors;
-    conform_object *stream = new_stream();
-    probe *callbacks[] = {probe_new(count_errors, &errors), probe_new(count_errors, &errors),
-                          probe_new(count_errors, &errors)};
-    as_completion(stream, callbacks[0]);
-    AWAIT(&callbacks[0]->runs, 1, "a completion runs");
-    EXPECT(errors == 0, "no error before the fault", "the callback got one");
-    latch *gate = prepare_fault(stream);
-    as_completion(stream, callbacks[1]);
-    conform_object *last = completion_new(stream, callbacks[2]);
-    attempt wait = {.call = wait_for_completion, .data = (void *)&last};
-    task *waiter = adapter->completion_wait ? task_start(attempt_make, &wait) : NULL;
-    latch_open(gate);
-    AWAIT(&errors, 2, "both pending completions get the error");
-    if (waiter)
-        task_join(waiter, "the wait for a completion ends after the fault");
-    adapter->drop(last);
-    expect_all_released(callbacks, 3, "after the fault");
-}
-
-CASE("CALL-7.2", FAULTS_GPU, "After a GPU fault, a pending host function's data is released") {
-    conform_object *stream = new_stream();
-    probe *control = probe_new(NULL, NULL);
-    as_host_function(stream, control);
-    stream_finish(stream);
-    PREMISE(is_released_with_help(control), "callbacks that are released (CALL-2)");
-    probe *pending = probe_new(NULL, NULL);
-    latch *gate = prepare_fault(stream);
-    as_host_function(stream, pending);
-    latch_open(gate);
-    expect_released(pending, "after the fault");
 }

@@ -1,49 +1,7 @@
-/* CLEAN-1 to CLEAN-5 and CLEAN-8: where and when finalizers run. */
-#include "owner.h"
-
-typedef enum ending {
-    DROPPED,
-    DROPPED_ON_MAIN,
-    IN_FLIGHT, /* The last reference goes with a launch, on a thread of the driver's choice. */
-} ending;
-
-/* A graph or an executable whose end makes deferred cleanup due. */
-typedef struct doomed {
-    owner *kept;
-    probe *life;
-    conform_object *holder;
-    ending end;
-} doomed;
-
-static doomed doomed_with(owner_kind kind, ending end) {
-    require_graphs_release(kind);
-    owner *kept = owner_new(kind);
-    conform_object *graph = graph_owning(kept, NULL);
-    return (doomed){kept, kept->life, end == IN_FLIGHT ? executable_owning(kept, graph) : graph,
-                    end};
-}
-
-static doomed doomed_new(ending end, void (*finalizer)(probe *self), void *data) {
-    doomed it = doomed_with(OWNED_CALLBACK, end);
-    it.life->on_release = finalizer;
-    it.life->data = data;
-    return it;
-}
-
-static void drop_holder(void *it) {
-    adapter->drop(((doomed *)it)->holder);
-}
-
-static void doomed_end(doomed *it) {
-    if (it->end == DROPPED) {
-        drop_holder(it);
-    } else if (it->end == DROPPED_ON_MAIN) {
-        main_call(drop_holder, it);
-    } else {
-        latch_open(drop_keeping_in_flight(it->holder, it->life));
-        stream_finish(replay_stream());
-    }
-}
+/* CLEAN-1, CLEAN-2 and CLEAN-8: where finalizers run, and waiting for them. */
+#include "attempt.h"
+#include "case.h"
+#include "doomed.h"
 
 /* The calls inside which an idle graph's destructors may run. */
 #define DESTROY_CALLS                                                                              \
@@ -63,7 +21,7 @@ static void forbid_calls_in_destructor(const observed_call *call, void *unused) 
     if (!call->returning)
         EXPECT(!in_destructor(), "no driver call from a user object's destructor", "%s",
                call->name);
-    if (call_matches(call->name, DESTROY_CALLS))
+    if (is_listed(call->name, DESTROY_CALLS))
         destroying += call->returning ? -1 : 1;
 }
 
@@ -125,25 +83,6 @@ CASE("CLEAN-1.2", FORCED, "A graph's destructor does not free its buffer in the 
     destructor_only_hands_on(OWNED_BUFFER);
 }
 
-static conform_finalizer_thread declared_thread(void) {
-    return adapter->finalizer_thread ? adapter->finalizer_thread() : CONFORM_UNDECLARED;
-}
-
-static bool finalizes_on_main(void) {
-    return declared_thread() == CONFORM_MAIN_THREAD ||
-           declared_thread() == CONFORM_MAIN_THREAD_BY_REQUEST;
-}
-
-static void ask_for_main_thread(void) {
-    if (!finalizes_on_main())
-        DO(finalize_on_main_thread);
-}
-
-static void require_main_thread(probe *self) {
-    (void)self;
-    EXPECT(on_main_thread(), "finalizers run on the main thread", "one ran on another");
-}
-
 /* Its data is the case's thread. */
 static void require_library_thread(probe *self) {
     bool on_callers = on_main_thread() || pthread_equal(*(pthread_t *)self->data, pthread_self());
@@ -188,128 +127,6 @@ CASE("CLEAN-2.3", FORCED, "Finalizers wait for a blocked main thread, also throu
     expect_released(it.life, "after the main thread went on");
 }
 
-/* Takes every free slot of the blocked main thread's queue, and gives their number. */
-static int fill_queue(void) {
-    NEED(host_post);
-    int slots = 0;
-    while (adapter->host_post())
-        if (++slots > 10000)
-            case_unsupported("the host's queue has no bound");
-    return slots;
-}
-
-static void step_host(void *unused) {
-    (void)unused;
-    adapter->host_step();
-}
-
-static void serve_queue(void) {
-    NEED(host_step);
-    main_unblock();
-    for (int i = 0; i < 3; i++)
-        main_call(step_host, NULL);
-}
-
-CASE("CLEAN-3.1", FORCED, "A hundred pending cleanups take one slot of the host's queue") {
-    enum {
-        COUNT = 100
-    };
-    ask_for_main_thread();
-    conform_object *graphs[COUNT];
-    probe *last = NULL;
-    for (int i = 0; i < COUNT; i++) {
-        owner *subject = owner_new(OWNED_CALLBACK);
-        graphs[i] = i ? graph_given(subject) : graph_owning(subject, NULL);
-        last = subject->life;
-    }
-    serve_queue();
-    main_block();
-    int capacity = fill_queue();
-    serve_queue();
-    main_block();
-    for (int i = 0; i < COUNT; i++) {
-        adapter->drop(graphs[i]);
-        /* The pauses let a library that schedules from its own thread see many separate drops. */
-        reaches(&last->releases, 1, GLANCE / COUNT);
-    }
-    int taken = capacity - fill_queue();
-    EXPECT(taken <= 1, "at most one slot taken", "%d of %d", taken, capacity);
-}
-
-/* Makes the finalizer due while the queue is full, and then serves the queue. */
-static void drop_with_queue_full(doomed *it) {
-    serve_queue();
-    main_block();
-    fill_queue();
-    doomed_end(it);
-    reaches(&it->life->releases, 1, GLANCE);
-    serve_queue();
-}
-
-static void full_queue_loses_nothing(ending end) {
-    ask_for_main_thread();
-    doomed stranded = doomed_new(end, require_main_thread, NULL);
-    doomed further = doomed_new(DROPPED, require_main_thread, NULL);
-    drop_with_queue_full(&stranded);
-    doomed_end(&further);
-    AWAIT(&stranded.life->releases, 1, "the cleanup runs after one further release");
-    AWAIT(&further.life->releases, 1, "later cleanup runs too");
-}
-
-CASE("CLEAN-4.1", FORCED, "Cleanup that meets a full host queue is neither lost nor moved") {
-    variant("a drop");
-    full_queue_loses_nothing(DROPPED);
-    variant("the end of a launch");
-    full_queue_loses_nothing(IN_FLIGHT);
-}
-
-#define UNAIDED "cleanup runs with no further call"
-
-CASE("CLEAN-5.1", FORCED, "A graph's owners are released after its launch, with no further call") {
-    doomed it = doomed_new(IN_FLIGHT, NULL, NULL);
-    doomed_end(&it);
-    AWAIT(&it.life->releases, 1, UNAIDED);
-}
-
-static void launch_releases_unaided(owner_kind kind) {
-    owner *subject = owner_new(kind);
-    latch *gate = stream_stall(replay_stream());
-    DO(enqueue, replay_stream(), &subject->work);
-    owner_hand_over(subject);
-    latch_open(gate);
-    if (reaches(&subject->life->releases, 1, PATIENCE))
-        return;
-    PREMISE(is_released_with_help(subject->life), "work that is released at all (CALL-2)");
-    case_fail(UNAIDED, "it ran only after one");
-}
-
-CASE("CLEAN-5.2", FORCED, "A launch's array is released after it, with no further call") {
-    launch_releases_unaided(OWNED_ARRAY);
-}
-
-CASE("CLEAN-5.3", FORCED, "A host function's data is released after it, with no further call") {
-    launch_releases_unaided(OWNED_CALLBACK);
-}
-
-CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
-    doomed it = doomed_new(DROPPED, NULL, NULL);
-    main_block();
-    doomed_end(&it);
-    if (declared_thread() == CONFORM_MAIN_THREAD_BY_REQUEST) {
-        case_note("bound to the main thread by request, so cleanup has only to follow it");
-        main_unblock();
-    }
-    AWAIT(&it.life->releases, 1, "cleanup runs without the main thread");
-}
-
-CASE("CLEAN-5.5", FORCED, "Cleanup that met a full host queue runs with no further call") {
-    if (adapter->finalize_on_main_thread)
-        ask_for_main_thread();
-    doomed it = doomed_new(DROPPED, NULL, NULL);
-    drop_with_queue_full(&it);
-    AWAIT(&it.life->releases, 1, UNAIDED);
-}
-
 static bool drain(void *unused) {
     (void)unused;
     return TRY(drain);
@@ -349,7 +166,7 @@ static void drain_waits(int count) {
     conform_object *buffers[DUE];
     for (int i = 1; i < count; i++)
         buffers[i] = owned_buffer(due.lives[i] = probe_new(NULL, NULL));
-    task_start(drop_holder, &held);
+    task_start(doomed_drop, &held);
     PREMISE(reaches(&due.begun, 1, PATIENCE), "cleanup that starts by itself (CLEAN-5)");
     for (int i = 1; i < count; i++)
         adapter->drop(buffers[i]);

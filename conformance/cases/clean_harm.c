@@ -2,7 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "owner.h"
+#include "callbacks.h"
+#include "case.h"
+#include "graphs.h"
 
 typedef enum litter_kind {
     DEVICE_BUFFERS,
@@ -41,7 +43,7 @@ static void litter_use(const litter *it) {
 static litter litter_new(litter_kind kind) {
     litter it = {.kind = kind, .stream = new_stream(), .out = mapped(sizeof(void *))};
     if (kind == CODE) {
-        DO(library_load, suite_ptx(), &it.objects[it.count++]);
+        it.objects[it.count++] = own_library();
         it.echo = it.objects[it.count++] = kernel_from(it.objects[0], "echo_pointer");
     } else {
         it.echo = kernel("echo_pointer");

@@ -1,5 +1,6 @@
 /* DRIVER-1 and DRIVER-2: which calls wait, and whom they hold up. */
-#include "driver_fixture.h"
+#include "case.h"
+#include "errand.h"
 
 static void expect_wait_for_host_function(const errand *kind) {
     errand *job = errand_prepare(kind);
@@ -49,7 +50,7 @@ static void make_calls_that_return(void *executable) {
     CU(cuMemAlloc(&address, 256));
     CU(cuMemAllocAsync(&address, 256, stream));
     CU(cuMemFreeAsync(address, stream));
-    fresh_library();
+    raw_library();
     CU(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
     CU(cuEventDestroy(event));
     CU(cuGraphCreate(&graph, 0));
@@ -69,7 +70,7 @@ CASE("DRIVER-1.3", FORCED, "Launches, allocations, loads and creations return me
 
 static void expect_stall(const errand *kind) {
     errand *job = errand_prepare(kind), *launch = errand_prepare(&LAUNCH);
-    latch *gate = hold_stream(plain_stream());
+    latch *gate = raw_stall(plain_stream());
     errand_start(job);
     /* A launch can still get in before the call does, so several are tried. */
     for (int tries = 1;; tries++) {
@@ -94,7 +95,7 @@ CASE("DRIVER-2.1", FORCED,
 
 static void expect_stream_wait_stalls_nobody(void) {
     errand *wait = errand_prepare(&SYNCHRONIZE), *launch = errand_prepare(&LAUNCH);
-    latch *gate = hold_stream(wait->subject);
+    latch *gate = raw_stall(wait->subject);
     EXPECT(errand_waits(errand_start(wait)), "the wait lasts", "it returned");
     errand_expect_success(errand_start(launch));
     latch_open(gate);
@@ -103,7 +104,7 @@ static void expect_stream_wait_stalls_nobody(void) {
 
 static void expect_done_beside_kernel(const errand *kind) {
     errand *job = errand_prepare(kind), *launch = errand_prepare(&LAUNCH);
-    latch *gate = hold_stream(plain_stream());
+    latch *gate = raw_stall(plain_stream());
     errand_expect_success(errand_start(job));
     errand_expect_success(errand_start(launch));
     latch_open(gate);

@@ -1,5 +1,7 @@
 /* DRIVER-4 to DRIVER-7: host functions, user objects, logs and notifications. */
-#include "driver_fixture.h"
+#include "callbacks.h"
+#include "case.h"
+#include "errand.h"
 
 static void call_in_host_function(void *data) {
     errand *job = data;
@@ -68,7 +70,7 @@ CASE("DRIVER-5.1", FORCED,
     visit *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     CUstream stream = plain_stream();
-    latch *gate = hold_stream(stream);
+    latch *gate = raw_stall(stream);
     CU(cuGraphLaunch(executable, stream));
     CU(cuGraphExecDestroy(executable));
     EXPECT(!reaches(&destructor->entered, 1, GLANCE), "the launch keeps the object", "released");
@@ -108,7 +110,7 @@ CASE("DRIVER-6.1", FAULTS_GPU,
     static atomic_int status;
     CUstream stream = plain_stream();
     visit *function = visit_new(true);
-    latch *gate = hold_stream(stream);
+    latch *gate = raw_stall(stream);
     cause_fault(stream);
     CU(cuGraphLaunch(executable, stream));
     CU(cuLaunchHostFunc(stream, visit_run, function));
@@ -189,11 +191,6 @@ static void expect_log_past_last_parameter(void) {
     EXPECT_RESULT(RAW(cuFuncGetParamInfo(store, 2, &offset, NULL)), CUDA_ERROR_INVALID_VALUE);
     EXPECT(listener->entered, "the parameter past the last is logged", "it was not");
     CU(stop_listening(NULL));
-}
-
-static void ignore_notification(CUasyncNotificationInfo *info, void *data,
-                                CUasyncCallbackHandle handle) {
-    (void)info, (void)data, (void)handle;
 }
 
 CASE("DRIVER-7.1", FORCED,

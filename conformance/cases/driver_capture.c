@@ -1,5 +1,6 @@
 /* DRIVER-3: what another thread's calls do to a global-mode capture. */
-#include "driver_fixture.h"
+#include "case.h"
+#include "errand.h"
 
 static void expect_beside_capture(errand *job, CUstream stream, bool works) {
     raw_kernel("nothing");
@@ -10,12 +11,6 @@ static void expect_beside_capture(errand *job, CUstream stream, bool works) {
     bool as_expected = works ? !call && !end : call && end == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     EXPECT(as_expected, works ? "the call and the capture succeed" : "both fail",
            "%s gave %d and the capture %d", job->name, (int)call, (int)end);
-}
-
-static CUstream stream_with(unsigned flags) {
-    CUstream stream;
-    CU(cuStreamCreate(&stream, flags));
-    return stream;
 }
 
 static void expect_harmless_if_relaxed(const errand *kind, unsigned stream_flags) {

@@ -2,7 +2,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "driver_fixture.h"
+#include "case.h"
+#include "errand.h"
 
 static void launch_with_buffer(const char *name, void *buffer, size_t bytes,
                                CUlaunchAttribute attribute, CUstream stream) {
@@ -110,14 +111,14 @@ static void expect_bad_ptx_fails_late(void) {
 CASE("DRIVER-11.1", FORCED,
      "Loading is lazy: bad PTX fails late, and a later kernel's load delays new work") {
     expect_bad_ptx_fails_late();
-    CUlibrary library = fresh_library();
+    CUlibrary library = raw_library();
     CUkernel first, later;
     CUfunction function;
     CU(cuLibraryGetKernel(&first, library, "store"));
     CU(cuLibraryGetKernel(&later, library, "add"));
     CU(cuKernelGetFunction(&function, first));
     errand *wait = errand_prepare(&SYNCHRONIZE);
-    latch *gate = hold_stream(plain_stream());
+    latch *gate = raw_stall(plain_stream());
     CU(cuKernelGetFunction(&function, later));
     launch_nothing(wait->subject);
     EXPECT(errand_waits(errand_start(wait)), "another stream's kernel waits", "it ran");
@@ -126,9 +127,7 @@ CASE("DRIVER-11.1", FORCED,
 }
 
 static void require_capability_9(void) {
-    int major;
-    CU(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
-    if (major != 9)
+    if (device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) != 9)
         case_skip("this was measured for compute capability 9 only");
 }
 

@@ -1,4 +1,5 @@
 /* GRAPH-1 to GRAPH-5: what graphs keep. */
+#include "case.h"
 #include "rig.h"
 
 #define GRAPH_KEEPS "the graph keeps what its work uses"

@@ -1,4 +1,5 @@
 /* GRAPH-6 to GRAPH-8: what graphs let go of. */
+#include "case.h"
 #include "rig.h"
 
 static void updates_release(update_fn *update) {

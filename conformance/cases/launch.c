@@ -1,8 +1,8 @@
-/* LAUNCH: what a launch needs from its thread, its order and its errors. The launch_*.c files
- * have the other rules. */
+/* LAUNCH-1 to LAUNCH-4, and LAUNCH-6: a launch's thread, its order and its errors. */
 #include <stdlib.h>
 
 #include "adder.h"
+#include "case.h"
 #include "overlap.h"
 #include "tour.h"
 

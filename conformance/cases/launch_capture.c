@@ -1,5 +1,7 @@
 /* LAUNCH-8: other threads' captures survive. */
 #include "adder.h"
+#include "callbacks.h"
+#include "case.h"
 #include "overlap.h"
 #include "tour.h"
 

@@ -1,5 +1,6 @@
 /* LAUNCH-7: each launch has its own configuration. */
 #include "adder.h"
+#include "case.h"
 #include "overlap.h"
 
 #define PLAIN ((conform_config){.grid = {1, 1, 1}, .block = {1, 1, 1}})

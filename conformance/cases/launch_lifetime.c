@@ -1,5 +1,6 @@
 /* LAUNCH-5: work in flight keeps what it uses. */
 #include "adder.h"
+#include "case.h"
 #include "overlap.h"
 #include "reuse.h"
 

@@ -1,10 +1,10 @@
 /* CUPTI is loaded at run time, so that versions 12 and 13 both serve and a build needs neither. */
 #include "cupti_source.h"
 
+#include <cuda.h>
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
-
-#include "case.h"
 
 enum {
     DRIVER_API_DOMAIN = 1
@@ -36,15 +36,21 @@ static void *load_cupti(void) {
         if (library)
             return library;
     }
-    case_skip("the observer needs CUPTI: set CUPACT_CUPTI to libcupti's path (%s)", dlerror());
+    return NULL;
 }
 
-void cupti_observe(void (*hook)(const char *name, bool returning)) {
+static char obstacle[1024];
+#define OBSTACLE(...) (snprintf(obstacle, sizeof obstacle, __VA_ARGS__), obstacle)
+
+const char *cupti_observe(void (*hook)(const char *name, bool returning)) {
     void *library = load_cupti();
+    if (!library)
+        return OBSTACLE("the observer needs CUPTI: set CUPACT_CUPTI to libcupti's path (%s)",
+                        dlerror());
     subscribe_fn *subscribe = (subscribe_fn *)dlsym(library, "cuptiSubscribe");
     enable_domain_fn *enable_domain = (enable_domain_fn *)dlsym(library, "cuptiEnableDomain");
     if (!subscribe || !enable_domain)
-        case_skip("the CUPTI library has no callback API");
+        return "the CUPTI library has no callback API";
 
     report = hook;
     void *subscriber = NULL;
@@ -52,7 +58,9 @@ void cupti_observe(void (*hook)(const char *name, bool returning)) {
     if (!error)
         error = enable_domain(1, subscriber, DRIVER_API_DOMAIN);
     if (error)
-        case_skip("CUPTI refused the observer with error %d; a profiler may be attached", error);
+        return OBSTACLE("CUPTI refused the observer with error %d; a profiler may be attached",
+                        error);
     /* CUPTI reports nothing until the first cuInit has returned. */
-    raw_check("cuInit", BARE(cuInit(0)));
+    CUresult result = cuInit(0);
+    return result ? OBSTACLE("the observer's cuInit gave error %d", (int)result) : NULL;
 }

@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* Has `hook` called as each driver call begins and returns, or ends the case as `skip`. */
-void cupti_observe(void (*hook)(const char *name, bool returning));
+/* Has `hook` called as each driver call begins and returns. Gives NULL, or why it cannot. */
+const char *cupti_observe(void (*hook)(const char *name, bool returning));

@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "case.h"
 #include "cupti_source.h"
 
 /* The driver has fewer than a thousand calls. */
@@ -38,11 +40,41 @@ struct park {
 static tally tallies[TALLY_SLOTS];
 static _Atomic(watcher *) watchers;
 static _Thread_local bool in_hook;
-static _Thread_local int reports;
+static _Thread_local int reports, hidden_depth, callback_depth;
+static observer_setting setting;
+
+void observer_configure(observer_setting given) {
+    setting = given;
+}
+
+void observer_hide_begin(void) {
+    hidden_depth++;
+}
+
+void observer_hide_end(void) {
+    hidden_depth--;
+}
+
+int observer_callback_begin(void) {
+    int outside = hidden_depth;
+    hidden_depth = 0;
+    callback_depth++;
+    return outside;
+}
+
+void observer_callback_end(int from_begin) {
+    hidden_depth = from_begin;
+    callback_depth--;
+}
+
+static _Noreturn void give_up(const char *why) {
+    setting.skip(why);
+    _exit(EXIT_FAILURE);
+}
 
 static void *checked(void *memory) {
     if (!memory)
-        case_skip("the observer is out of memory");
+        give_up("the observer is out of memory");
     return memory;
 }
 
@@ -67,7 +99,7 @@ static tally *tally_of(const char *exported) {
 
 static void on_call(const char *exported, bool returning) {
     reports++;
-    if (in_hook || driver_call_is_own())
+    if (in_hook || hidden_depth > 0)
         return;
     in_hook = true;
     tally *entry = tally_of(exported);
@@ -77,35 +109,35 @@ static void on_call(const char *exported, bool returning) {
         .name = entry->name,
         .returning = returning,
         .thread = pthread_self(),
-        .host_locked = adapter->host_locked && adapter->host_locked(),
-        .in_callback = in_probe(),
+        .host_locked = setting.host_locked && setting.host_locked(),
+        .in_callback = callback_depth > 0,
     };
     for (const watcher *each = watchers; each; each = each->next)
-        if (call_matches(call.name, each->names))
+        if (is_listed(call.name, each->names))
             each->hook(&call, each->data);
     in_hook = false;
 }
 
 #define WHY_BLIND "the observer cannot watch the driver beside compute-sanitizer"
 
-/* The driver reports to one tool at a time. */
-static bool is_blind(void) {
-    return getenv("CUPACT_COMPUTE_SANITIZER") != NULL;
-}
-
 static void attach(void) {
-    if (is_blind()) {
-        case_skip_but_go_on(WHY_BLIND);
+    if (setting.blind) {
+        setting.skip(WHY_BLIND);
         return;
     }
-    if (model)
-        model->observe(on_call);
+    const char *obstacle = NULL;
+    observer_hide_begin();
+    if (setting.model)
+        setting.model->observe(on_call);
     else
-        cupti_observe(on_call);
+        obstacle = cupti_observe(on_call);
+    if (obstacle)
+        give_up(obstacle);
     int before = reports;
-    BARE(cuGetErrorName(CUDA_SUCCESS, &(const char *){NULL}));
+    cuGetErrorName(CUDA_SUCCESS, &(const char *){NULL});
+    observer_hide_end();
     if (reports - before < 2)
-        case_skip("the observer does not see the driver's calls");
+        give_up("the observer does not see the driver's calls");
 }
 
 void observer_start(void) {
@@ -113,7 +145,7 @@ void observer_start(void) {
     pthread_once(&once, attach);
 }
 
-bool call_matches(const char *name, const char *names) {
+bool is_listed(const char *name, const char *names) {
     for (;;) {
         names += strspn(names, " ");
         size_t length = strcspn(names, " ");
@@ -143,7 +175,7 @@ size_t observer_count(const char *names) {
     size_t count = 0;
     for (size_t slot = 0; slot < TALLY_SLOTS; slot++) {
         const char *name = tallies[slot].name;
-        if (name && call_matches(name, names))
+        if (name && is_listed(name, names))
             count += tallies[slot].begun;
     }
     return count;
@@ -161,8 +193,8 @@ static void hold_thread(const observed_call *call, void *data) {
 }
 
 park *park_next(const char *names, park_point point) {
-    if (is_blind())
-        case_skip(WHY_BLIND);
+    if (setting.blind)
+        give_up(WHY_BLIND);
     park *spot = checked(calloc(1, sizeof *spot));
     spot->maker = pthread_self();
     spot->on_return = point == PARK_ON_RETURN;
@@ -172,8 +204,8 @@ park *park_next(const char *names, park_point point) {
     return spot;
 }
 
-const observed_call *park_await(park *spot, double seconds) {
-    return reaches(&spot->arrived, 1, seconds) ? &spot->call : NULL;
+const observed_call *park_arrival(const park *spot) {
+    return spot->arrived ? &spot->call : NULL;
 }
 
 void park_release(park *spot) {

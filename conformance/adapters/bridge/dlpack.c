@@ -1,20 +1,43 @@
-/* A ForeignArray's DLPack capsules. Their deleters are C, as any real producer's are. */
+/* A ForeignArray's DLPack exported. Their deleters are C, as any real producer's are. */
 #include <stdlib.h>
 
 #include "bridge.h"
-#include "dlpack.h"
 
-typedef struct export {
+/* A producer's part of DLPack 1. It is not taken from the module under test, so that a mistake in
+ * the layout there shows. */
+typedef struct dl_tensor {
+    void *data;
+    int32_t device_kind, device, dimensions;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} dl_tensor;
+
+typedef struct dl_unversioned {
+    dl_tensor tensor;
+    struct exported *context;
+    void (*deleter)(struct dl_unversioned *managed);
+} dl_unversioned;
+
+typedef struct dl_versioned {
+    uint32_t major, minor;
+    struct exported *context;
+    void (*deleter)(struct dl_versioned *managed);
+    uint64_t flags;
+    dl_tensor tensor;
+} dl_versioned;
+
+typedef struct exported {
     dl_versioned versioned;
     dl_unversioned unversioned;
     int64_t length, stride;
     PyObject *array;
-}
-export;
+} exported;
 
 static const char VERSIONED[] = "dltensor_versioned", UNVERSIONED[] = "dltensor";
 
-static void let_go(export *self) {
+static void let_go(exported *self) {
     if (Py_IsInitialized()) {
         int state = PyGILState_Ensure();
         Py_DecRef(self->array);
@@ -41,19 +64,19 @@ static void delete_if_unused(PyObject *capsule) {
 
 static PyObject *export_array(PyObject *unused, PyObject *args) {
     (void)unused;
-    export *self = calloc(1, sizeof *self);
+    exported *self = calloc(1, sizeof *self);
     if (!self)
         return PyErr_NoMemory();
     dl_tensor tensor = {
-        .dimensions = 1, .element.lanes = 1, .shape = &self->length, .strides = &self->stride};
+        .dimensions = 1, .lanes = 1, .shape = &self->length, .strides = &self->stride};
     int versioned = 0;
     if (!PyArg_ParseTuple(args, "Okll(ii)(bb)p", &self->array, &tensor.data, &self->length,
-                          &self->stride, &tensor.device_kind, &tensor.device, &tensor.element.code,
-                          &tensor.element.bits, &versioned))
+                          &self->stride, &tensor.device_kind, &tensor.device, &tensor.code,
+                          &tensor.bits, &versioned))
         required(NULL);
     Py_IncRef(self->array);
-    self->versioned = (dl_versioned){
-        .major = DL_MAJOR_VERSION, .context = self, .deleter = delete_versioned, .tensor = tensor};
+    self->versioned =
+        (dl_versioned){.major = 1, .context = self, .deleter = delete_versioned, .tensor = tensor};
     self->unversioned = (dl_unversioned){tensor, self, delete_unversioned};
     return required(versioned ? PyCapsule_New(&self->versioned, VERSIONED, delete_if_unused)
                               : PyCapsule_New(&self->unversioned, UNVERSIONED, delete_if_unused));

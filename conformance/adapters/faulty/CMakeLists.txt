@@ -3,7 +3,7 @@ add_library(cupact_faulty_adapter MODULE ${sources} ${reference_sources})
 target_compile_definitions(cupact_faulty_adapter PRIVATE cupact_adapter=reference)
 # A replacement has the signature of what it replaces.
 target_compile_options(cupact_faulty_adapter PRIVATE -Wno-unused-parameter)
-target_include_directories(cupact_faulty_adapter PRIVATE ..)
+target_include_directories(cupact_faulty_adapter PRIVATE ../reference)
 target_link_libraries(cupact_faulty_adapter PRIVATE
   cupact cupact_adapter_header cupact_cuda_headers cupact_model Threads::Threads m)
 set_target_properties(cupact_faulty_adapter PROPERTIES

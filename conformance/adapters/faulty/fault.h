@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "reference_host.h"
-#include "reference_work.h"
+#include "mutex_host.h"
+#include "translate.h"
 
 /* The build renames the reference's table to `reference`, and this one takes its place. */
 __attribute__((visibility("default"))) extern conform_adapter faulty __asm__("cupact_adapter");

@@ -13,7 +13,7 @@ DRIVER_FAMILY = "DRIVER"
 
 
 class Flag(enum.IntFlag):
-    """As in case.h."""
+    """As in harness.h."""
 
     STRESS = 1
     MODEL_ONLY = 2

@@ -1,0 +1,39 @@
+/* What the harness shares with itself and the fixtures. Cases do not include it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "entry.h"
+#include "harness.h"
+
+/* Appends three NUL-terminated strings to the runner's file, in one write. */
+void record(const char *kind, const char *first, const char *second);
+void records_open(void);
+/* Fails the case, and shows where its threads stand. */
+_Noreturn void case_fail_stuck(const char *expected);
+/* Fails the case if the model saw something that a real driver leaves undefined. */
+void expect_no_misuse(void);
+/* Zeroed, and never freed. */
+void *allocate(size_t bytes);
+
+/* Records the versions of the adapter and the driver. */
+void describe_run(void);
+
+/* From now on a crash, or SIGTRAP from the watchdog, records where threads stand. */
+void stacks_install(void);
+void stacks_request(pid_t process);
+
+void random_seed_thread(uint64_t seed);
+uint64_t random_next(void);
+
+bool holds_host_lock(void);
+/* Gives up the host lock, and says whether this thread had it. */
+bool host_lock_leave(void);
+void host_lock_restore(bool had);
+void pause_for(double seconds);
+
+_Noreturn void main_thread_serve(void);
+
+/* Between these, this thread's driver calls break nobody's capture. */
+CUstreamCaptureMode relaxed_begin(void);
+void relaxed_end(CUstreamCaptureMode previous);

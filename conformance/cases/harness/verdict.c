@@ -1,0 +1,105 @@
+/* Verdicts and notes. The runner takes the first verdict in the file, from whichever process. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+static int records = STDERR_FILENO;
+
+void records_open(void) {
+    const char *descriptor = getenv("CUPACT_RECORDS");
+    if (descriptor)
+        records = (int)strtol(descriptor, NULL, 10);
+}
+
+void record(const char *kind, const char *first, const char *second) {
+    struct iovec fields[] = {
+        {(void *)kind, strlen(kind) + 1},
+        {(void *)first, strlen(first) + 1},
+        {(void *)second, strlen(second) + 1},
+    };
+    if (writev(records, fields, 3) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+#define RECORD_FORMATTED(kind, first, format)                                                      \
+    do {                                                                                           \
+        char formatted[4096];                                                                      \
+        va_list values;                                                                            \
+        va_start(values, format);                                                                  \
+        vsnprintf(formatted, sizeof formatted, format, values);                                    \
+        va_end(values);                                                                            \
+        record(kind, first, formatted);                                                            \
+    } while (0)
+
+void case_note(const char *text, ...) {
+    RECORD_FORMATTED("note", "", text);
+}
+
+void case_fail(const char *expected, const char *actual, ...) {
+    RECORD_FORMATTED("fail", expected, actual);
+    _exit(EXIT_FAILURE);
+}
+
+void case_fail_stuck(const char *expected) {
+    char actual[32];
+    snprintf(actual, sizeof actual, "not within %g s", PATIENCE);
+    record("fail", expected, actual);
+    stacks_request(getpid());
+    _exit(EXIT_FAILURE);
+}
+
+void case_unsupported(const char *what, ...) {
+    RECORD_FORMATTED("unsupported", "", what);
+    _exit(EXIT_FAILURE);
+}
+
+void case_skip(const char *why, ...) {
+    RECORD_FORMATTED("skip", "", why);
+    _exit(EXIT_FAILURE);
+}
+
+void conform_cannot_run(const char *why, ...) {
+    /* An adapter that fails to load is reported before conform_main() has run. */
+    if (!adapter)
+        records_open();
+    RECORD_FORMATTED("cannot_run", "", why);
+    _exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t bytes) {
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        conform_cannot_run("out of memory");
+    return memory;
+}
+
+void expect_no_misuse(void) {
+    const char *misuse = model ? model->misuse() : NULL;
+    EXPECT(!misuse, "nothing that the driver leaves undefined", "%s", misuse);
+}
+
+bool adapter_succeeded(const char *operation, conform_status status) {
+    if (status == CONFORM_UNSUPPORTED)
+        case_unsupported("no %s of this form", operation);
+    if (status != CONFORM_OK && status != CONFORM_ERROR)
+        conform_cannot_run("the adapter failed in %s: %s", operation, adapter->last_error());
+    return status == CONFORM_OK;
+}
+
+void expect_mentions(const char *text, const char *words) {
+    text = text ? text : "";
+    for (const char *rest = words; *rest; rest += *rest == '|') {
+        size_t length = strcspn(rest, "|");
+        for (const char *at = text; *at; at++)
+            if (strncasecmp(at, rest, length) == 0)
+                return;
+        rest += length;
+    }
+    char expected[512];
+    snprintf(expected, sizeof expected, "a message that mentions \"%s\"", words);
+    case_fail(expected, "\"%s\"", text);
+}

@@ -1,0 +1,63 @@
+/* PACK-9: arrays that a kernel cannot use. */
+#include "case.h"
+#include "echo.h"
+
+enum {
+    LENGTH = 4,
+};
+
+/* With room for a stride of 2. */
+static conform_array device_floats(void) {
+    CUdeviceptr address = 0;
+    CU(cuMemAlloc(&address, sizeof(float) * 2 * LENGTH));
+    return (conform_array){.address = (void *)address,
+                           .length = LENGTH,
+                           .stride = 1,
+                           .type = CONFORM_FLOAT32,
+                           .memory = CONFORM_DEVICE};
+}
+
+/* The kernel is told to touch no element, so an array that is wrongly accepted causes no fault. */
+static bool accepts(conform_array x) {
+    conform_array y = device_floats();
+    return TRY(
+        enqueue, new_stream(),
+        KERNEL_WORK(kernel("saxpy"), ARRAY(y), ARRAY(x), SCALAR(FLOAT32, float, 2), ARG_I32(0)));
+}
+
+static void expect_array_refused(conform_array unsuitable, const char *expected) {
+    EXPECT(accepts(device_floats()), "a dense array of floats is accepted", "%s",
+           adapter->last_error());
+    EXPECT(!accepts(unsuitable), expected, "it was accepted");
+}
+
+CASE("PACK-9.1", FORCED, "An array in pageable host memory is refused") {
+    static float host[LENGTH];
+    conform_array array = device_floats();
+    array.address = host;
+    array.memory = CONFORM_PAGEABLE;
+    if (device_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) && accepts(array))
+        case_skip("kernels on this device can reach pageable memory");
+    expect_array_refused(array, "an array in pageable memory is refused");
+}
+
+CASE("PACK-9.2", FORCED, "An array of another element type is refused") {
+    conform_array array = device_floats();
+    array.type = CONFORM_INT32;
+    expect_array_refused(array, "an array of int32 is refused for a float*");
+}
+
+CASE("PACK-9.3", FORCED, "An array with gaps is refused") {
+    conform_array array = device_floats();
+    array.stride = 2;
+    expect_array_refused(array, "a view of every second element is refused");
+}
+
+CASE("PACK-9.4", MODEL_ONLY, "An array on another device is refused") {
+    conform_array array = device_floats();
+    conform_object *elsewhere;
+    DO(buffer_create, 1, CONFORM_DEVICE, sizeof(float) * LENGTH, &elsewhere);
+    array.address = address_of(elsewhere);
+    array.device = 1;
+    expect_array_refused(array, "an array on device 1 is refused on device 0");
+}
