@@ -8,5 +8,9 @@ enum {
     ARRAY_MAY_BE_STRIDED = 4
 };
 
+static inline bool array_is_kept(const cupact_array *array) {
+    return array->buffer || array->owner.release;
+}
+
 /* Checks what `needs` says. With ARRAY_ON_DEVICE, `device` must be able to reach the array. */
 cupact_status array_check(const cupact_array *array, int device, unsigned needs);

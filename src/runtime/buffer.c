@@ -2,11 +2,11 @@
  * cuMemFreeHost stall every thread's launches until the GPU is idle (CLEAN-7). */
 #include "buffer.h"
 
-#include <unistd.h>
-
+#include "cleanup.h"
 #include "door.h"
 #include "object.h"
 #include "reclaim.h"
+#include "report.h"
 
 #define CACHED_BYTES_PER_POOL (256 << 20)
 
@@ -14,6 +14,9 @@ typedef struct pool {
     CUmemoryPool handle;
     CUstream stream; /* It waits for nothing, so waiting for it is brief. */
     once started;
+    device *gpu;
+    job shrink;
+    bool will_shrink; /* The cleanup thread's alone. */
 } pool;
 
 struct cupact_buffer {
@@ -49,6 +52,7 @@ static cupact_status start_pool(void *data) {
         .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
         .location = {.type = pinned ? CU_MEM_LOCATION_TYPE_HOST_NUMA : CU_MEM_LOCATION_TYPE_DEVICE,
                      .id = pinned ? 0 : array->device}};
+    source->gpu = device_if_started(array->device);
     TRY(DRIVER(cuMemPoolCreate, &source->handle, &properties));
     cupact_status status = equip_pool(source, pinned);
     if (status != CUPACT_OK)
@@ -69,15 +73,31 @@ static cupact_status allocate(void *data) {
     return CUPACT_OK;
 }
 
+static cupact_status synchronize(const pool *source) {
+    OPEN_ON(entry, source->gpu);
+    return DRIVER(cuStreamSynchronize, source->stream);
+}
+
+/* A pool gives back what it has too much of only at a synchronization. One serves many frees. */
+static void shrink(job *item) {
+    pool *source = CONTAINER_OF(item, pool, shrink);
+    source->will_shrink = false;
+    report_cleanup(synchronize(source), "buffer");
+}
+
 static cupact_status dispose(void *self) {
     cupact_buffer *buffer = self;
     object_end_use(buffer->holder);
-    if (!buffer->source)
+    pool *source = buffer->source;
+    if (!source)
         return CUPACT_OK;
-    OPEN_ON(entry, device_if_started(buffer->array.device));
-    TRY(DRIVER(cuMemFreeAsync, (CUdeviceptr)buffer->array.address, buffer->source->stream));
-    /* A pool gives back what it has too much of only at a synchronization. */
-    return DRIVER(cuStreamSynchronize, buffer->source->stream);
+    if (!source->will_shrink) {
+        source->will_shrink = true;
+        source->shrink.run = shrink;
+        cleanup_defer(&source->shrink);
+    }
+    OPEN_ON(entry, source->gpu);
+    return DRIVER(cuMemFreeAsync, (CUdeviceptr)buffer->array.address, source->stream);
 }
 
 static const object_kind buffer_kind = {.name = "buffer", .dispose = dispose};
@@ -103,9 +123,8 @@ cupact_status buffer_wrap(const cupact_array *array, void *holder, cupact_buffer
 }
 
 static cupact_status fill_with_memory(cupact_buffer *buffer, const device *gpu) {
-    size_t total = buffer->array.memory == CUPACT_MEMORY_PINNED
-                       ? (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE)
-                       : gpu->total_bytes;
+    size_t total =
+        buffer->array.memory == CUPACT_MEMORY_PINNED ? gpu->host_bytes : gpu->total_bytes;
     if (buffer->array.bytes > total)
         return FAIL(CUPACT_ERROR_NO_MEMORY, "out of memory: there are only %zu in all", total);
     TRY(reclaim_until(allocate, buffer));
@@ -117,10 +136,7 @@ cupact_status cupact_buffer_create(int device_index, cupact_memory memory, size_
     REQUIRE(created);
     if (memory != CUPACT_MEMORY_DEVICE && memory != CUPACT_MEMORY_PINNED)
         return FAIL(CUPACT_ERROR_INVALID, "a new buffer is in device or pinned memory");
-    OPEN_RELAXED(entry);
-    device *gpu = NULL;
-    TRY(device_get(device_index, &gpu));
-    TRY(door_bind(&entry, gpu));
+    OPEN_ON_INDEX(entry, device_index, gpu);
     SCOPED(cupact_buffer, buffer);
     TRY(buffer_wrap(&(cupact_array){.bytes = bytes, .memory = memory, .device = gpu->index}, NULL,
                     &buffer));

@@ -1,6 +1,7 @@
 /* What one piece of work keeps alive. */
 #pragma once
 
+#include "array.h"
 #include "object.h"
 
 typedef struct kept {
@@ -40,7 +41,7 @@ static inline const cupact_array *work_next_kept(const cupact_work *work, size_t
         const cupact_array *array = is_kernel ? work->args[place].as.array
                                     : place   ? work->from
                                               : work->to;
-        if (array && (array->buffer || array->owner.release))
+        if (array && array_is_kept(array))
             return array;
     }
     return NULL;

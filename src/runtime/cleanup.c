@@ -36,7 +36,7 @@ static void nudge(void) {
 }
 
 /* CLEAN-1: no driver call, no user code, no lock and no allocation. */
-void cleanup_defer(job *item) {
+__attribute__((noinline)) void cleanup_defer(job *item) {
     item->depth = this_thread.cleanup_depth;
     for (unsigned seen = deepest; item->depth > seen;)
         atomic_compare_exchange_weak(&deepest, &seen, item->depth);
@@ -134,7 +134,7 @@ static bool pass_is_done(void *pass) {
     return passes_done >= *(size_t *)pass;
 }
 
-cupact_status cleanup_await_pass(double seconds) {
+__attribute__((noinline)) cupact_status cleanup_await_pass(double seconds) {
     if (on_cleanup_thread || !once_is_done(&thread.started))
         return CUPACT_OK;
     size_t pass = ++passes_requested;

@@ -1,5 +1,7 @@
 #include "device.h"
 
+#include <unistd.h>
+
 #include "door.h"
 #include "process.h"
 
@@ -14,6 +16,7 @@ static cupact_status start(void *data) {
     TRY(DRIVER(cuDeviceGetAttribute, &gpu->max_shared_bytes,
                CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->handle));
     TRY(DRIVER(cuDeviceTotalMem, &gpu->total_bytes, gpu->handle));
+    gpu->host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     TRY(DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle));
     process_watch_exit();
     return CUPACT_OK;
@@ -26,7 +29,7 @@ cupact_status device_current_index(int *index) {
     return context ? DRIVER(cuCtxGetDevice, index) : CUPACT_OK;
 }
 
-cupact_status device_get(int index, device **found) {
+__attribute__((noinline)) cupact_status device_get(int index, device **found) {
     if (index == CUPACT_CURRENT_DEVICE)
         TRY(device_current_index(&index));
     if (index < 0 || index >= driver.device_count)

@@ -11,6 +11,7 @@ typedef struct device {
     int major;
     int max_shared_bytes;
     size_t total_bytes;
+    size_t host_bytes;
     once started;
 } device;
 

@@ -29,4 +29,10 @@ void door_close(door *entry);
 #define OPEN_ON(entry, gpu)                                                                        \
     OPEN_RELAXED(entry);                                                                           \
     TRY(door_bind(&entry, gpu))
+/* The same for a device's number. It declares `gpu` too. */
+#define OPEN_ON_INDEX(entry, index, gpu)                                                           \
+    OPEN_RELAXED(entry);                                                                           \
+    device *gpu = NULL;                                                                            \
+    TRY(device_get(index, &gpu));                                                                  \
+    TRY(door_bind(&entry, gpu))
 // NOLINTEND(bugprone-macro-parentheses)

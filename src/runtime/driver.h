@@ -38,7 +38,7 @@ CUresult driver_relax(CUstreamCaptureMode *previous);
 bool driver_is_fault(CUresult result);
 
 /* Sets this thread's message. */
-__attribute__((cold)) void driver_describe(const char *call, CUresult result);
+SLOW_PATH void driver_describe(const char *call, CUresult result);
 static inline cupact_status driver_check(const char *call, CUresult result) {
     if (result == CUDA_SUCCESS)
         return CUPACT_OK;

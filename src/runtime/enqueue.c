@@ -5,19 +5,17 @@
 #include "version.h"
 
 static cupact_status issue_and_keep(const task *ready, const cupact_work *work,
-                                    cupact_stream *stream) {
-    size_t count = ready->has_arrays ? work_kept_count(work) : 0;
-    if (count == 0)
-        return task_issue(ready, stream->handle);
+                                    cupact_stream *stream, bool waits) {
+    lane_make_room(&stream->lane, work);
     fence *mark = NULL;
-    TRY(fence_take(&stream->lane, count, &mark));
+    TRY(fence_take(&stream->lane, ready->kept_count, &mark));
     cupact_status status = bundle_add_arrays(&mark->bundle, work);
-    if (status == CUPACT_OK) {
-        fence_charge(mark, work);
-        status = task_issue(ready, stream->handle);
-    }
     if (status == CUPACT_OK)
-        fence_commit(mark, stream->handle, stream->id);
+        status = task_issue(ready, stream->handle);
+    if (status == CUPACT_OK && waits)
+        status = DRIVER(cuStreamSynchronize, stream->handle);
+    if (status == CUPACT_OK)
+        fence_commit(mark, waits ? NULL : stream, work);
     else
         fence_cancel(mark);
     return status;
@@ -29,24 +27,14 @@ static cupact_status copy_and_wait(const task *ready, const cupact_work *work,
     OPEN_RELAXED(entry);
     /* The wait for earlier work is made here, where it holds up no other thread. */
     TRY(DRIVER(cuStreamSynchronize, stream->handle));
-    fence *mark = NULL;
-    TRY(fence_take(&stream->lane, work_kept_count(work), &mark));
-    cupact_status status = bundle_add_arrays(&mark->bundle, work);
-    if (status == CUPACT_OK)
-        status = task_issue(ready, stream->handle);
-    if (status == CUPACT_OK)
-        status = DRIVER(cuStreamSynchronize, stream->handle);
-    if (status == CUPACT_OK)
-        fence_commit(mark, NULL, 0);
-    else
-        fence_cancel(mark);
-    return status;
+    return issue_and_keep(ready, work, stream, true);
 }
 
-static cupact_status enqueue_version(const cupact_work *work, cupact_stream *stream,
-                                     bool capturing) {
+/* It takes the work by value, so that the compiler knows the kind of the caller's throughout. */
+__attribute__((noinline)) static cupact_status
+enqueue_version(cupact_work work, cupact_stream *stream, bool capturing) {
     SCOPED(version, made);
-    TRY(version_create(work, NULL, stream->gpu, &made));
+    TRY(version_create(&work, NULL, stream->gpu, &made));
     TRY(capturing ? capture_add(stream, made) : version_enqueue_host(made, stream->handle));
     version_commit(made);
     return CUPACT_OK;
@@ -57,17 +45,21 @@ static cupact_status enqueue(cupact_stream *stream, const cupact_work *work) {
     bool capturing = false;
     TRY(stream_is_capturing(stream, &capturing));
     if (capturing || work->kind == CUPACT_WORK_HOST)
-        return enqueue_version(work, stream, capturing);
+        return enqueue_version(*work, stream, capturing);
     unsigned char values[task_value_bytes(work)];
     task ready;
     TRY(task_prepare(&ready, work, stream->gpu, values));
     if (work->kind == CUPACT_WORK_COPY && ready.memory.pageable)
         return copy_and_wait(&ready, work, stream);
-    return issue_and_keep(&ready, work, stream);
+    return ready.kept_count ? issue_and_keep(&ready, work, stream, false)
+                            : task_issue(&ready, stream->handle);
 }
 
-cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
-                            cupact_stream *stream, const cupact_arg *args, size_t count) {
+/* The driver's launch empties the processor's caches, so what counts is short, straight code. */
+__attribute__((flatten)) cupact_status cupact_launch(cupact_kernel *kernel,
+                                                     const cupact_config *config,
+                                                     cupact_stream *stream, const cupact_arg *args,
+                                                     size_t count) {
     USE(kernel);
     cupact_work work = {.kind = CUPACT_WORK_KERNEL,
                         .kernel = kernel,

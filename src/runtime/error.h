@@ -7,6 +7,8 @@
 #include "cupact.h"
 
 #define ON_EXIT(function) __attribute__((cleanup(function), unused))
+/* Kept out of the launch, into which all else is inlined. */
+#define SLOW_PATH __attribute__((noinline, cold))
 
 /* For ON_EXIT, on a pointer of any type. */
 static inline void free_at(void *variable) {
@@ -41,7 +43,7 @@ static inline void free_at(void *variable) {
 #define REQUIRE(pointer)                                                                           \
     TRY((pointer) ? CUPACT_OK : FAIL(CUPACT_ERROR_INVALID, "%s is NULL", #pointer))
 
-__attribute__((format(printf, 1, 2), cold)) void error_set(const char *format, ...);
+SLOW_PATH __attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
 /* Puts what was being done in front of the message. */
-__attribute__((format(printf, 1, 2), cold)) void error_prefix(const char *format, ...);
-__attribute__((format(printf, 1, 2), cold)) void error_append(const char *format, ...);
+SLOW_PATH __attribute__((format(printf, 1, 2))) void error_prefix(const char *format, ...);
+SLOW_PATH __attribute__((format(printf, 1, 2))) void error_append(const char *format, ...);

@@ -20,11 +20,10 @@ static const object_kind event_kind = {.name = "event", .dispose = dispose};
 
 cupact_status cupact_event_create(int device_index, cupact_event **created) {
     REQUIRE(created);
-    OPEN_RELAXED(entry);
+    OPEN_ON_INDEX(entry, device_index, gpu);
     SCOPED(cupact_event, event);
     TRY(object_create(&event_kind, sizeof *event, &event));
-    TRY(device_get(device_index, &event->gpu));
-    TRY(door_bind(&entry, event->gpu));
+    event->gpu = gpu;
     TRY(DRIVER(cuEventCreate, &event->handle, CU_EVENT_DISABLE_TIMING));
     *created = cupact_retain(event);
     return CUPACT_OK;
@@ -85,25 +84,36 @@ cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *even
     return DRIVER(cuStreamWaitEvent, stream->handle, event->handle, 0);
 }
 
-static cupact_status mark_stream(cupact_stream *other, CUevent *mark, bool *capturing) {
-    OPEN_FOR(entry, other);
-    TRY(stream_is_capturing(other, capturing));
-    TRY(DRIVER(cuEventCreate, mark, CU_EVENT_DISABLE_TIMING));
-    return DRIVER(cuEventRecord, *mark, other->handle);
+/* An event on loan from a stream. A wait takes its state as it is, so it can serve again at once.
+ */
+typedef struct mark {
+    cupact_stream *lender;
+    CUevent event;
+} mark;
+
+static cupact_status record_mark(mark *loan, bool *capturing) {
+    OPEN(entry);
+    TRY(door_bind(&entry, loan->lender->gpu));
+    TRY(stream_is_capturing(loan->lender, capturing));
+    if (!(loan->event = atomic_exchange(&loan->lender->spare_mark, NULL)))
+        TRY(DRIVER(cuEventCreate, &loan->event, CU_EVENT_DISABLE_TIMING));
+    return DRIVER(cuEventRecord, loan->event, loan->lender->handle);
 }
 
-static void destroy_mark(CUevent *mark) {
-    if (*mark)
-        UNDO(cuEventDestroy, *mark);
+static void return_mark(mark *loan) {
+    CUevent surplus = loan->event ? atomic_exchange(&loan->lender->spare_mark, loan->event) : NULL;
+    if (surplus)
+        UNDO(cuEventDestroy, surplus);
 }
 
 cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other) {
     OPEN(outer);
     TRY(stream_resolve(&other));
+    USE(other);
     OPEN_FOR(entry, stream);
-    ON_EXIT(destroy_mark) CUevent mark = NULL;
+    ON_EXIT(return_mark) mark loan = {.lender = other};
     bool capturing = false;
-    TRY(mark_stream(other, &mark, &capturing));
+    TRY(record_mark(&loan, &capturing));
     TRY(check_wait(stream, capturing));
-    return DRIVER(cuStreamWaitEvent, stream->handle, mark, 0);
+    return DRIVER(cuStreamWaitEvent, stream->handle, loan.event, 0);
 }

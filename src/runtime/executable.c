@@ -11,6 +11,7 @@ struct cupact_executable {
     node_set nodes; /* A private clone: the driver names an executable's nodes by their source. */
     /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
     bool was_updated;
+    bool has_priorities; /* The driver heeds them only if told so when instantiating. */
     uint64_t launches;
     lane lane;
 };
@@ -59,13 +60,14 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     executable->gpu = graph->gpu;
     executable->family = cupact_retain(graph->family);
     executable->nodes = EMPTY_NODE_SET;
+    executable->has_priorities = graph->nodes.has_priorities;
     lane_init(&executable->lane, &executable->base, graph->gpu);
     CLAIM_FAMILY(graph->family);
     CUgraph source = NULL;
     TRY(take_nodes(graph, &executable->nodes, 0, &source));
     TRY_DOING(
         DRIVER(cuGraphInstantiateWithFlags, &executable->handle, source,
-               graph->nodes.has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0),
+               executable->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0),
         "instantiating the graph, which must have no cycle");
     *created = cupact_retain(executable);
     return CUPACT_OK;
@@ -87,7 +89,7 @@ cupact_status cupact_executable_launch(cupact_executable *executable, cupact_str
         return status;
     }
     executable->launches++;
-    fence_commit(mark, stream->handle, stream->id);
+    fence_commit(mark, stream, NULL);
     return CUPACT_OK;
 }
 
@@ -103,7 +105,7 @@ static void retire(const cupact_executable *executable, node *item, fence *mark)
 
 static void end_retirement(fence *mark) {
     if (mark->bundle.count)
-        fence_commit(mark, NULL, 0);
+        fence_commit(mark, NULL, NULL);
     else
         fence_cancel(mark);
 }
@@ -130,6 +132,9 @@ static void destroy_nodes(node_set *set) {
 cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph) {
     USE_EXCLUSIVELY(executable);
     USE_GRAPH(graph);
+    if (graph->nodes.has_priorities && !executable->has_priorities) /* LAUNCH-7 */
+        return FAIL(CUPACT_ERROR_INVALID, "an update cannot bring priorities to an executable that "
+                                          "was made without any; instantiate the graph instead");
     OPEN_ON(entry, executable->gpu);
     CLAIM_FAMILIES(executable->family, graph->family);
     ON_EXIT(destroy_nodes) node_set other = EMPTY_NODE_SET;

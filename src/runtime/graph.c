@@ -9,7 +9,7 @@ static cupact_status dispose(void *self) {
     cupact_graph *graph = self;
     capture_abandon(graph);
     if (graph->origin) { /* The list of open captures still points here. */
-        graph->base.halves++;
+        object_leak(graph);
         return CUPACT_ERROR_CAPTURE;
     }
     SCOPED(family, relatives);
@@ -38,10 +38,7 @@ cupact_status graph_check_finished(const cupact_graph *graph) {
 
 cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
     REQUIRE(created);
-    OPEN_RELAXED(entry);
-    device *gpu = NULL;
-    TRY(device_get(device_index, &gpu));
-    TRY(door_bind(&entry, gpu));
+    OPEN_ON_INDEX(entry, device_index, gpu);
     SCOPED(cupact_graph, graph);
     TRY(graph_create_empty(gpu, NULL, &graph));
     TRY(DRIVER(cuGraphCreate, &graph->nodes.handle, 0));

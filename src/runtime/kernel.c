@@ -88,7 +88,7 @@ const cupact_parameter *cupact_kernel_parameters(const cupact_kernel *kernel, si
 }
 
 /* Loading can wait for the GPU, so it is done here and not inside a capture's claim. */
-static cupact_status load(cupact_kernel *kernel, device *gpu) {
+SLOW_PATH static cupact_status load(cupact_kernel *kernel, device *gpu) {
     OPEN_ON(entry, gpu);
     CUfunction function = kernel->adopted_function;
     if (function && gpu->index != kernel->adopted_device)
@@ -113,8 +113,10 @@ static cupact_status load(cupact_kernel *kernel, device *gpu) {
 
 /* The attribute is shared with every other object for this kernel. All threads only ever write its
  * greatest value, so none can undo what another's launch needs (LAUNCH-7). */
-static cupact_status raise_attribute(CUfunction function, CUfunction_attribute attribute,
-                                     int needed, int greatest, device *gpu) {
+__attribute__((noinline)) static cupact_status raise_attribute(CUfunction function,
+                                                               CUfunction_attribute attribute,
+                                                               int needed, int greatest,
+                                                               device *gpu) {
     int current = 0;
     TRY(DRIVER(cuFuncGetAttribute, &current, attribute, function));
     if (current >= needed)

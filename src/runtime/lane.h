@@ -4,10 +4,8 @@
 
 #include <pthread.h>
 
-#include "bundle.h"
 #include "device.h"
-
-#define LARGE_ARRAYS_REMEMBERED 16
+#include "ledger.h"
 
 typedef struct lane lane;
 
@@ -23,9 +21,9 @@ typedef struct fence {
     lane *lane;
     CUevent event;
     _Atomic fence_state state;
-    unsigned long long stream_id;
-    size_t charge; /* Its part of the lane's `kept_bytes`. */
     bool query_failed;
+    unsigned long long stream_id;
+    size_t charge; /* Its part of the ledger's bytes. */
     size_t capacity;
     bundle bundle;
 } fence;
@@ -34,28 +32,24 @@ struct lane {
     job poll;
     object *parent; /* In use while a fence is pending. */
     device *gpu;
+    _Atomic(fence *) at_hand; /* A spare that is taken without the lock, and put there under it. */
     /* A leaf, for the fields below. Held across a driver call, it would make one thread's launch
      * wait for another's (LAUNCH-4). */
     pthread_mutex_t lock;
     fence *oldest, *newest, *spare;
-    uint64_t committed, retired;
-    size_t kept_bytes, charged_fences;
-    struct {
-        const void *identity;
-        uint64_t fence_number;
-    } large[LARGE_ARRAYS_REMEMBERED];
+    ledger ledger;
 };
 
 void lane_init(lane *queue, object *parent, device *gpu);
 
 /* The rest need a door bound to the lane's device. */
 cupact_status lane_destroy(lane *queue);
+/* Waits for earlier work, if this would add to more than CUPACT_MAX_KEPT_BYTES. */
+void lane_make_room(lane *queue, const cupact_work *work);
 /* Gives a fence with an empty bundle that has room for `count`. */
 cupact_status fence_take(lane *queue, size_t count, fence **taken);
-/* Counts the work's arrays against CUPACT_MAX_KEPT_BYTES, and waits for room if need be. */
-void fence_charge(fence *mark, const cupact_work *work);
 /* Undoes fence_take(): it ends the bundle's uses, and leaves its owners to the caller. */
 void fence_cancel(fence *mark);
 /* Keeps the bundle until the work now on `stream` has ended; with NULL, until the lane's earlier
- * fences are passed. `stream_id` may be 0 for not known. */
-void fence_commit(fence *mark, CUstream stream, unsigned long long stream_id);
+ * fences are passed. The arrays of `work`, unless NULL, count as kept until then. */
+void fence_commit(fence *mark, const cupact_stream *stream, const cupact_work *work);

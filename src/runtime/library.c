@@ -147,10 +147,7 @@ cupact_status cupact_library_global(cupact_library *library, const char *name, i
     REQUIRE(name);
     REQUIRE(buffer);
     USE(library);
-    OPEN_RELAXED(entry);
-    device *gpu = NULL;
-    TRY(device_get(device_index, &gpu));
-    TRY(door_bind(&entry, gpu));
+    OPEN_ON_INDEX(entry, device_index, gpu);
     library->devices |= (uint64_t)1 << gpu->index;
     CUdeviceptr address = 0;
     cupact_array array = {.memory = CUPACT_MEMORY_DEVICE, .device = gpu->index};

@@ -53,6 +53,10 @@ static void dispose(job *disposal) {
     }
 }
 
+void object_leak(void *self) {
+    ((object *)self)->halves++;
+}
+
 void dispose_at_once(job *disposal) {
     disposal->run(disposal);
 }

@@ -37,6 +37,8 @@ void *object_use_again(void *self);
 /* Safe on any thread and in any callback. NULL is ignored. */
 void object_end_use(void *self);
 void object_close(void *self);
+/* From `dispose`: the struct is never freed. */
+void object_leak(void *self);
 /* A `hand_off` for objects whose disposal neither enters the driver nor waits. */
 void dispose_at_once(job *disposal);
 

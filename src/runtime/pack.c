@@ -66,8 +66,8 @@ static void describe_slot(const slot *target) {
         error_append("a number in the range of %s", type);
 }
 
-__attribute__((cold)) static cupact_status refuse(cupact_status status, const slot *target,
-                                                  const cupact_arg *arg) {
+SLOW_PATH static cupact_status refuse(cupact_status status, const slot *target,
+                                      const cupact_arg *arg) {
     error_set("expected ");
     describe_slot(target);
     error_append(", got ");
@@ -106,16 +106,18 @@ static cupact_status pack_lanes(const slot *target, const cupact_arg *lanes, uns
     return CUPACT_OK;
 }
 
-__attribute__((noinline)) static cupact_status pack_one(const slot *target, const cupact_arg *arg,
-                                                        int device, unsigned char *out) {
+static bool takes_pointer(const slot *target) {
+    return target->form == SLOT_POINTER ||
+           (target->form == SLOT_UNDECLARED && target->bytes == sizeof(void *));
+}
+
+__attribute__((noinline)) static cupact_status pack_other(const slot *target, const cupact_arg *arg,
+                                                          unsigned char *out) {
     if (target->form == SLOT_NUMBER)
         return pack_number(target, arg, target->element, out);
     bool undeclared = target->form == SLOT_UNDECLARED;
     bool is_pointer = target->form == SLOT_POINTER;
-    bool takes_pointer = is_pointer || (undeclared && target->bytes == sizeof(void *));
-    if (takes_pointer && arg->kind == CUPACT_ARG_ARRAY)
-        return pack_array(target, arg, device, out);
-    if (takes_pointer && arg->kind == CUPACT_ARG_ADDRESS) {
+    if (takes_pointer(target) && arg->kind == CUPACT_ARG_ADDRESS) {
         memcpy(out, &arg->as.address, sizeof arg->as.address);
         return CUPACT_OK;
     }
@@ -157,22 +159,24 @@ static bool pack_quickly(const slot *target, const cupact_arg *arg, unsigned cha
 }
 
 cupact_status pack(const plan *layout, const cupact_arg *args, size_t count, int device,
-                   unsigned char *values, bool *has_arrays) {
+                   unsigned char *values, size_t *kept_count) {
     if (count != layout->count) /* PACK-6: the driver would accept a short buffer. */
         return FAIL(CUPACT_ERROR_TYPE, "expected %zu argument%s, got %zu", layout->count,
                     layout->count == 1 ? "" : "s", count);
     if (count)
         REQUIRE(args);
-    memset(values, 0, layout->bytes);
     const slot *slots = layout->slots;
     for (size_t i = 0; i < count; i++) {
         const slot *target = &slots[i];
         if (pack_quickly(target, &args[i], values + target->offset))
             continue;
-        *has_arrays |= args[i].kind == CUPACT_ARG_ARRAY;
-        TRY_DOING(pack_one(target, &args[i], device, values + target->offset),
+        bool is_array = args[i].kind == CUPACT_ARG_ARRAY;
+        unsigned char *out = values + target->offset;
+        TRY_DOING(is_array && takes_pointer(target) ? pack_array(target, &args[i], device, out)
+                                                    : pack_other(target, &args[i], out),
                   target->form == SLOT_UNDECLARED ? "argument %zu%s" : "argument %zu (%.200s)",
                   i + 1, layout->parameters[i].text);
+        *kept_count += is_array && array_is_kept(args[i].as.array);
     }
     return CUPACT_OK;
 }

@@ -6,6 +6,8 @@ static cupact_status dispose(void *self) {
         return CUPACT_OK;
     OPEN_ON(entry, stream->gpu);
     cupact_status status = lane_destroy(&stream->lane);
+    if (stream->spare_mark && DRIVER(cuEventDestroy, stream->spare_mark) != CUPACT_OK)
+        status = CUPACT_ERROR_DRIVER;
     if (stream->is_ours)
         TRY(DRIVER(cuStreamDestroy, stream->handle));
     return status;
@@ -64,10 +66,7 @@ cupact_status stream_refuse_capture(const cupact_stream *stream, const char *wha
 
 cupact_status cupact_stream_create(int device_index, int priority, cupact_stream **created) {
     REQUIRE(created);
-    OPEN_RELAXED(entry);
-    device *gpu = NULL;
-    TRY(device_get(device_index, &gpu));
-    TRY(door_bind(&entry, gpu));
+    OPEN_ON_INDEX(entry, device_index, gpu);
     SCOPED(cupact_stream, stream);
     TRY(object_create(&stream_kind, sizeof *stream, &stream));
     place_on(stream, gpu);

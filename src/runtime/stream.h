@@ -8,7 +8,8 @@ struct cupact_stream {
     CUstream handle;
     device *gpu;
     bool is_ours;
-    unsigned long long id; /* 0 if adopted. */
+    unsigned long long id;       /* 0 if adopted. */
+    _Atomic(CUevent) spare_mark; /* For other streams' waits. Whoever needs it takes it out. */
     lane lane;
 };
 

@@ -62,7 +62,7 @@ job *job_pop(job **list) {
 }
 
 /* INIT-1, INIT-2: one thread runs it, and the others see all of its work or none. */
-cupact_status once_run_slowly(once *guard, cupact_status (*start)(void *), void *data) {
+SLOW_PATH cupact_status once_run_slowly(once *guard, cupact_status (*start)(void *), void *data) {
     for (;;) {
         unsigned epoch = wakeup_epoch(&progress);
         void *state = NULL;

@@ -1,6 +1,7 @@
 #include "task.h"
 
 #include "array.h"
+#include "bundle.h"
 
 static void fill_in_ones(unsigned size[3], int from_axis) {
     for (int axis = from_axis; axis < 3; axis++)
@@ -18,7 +19,7 @@ static cupact_status prepare_launch(task *ready, const cupact_work *work, unsign
     ready->launch.kernel = work->kernel;
     ready->launch.values = values;
     TRY(pack(work->kernel->plan, work->args, work->count, ready->gpu->index, values,
-             &ready->has_arrays));
+             &ready->kept_count));
     return kernel_prepare(work->kernel, config, ready->gpu, &ready->launch.function);
 }
 
@@ -58,7 +59,7 @@ static cupact_status prepare_fill(task *ready, const cupact_array *to, uint32_t 
 cupact_status task_prepare(task *ready, const cupact_work *work, device *gpu,
                            unsigned char *values) {
     ready->kind = work->kind;
-    ready->has_arrays = work->kind != CUPACT_WORK_KERNEL;
+    ready->kept_count = work->kind == CUPACT_WORK_KERNEL ? 0 : work_kept_count(work);
     ready->gpu = gpu;
     switch (work->kind) {
     case CUPACT_WORK_KERNEL:

@@ -8,7 +8,7 @@
 
 typedef struct task {
     cupact_work_kind kind;
-    bool has_arrays;
+    size_t kept_count; /* Of its arrays. */
     device *gpu;
     union {
         struct {

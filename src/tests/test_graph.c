@@ -169,6 +169,19 @@ TEST(a_node_has_its_launch_settings_and_keeps_them) {
     REFUSED(cupact_graph_edit(graph, last, &DIGIT(1)), INVALID, "cooperative");
 }
 
+TEST(an_update_never_loses_priorities) {
+    cupact_graph *plain = new_graph(), *urgent = new_graph();
+    add_digit(plain, 1, 0);
+    cupact_work work = DIGIT(2);
+    work.config = &(cupact_config){.grid = {1}, .block = {1}, .priority = -1};
+    OK(cupact_graph_add(urgent, &work, NULL, 0, NULL));
+    cupact_executable *without = instantiate(plain), *with = instantiate(urgent);
+    REFUSED(cupact_executable_update(without, urgent), INVALID, "priorities");
+    CHECK(replay(without) == 1);
+    OK(cupact_executable_update(with, urgent));
+    CHECK(replay(with) == 2);
+}
+
 TEST(what_would_break_a_capture_is_refused_and_it_goes_on) {
     cupact_graph *graph = new_graph(), *second = NULL;
     cupact_executable *executable = instantiate(graph);
