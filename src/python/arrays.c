@@ -1,4 +1,4 @@
-/* Finds the protocol that an array speaks. Nothing is remembered about types (PACK-1). */
+/* Finds the protocol that an array speaks. Nothing about a type outlasts the call (PACK-1). */
 #include "call.h"
 
 static py_array *add_slot(py_call *call, cupact_arg *arg, size_t position) {
@@ -6,7 +6,8 @@ static py_array *add_slot(py_call *call, cupact_arg *arg, size_t position) {
     if (!slot)
         return NULL;
     *slot = (py_array){.arg = arg, .position = position};
-    *arg = cupact_arg_array(&slot->array);
+    arg->kind = CUPACT_ARG_ARRAY;
+    arg->as.array = &slot->array;
     *call->last = slot;
     call->last = &slot->next;
     return slot;
@@ -38,18 +39,43 @@ static bool read_host_memory(py_array *slot, PyObject *value) {
     return true;
 }
 
-static bool has_dlpack(PyObject *value) {
-    PyObject *method = _PyType_LookupRef(Py_TYPE(value), py_names.__dlpack__);
+static bool has_dlpack(PyTypeObject *type) {
+    PyObject *method = _PyType_LookupRef(type, py_names.__dlpack__);
     Py_XDECREF(method);
     return method != NULL;
 }
 
+static py_reader find_reader(PyObject *value) {
+    py_reader reader = {Py_TYPE(value), PROTOCOL_NONE, py_exchange_table(Py_TYPE(value))};
+    if (reader.type == &py_buffer_type)
+        reader.protocol = PROTOCOL_BUFFER;
+    else if (py_is_from(value, "numpy."))
+        reader.protocol = PROTOCOL_NUMPY;
+    else if (reader.table)
+        reader.protocol =
+            py_is_from(value, "torch._C.TensorBase") ? PROTOCOL_TORCH : PROTOCOL_TABLE;
+    else if (py_is_from(value, "cupy._core.core._ndarray_base"))
+        reader.protocol = PROTOCOL_CUPY;
+    else if (has_dlpack(reader.type))
+        reader.protocol = PROTOCOL_DLPACK;
+    return reader;
+}
+
+static bool has_dimensions(PyObject *value) {
+    int64_t dimensions = 0;
+    if (!py_integer_attribute(value, py_names.ndim, &dimensions))
+        PyErr_Clear();
+    return dimensions > 0;
+}
+
 static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg, size_t position) {
     PyObject *value = passed->array, *interface = NULL;
-    const void *table = py_exchange_table(value);
-    bool is_ours = Py_IS_TYPE(value, &py_buffer_type);
-    bool is_cupy = !table && py_is_from(value, "cupy._core.core._ndarray_base");
-    if (!table && !is_ours && !is_cupy && !has_dlpack(value)) {
+    if (call->reader.type != Py_TYPE(value))
+        call->reader = find_reader(value);
+    py_protocol protocol = call->reader.protocol;
+    if (protocol == PROTOCOL_NUMPY && !(has_dimensions(value) && has_dlpack(Py_TYPE(value))))
+        return 0;
+    if (protocol == PROTOCOL_NONE) {
         int found = PyObject_GetOptionalAttr(value, py_names.__cuda_array_interface__, &interface);
         if (found <= 0)
             return found;
@@ -59,12 +85,12 @@ static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg
     if (slot) {
         slot->borrowed = passed->borrowed;
         slot->array.strided = passed->strided;
-        if (table)
-            read = py_read_exchange_table(call, slot, value, table);
-        else if (is_ours)
-            read_buffer(slot, (py_buffer *)value);
-        else if (is_cupy)
+        if (protocol == PROTOCOL_TORCH || protocol == PROTOCOL_TABLE)
+            read = py_read_exchange_table(call, slot, value, call->reader);
+        else if (protocol == PROTOCOL_CUPY)
             read = py_read_cupy(call, slot, value);
+        else if (protocol == PROTOCOL_BUFFER)
+            read_buffer(slot, (py_buffer *)value);
         else if (interface)
             read = py_read_interface(call, slot, value, interface);
         else
@@ -74,27 +100,14 @@ static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg
     return read ? 1 : -1;
 }
 
-static bool is_numpy_value(PyObject *value) {
-    int64_t dimensions = 0;
-    if (!py_is_from(value, "numpy."))
-        return false;
-    if (!py_integer_attribute(value, py_names.ndim, &dimensions))
-        PyErr_Clear();
-    return dimensions == 0;
-}
-
 int py_convert_array(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
-    if (Py_IS_TYPE(value, &py_passed_type)) {
-        const py_passed *passed = (py_passed *)value;
-        int found = convert_array(call, passed, arg, position);
-        if (found)
-            return found;
-        return py_refuse(call, arg, passed->array, "in borrowed() or strided(), not an array") ? 1
-                                                                                               : -1;
-    }
-    if (is_numpy_value(value))
-        return 0;
-    return convert_array(call, &(py_passed){.array = value}, arg, position);
+    if (!Py_IS_TYPE(value, &py_passed_type))
+        return convert_array(call, &(py_passed){.array = value}, arg, position);
+    const py_passed *passed = (py_passed *)value;
+    int found = convert_array(call, passed, arg, position);
+    if (found)
+        return found;
+    return py_refuse(call, arg, passed->array, "in borrowed() or strided(), not an array") ? 1 : -1;
 }
 
 cupact_arg *py_convert_memory(py_call *call, PyObject *value, size_t position) {

@@ -33,6 +33,7 @@ bool py_call_end(py_call *call, bool accepted) {
     }
     if (call->retained)
         cupact_release(call->retained);
+    Py_XDECREF(call->held);
     while (call->blocks) {
         void *block = call->blocks;
         call->blocks = *(void **)block;

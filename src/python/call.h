@@ -19,12 +19,31 @@ typedef struct py_array {
     bool borrowed;
 } py_array;
 
+typedef enum py_protocol {
+    PROTOCOL_NONE,
+    PROTOCOL_BUFFER,
+    PROTOCOL_TORCH,
+    PROTOCOL_TABLE,
+    PROTOCOL_CUPY,
+    PROTOCOL_DLPACK,
+    PROTOCOL_NUMPY /* DLPack, unless it is a single value. */
+} py_protocol;
+
+/* How the instances of one type are read. */
+typedef struct py_reader {
+    PyTypeObject *type;
+    py_protocol protocol;
+    const struct dl_exchange_table *table;
+} py_reader;
+
 typedef struct py_call {
+    py_reader reader; /* The latest, since a call's arrays are mostly of one type. */
     py_array *arrays;
     py_array **last;
     py_array **unexported; /* No array before this one is waiting. */
     cupact_stream *stream;
     cupact_stream *retained;
+    PyObject *held;        /* Like `retained`, it keeps `stream`. */
     cupact_kernel *kernel; /* For messages; may be NULL. */
     char *free;
     size_t room;
@@ -38,6 +57,8 @@ static inline void py_call_begin(py_call *call) {
     call->arrays = NULL;
     call->last = call->unexported = &call->arrays;
     call->stream = call->retained = NULL;
+    call->held = NULL;
+    call->reader.type = NULL;
     call->kernel = NULL;
     call->free = call->space;
     call->room = sizeof call->space;
@@ -91,9 +112,9 @@ static inline bool py_shares_producer(const py_call *call, py_array *slot, const
     slot->library = library;
     return shares;
 }
-bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, const void *table);
-/* The table of the value's type, if it has one that we can read. NULL is not an error. */
-const void *py_exchange_table(PyObject *value);
+/* The type's table, if it has one that we can read. NULL is not an error. */
+const struct dl_exchange_table *py_exchange_table(PyTypeObject *type);
+bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, py_reader reader);
 /* `consumer` is the stream that must wait for the array, or NULL. */
 bool py_read_dlpack(py_call *call, py_array *slot, PyObject *value, void *consumer);
 bool py_read_cupy(const py_call *call, py_array *slot, PyObject *value);

@@ -3,15 +3,18 @@
 
 bool py_to_unsigned(PyObject *value, const char *what, uint64_t least, uint64_t most,
                     uint64_t *number) {
-    if (!PyLong_CheckExact(value) && !PyIndex_Check(value)) {
+    if (PyLong_CheckExact(value)) {
+        *number = PyLong_AsUnsignedLong(value);
+    } else if (PyIndex_Check(value)) {
+        PyObject *integer = PyNumber_Index(value);
+        if (!integer)
+            return false;
+        *number = PyLong_AsUnsignedLong(integer);
+        Py_DECREF(integer);
+    } else {
         PyErr_Format(PyExc_TypeError, "%s must be an int, not %s", what, Py_TYPE(value)->tp_name);
         return false;
     }
-    PyObject *integer = PyNumber_Index(value);
-    if (!integer)
-        return false;
-    *number = PyLong_AsUnsignedLong(integer);
-    Py_DECREF(integer);
     if (*number >= least && *number <= most && !(*number == UINT64_MAX && PyErr_Occurred()))
         return true;
     PyErr_Clear();
@@ -66,7 +69,7 @@ cupact_type py_type_of_kind(int kind, size_t bytes) {
         [CUPACT_FLOAT16] = 'f',   [CUPACT_FLOAT32] = 'f',    [CUPACT_FLOAT64] = 'f',
         [CUPACT_COMPLEX64] = 'c', [CUPACT_COMPLEX128] = 'c',
     };
-    for (cupact_type type = CUPACT_BOOL; kind && type < CUPACT_OPAQUE; type++)
+    for (cupact_type type = CUPACT_OPAQUE - 1; kind && type > CUPACT_UNTYPED; type--)
         if (kinds[type] == kind && cupact_type_size(type) == bytes)
             return type;
     return CUPACT_OPAQUE;

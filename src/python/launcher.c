@@ -1,8 +1,9 @@
 /* Launcher: a kernel with its configuration, immutable (OBJ-2). */
 #include "call.h"
 
-static PyObject *launch(PyObject *callable, PyObject *const *values, size_t flagged_count,
-                        PyObject *keywords) {
+/* With numbers and addresses, all that it does is inlined. */
+__attribute__((flatten)) static PyObject *launch(PyObject *callable, PyObject *const *values,
+                                                 size_t flagged_count, PyObject *keywords) {
     const py_launcher *self = (py_launcher *)callable;
     if (keywords && PyTuple_GET_SIZE(keywords))
         return PyErr_Format(PyExc_TypeError,

@@ -45,7 +45,6 @@
     X(launch_host_func)                                                                            \
     X(mask)                                                                                        \
     X(mem)                                                                                         \
-    X(nbytes)                                                                                      \
     X(ndim)                                                                                        \
     X(num_arguments)                                                                               \
     X(ptr)                                                                                         \
@@ -70,7 +69,7 @@ bool py_errors_create(void);
 bool py_errors_add(PyObject *module);
 /* The exception for this thread's latest failure. */
 PyObject *py_exception(cupact_status status);
-void py_raise(cupact_status status);
+__attribute__((cold, noinline)) void py_raise(cupact_status status);
 /* For what the runtime does not check itself, such as handing out an address (OBJ-6). */
 bool py_is_open(PyObject *object);
 

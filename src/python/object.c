@@ -80,7 +80,7 @@ bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact
     return true;
 }
 
-void py_disown(cupact_owner owner) {
+__attribute__((noinline)) void py_disown(cupact_owner owner) {
     if (!owner.release)
         return;
     if (owner.release == release_reference) {

@@ -3,11 +3,9 @@
 
 /* Takes over the reference to the Stream, which is NULL after an error. */
 static bool use_stream(py_call *call, PyObject *stream) {
-    if (!stream)
-        return false;
-    call->stream = call->retained = cupact_retain(py_handle(stream));
-    Py_DECREF(stream);
-    return true;
+    call->held = stream;
+    call->stream = stream ? py_handle(stream) : NULL;
+    return stream != NULL;
 }
 
 static const char *declaration(const py_call *call, const py_array *slot) {
@@ -80,13 +78,15 @@ static bool order_after_producers(py_call *call) {
     return true;
 }
 
+__attribute__((noinline)) static bool order_arrays(py_call *call) {
+    return (call->stream || follow_producers(call)) && order_after_producers(call);
+}
+
 bool py_call_choose_stream(py_call *call, cupact_stream *named) {
     call->stream = named;
     if (!named)
         call->stream = call->retained = py_open_capture();
-    if (!call->arrays)
-        return true;
-    return (call->stream || follow_producers(call)) && order_after_producers(call);
+    return !call->arrays || order_arrays(call);
 }
 
 bool py_call_on(py_call *call, PyObject *named) {

@@ -65,9 +65,9 @@ static bool refuse_export(py_call *call, py_array *slot, PyObject *value, PyObje
     return refused;
 }
 
-const void *py_exchange_table(PyObject *value) {
+const dl_exchange_table *py_exchange_table(PyTypeObject *type) {
     static const char name[] = "dlpack_exchange_api";
-    PyObject *capsule = _PyType_LookupRef(Py_TYPE(value), py_names.__dlpack_c_exchange_api__);
+    PyObject *capsule = _PyType_LookupRef(type, py_names.__dlpack_c_exchange_api__);
     if (!capsule)
         return NULL;
     const dl_exchange_table *table = PyCapsule_GetPointer(capsule, name);
@@ -100,34 +100,37 @@ static bool read_tensor(py_call *call, py_array *slot, PyObject *value,
         return false;
     if (slot->borrowed)
         return true;
-    PyObject *storage = PyObject_CallMethodNoArgs(value, py_names.untyped_storage);
-    PyObject *size = storage ? PyObject_CallMethodNoArgs(storage, py_names.nbytes) : NULL;
-    bool kept =
-        size && py_to_unsigned(size, "a storage's size", 0, SIZE_MAX, &slot->array.owned_bytes);
+    /* Asking the type spares a search of the tensor's dictionary. */
+    PyObject *method = _PyType_LookupRef(Py_TYPE(value), py_names.untyped_storage);
+    PyObject *storage = method ? PyObject_CallOneArg(method, value)
+                               : PyObject_CallMethodNoArgs(value, py_names.untyped_storage);
+    Py_ssize_t bytes = storage ? PyObject_Length(storage) : -1;
+    slot->array.owned_bytes = (size_t)bytes;
     py_keep(slot, py_owner(storage));
-    Py_XDECREF(size);
     Py_XDECREF(storage);
-    return kept;
+    Py_XDECREF(method);
+    return bytes >= 0;
 }
 
-static bool read_through_table(py_call *call, py_array *slot, PyObject *value,
-                               const dl_exchange_table *table) {
-    if (table->export_view && py_is_from(value, "torch._C.TensorBase"))
-        return read_tensor(call, slot, value, table);
+static bool read_exported(py_call *call, py_array *slot, PyObject *value,
+                          const dl_exchange_table *table) {
     dl_versioned *managed = NULL;
     if (table->export_owned(value, &managed) != 0)
         return refuse_export(call, slot, value, PyExc_BufferError);
     return take_versioned(call, slot, value, managed);
 }
 
-bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, const void *table) {
-    if (!read_through_table(call, slot, value, table))
+bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, py_reader reader) {
+    const dl_exchange_table *table = reader.table;
+    bool has_storage = reader.protocol == PROTOCOL_TORCH && table->export_view;
+    if (!(has_storage ? read_tensor(call, slot, value, table)
+                      : read_exported(call, slot, value, table)))
         return false;
     if (slot->arg->kind != CUPACT_ARG_ARRAY || slot->array.memory != CUPACT_MEMORY_DEVICE ||
         py_shares_producer(call, slot, table))
         return true;
     void *stream = NULL;
-    if (((const dl_exchange_table *)table)->current_stream(DL_CUDA, slot->array.device, &stream))
+    if (table->current_stream(DL_CUDA, slot->array.device, &stream))
         return false;
     slot->producer = py_name_stream(stream, slot->array.device);
     return true;

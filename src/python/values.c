@@ -7,8 +7,8 @@ enum {
 
 static bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position, bool is_lane);
 
-__attribute__((cold)) static bool convert_huge_integer(py_call *call, PyObject *value,
-                                                       cupact_arg *arg) {
+__attribute__((cold, noinline)) static bool convert_huge_integer(py_call *call, PyObject *value,
+                                                                 cupact_arg *arg) {
     *arg = cupact_arg_uint(PyLong_AsUnsignedLong(value));
     if (!PyErr_Occurred())
         return true;
@@ -21,8 +21,14 @@ __attribute__((cold)) static bool convert_huge_integer(py_call *call, PyObject *
 }
 
 static inline bool convert_integer(py_call *call, PyObject *value, cupact_arg *arg) {
-    int overflow = 0;
     arg->kind = CUPACT_ARG_INT;
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact((PyLongObject *)value)) {
+        arg->as.integer = PyUnstable_Long_CompactValue((PyLongObject *)value);
+        return true;
+    }
+#endif
+    int overflow = 0;
     arg->as.integer = PyLong_AsLongAndOverflow(value, &overflow);
     return !overflow || convert_huge_integer(call, value, arg);
 }

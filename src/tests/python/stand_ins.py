@@ -35,7 +35,7 @@ class Allocation:
     def __init__(self, memory, size=None):
         self.memory, self.size = memory, size or memory.nbytes
 
-    def nbytes(self):
+    def __len__(self):
         return self.size
 
 

@@ -104,9 +104,9 @@ REFUSED = """
     refusing(TorchArray, RuntimeError("sparse")) -> TypeError exported: sparse
     tensor(TorchArray, element=(5, 64, 1, 0)) -> AttributeError is_conj
     altered(tensor(TorchArray, element=(5, 128, 1, 0)), "is_conj", bool) -> TypeError complex128
-    altered(TorchArray(), "untyped_storage", failing(OSError("lost"))) -> OSError lost
-    altered(TorchArray(), "untyped_storage", object) -> AttributeError nbytes
-    altered(TorchArray(), "whole_bytes", -1) -> ValueError a storage's size
+    subclass(TorchArray, untyped_storage=failing(OSError("lost"))) -> OSError lost
+    subclass(TorchArray, untyped_storage=lambda self: 0) -> TypeError has no len
+    altered(TorchArray(), "whole_bytes", -1) -> ValueError >= 0
 """
 
 ACCEPTED = """
