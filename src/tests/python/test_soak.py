@@ -72,8 +72,8 @@ class Worker:
         self.runs.clear()
         self.rounds += 1
 
-    def run_phase(self):
-        deadline = time.monotonic() + SECONDS / PHASES
+    def run_for(self, seconds):
+        deadline = time.monotonic() + seconds
         self.run_round()
         while time.monotonic() < deadline:
             self.run_round()
@@ -97,8 +97,8 @@ def memory_in_use():
     return host, total.value - free
 
 
-def run_phase(pool, workers):
-    list(pool.map(Worker.run_phase, workers))
+def run_phase(pool, workers, seconds=SECONDS / PHASES):
+    list(pool.map(Worker.run_for, workers, itertools.repeat(seconds)))
     assert eventually(lambda: not any(worker.alive for worker in workers))
     gc.collect()  # Without the GIL, what an idle worker made waits for it, or for this.
     cupact.drain()
@@ -112,8 +112,10 @@ def test_results_stay_right_and_memory_flat(k, unraisable):
     workers = [Worker(k) for _ in range(THREADS)]
     streams, done = [cupact.Stream(), cupact.Stream()], threading.Event()
     with ThreadPoolExecutor(THREADS + 1) as pool:
-        # The driver waits for the whole device when it first needs this many streams or graphs.
-        run_phase(pool, workers)
+        # Instantiating waits for the whole device when the driver first needs so many executables.
+        executables = [worker.capture(0).instantiate() for worker in workers * 32]
+        del executables
+        run_phase(pool, workers, 1)
         busy = pool.submit(keep_busy, streams, Held(streams[1]).__enter__(), done)
         try:
             host, device = zip(*(run_phase(pool, workers) for _ in range(PHASES)), strict=True)
