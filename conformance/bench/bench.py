@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import tables
+import targets
 from record import Run
 
 
@@ -89,11 +90,9 @@ def _conclude(run: Run) -> int:
         for title, outcome in run["contests"].items()
         for name, reason in outcome["absent"].items()
     }
-    failed = [
-        f"FAILED {title}, {name}: {reason}"
-        for title, outcome in run["contests"].items()
-        for name, reason in outcome["failed"].items()
-    ]
+    failed = tables.failures(run)
+    if not run["machine"]["model"]:
+        print("", targets.table([run]), sep="\n")
     print("", *absent, *failed, f"{run['seconds']} s on {tables.machine(run['machine'])}", sep="\n")
     return 1 if failed else 0
 

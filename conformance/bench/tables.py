@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from record import Figure, Machine, Outcome
+from record import BARE, Figure, Machine, Outcome, Run
 
 HEAD = "| Work | By | Median | Spread | Ratio | Overhead |\n|---|---|--:|--:|--:|--:|"
 
@@ -31,6 +31,41 @@ def rows(title: str, outcome: Outcome) -> Iterator[str]:
         for name, figure in figures.items():
             yield row([work, name, *_cells(figure, outcome["unit"])])
             work = ""
+
+
+def _contests(run: Run, section: str) -> dict[str, Outcome]:
+    return {title: one for title, one in run["contests"].items() if one["section"] == section}
+
+
+def full(run: Run, *sections: str) -> str:
+    contests = (pair for section in sections for pair in _contests(run, section).items())
+    return "\n".join([HEAD, *(line for pair in contests for line in rows(*pair))])
+
+
+def _brief(figure: Figure | None) -> str:
+    if not figure:
+        return ""
+    ratio = f" ({figure['ratio']:,.1f}x)" if "ratio" in figure else ""
+    return number(figure["median"]) + ratio
+
+
+def operations(run: Run) -> str:
+    """All have the same contestants, so each has a column."""
+    names = BARE, "cupact, from C", "cupact, from Python"
+    lines = [row(["Objects", "Step", "Bare driver", *names[1:]]), "|---|---|--:|--:|--:|"]
+    for title, outcome in _contests(run, "Operations").items():
+        for index, (step, figures) in enumerate(outcome["figures"].items()):
+            cells = (_brief(figures.get(name)) for name in names)
+            lines.append(row(["" if index else title, step, *cells]))
+    return "\n".join(lines)
+
+
+def failures(run: Run) -> list[str]:
+    return [
+        f"FAILED {title}, {name}: {reason}"
+        for title, outcome in run["contests"].items()
+        for name, reason in outcome["failed"].items()
+    ]
 
 
 def machine(facts: Machine) -> str:

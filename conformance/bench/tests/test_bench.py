@@ -2,20 +2,17 @@
 
 import json
 import os
-import subprocess
-import sys
+import shutil
 from pathlib import Path
 
-HERE = Path(__file__).parents[1]
+import pytest
+from support import BENCH, run
 
-
-def run(script, *args):
-    command = [sys.executable, "-B", HERE / script, *args]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+BUILD = Path(os.environ["CUPACT_TEST_BUILD"])
 
 
 def bench(*args):
-    return run("bench.py", os.environ["CUPACT_TEST_BUILD"], *args)
+    return run("bench.py", BUILD, *args)
 
 
 def test_every_contest_runs_on_the_model(tmp_path):
@@ -30,3 +27,50 @@ def test_every_contest_runs_on_the_model(tmp_path):
         if outcome["section"] == "Operations":
             for step, figures in outcome["figures"].items():
                 assert {"cupact, from C", "cupact, from Python"} <= set(figures), (title, step)
+
+
+def test_only_imports_what_it_times(tmp_path):
+    done = bench(
+        "--model",
+        "--only",
+        " c:  LAUNCH ",
+        "--skip",
+        "16",
+        "--rounds",
+        "1",
+        "--json",
+        tmp_path / "run.json",
+    )
+    assert done.returncode == 0, done.stderr
+    found = json.loads((tmp_path / "run.json").read_text())
+    assert list(found["contests"]) == [f"C: launch with {n} arguments" for n in (0, 4, 512)]
+    assert list(found["machine"]["versions"]) == ["cupact"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "report"),
+    [
+        ("1 / 0", "cupact, from Python: ZeroDivisionError"),
+        ("__import__('os')._exit(7)", "status 7"),
+    ],
+)
+def test_a_failure_loses_nothing_else(tmp_path, fault, report):
+    copy = shutil.copytree(BENCH, tmp_path / "bench")
+    source = (copy / "lives.py").read_text()
+    (copy / "lives.py").write_text(source.replace("cupact.Event()", fault))
+    only = "--only", "Events: 100,000", "--only", "Waits"
+    done = run(copy / "bench.py", BUILD, "--model", "--rounds", "1", *only)
+    assert done.returncode == 1
+    assert report in done.stdout
+    assert "| Waits: 1" in done.stdout
+    assert ("| Events" in done.stdout) == (fault == "1 / 0")
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [(["--only", "no such"], "no title is left"), (["--rounds", "0"], "above 0")],
+)
+def test_bad_options_are_named(args, cause):
+    done = bench("--model", *args)
+    assert done.returncode == 2
+    assert cause in done.stderr
