@@ -38,7 +38,7 @@ MAY_USE = {
         PUBLIC_PYTHON,
         RUNNER,  # For catch.py, which runs them.
     ],
-    "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON],
+    "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/dlpack.h"],
     "conformance/results": [],
     "conformance/tests": [],
     "docs": [PUBLIC_C, PUBLIC_PYTHON, "conformance/include", BRIDGE, RUNNER],

@@ -10,6 +10,8 @@ from .errors import CannotRun
 from .spec import Rule
 
 DRIVER_FAMILY = "DRIVER"
+# `PACK-1-2`, `PACK-1..2` and `PACK-1 2` may mean two rules, so none is taken for PACK-1.2.
+_RANGE_OR_LIST = re.compile(r"\d(?![._]\d)\D+\d")
 
 
 class Flag(enum.IntFlag):
@@ -67,7 +69,9 @@ def split_numbers(text: str) -> list[str]:
 def matching(cases: Sequence[Case], number: str) -> list[Case]:
     """The cases of a family, of a rule, or with exactly this number."""
     wanted = _parts(number)
-    return [case for case in cases if wanted and _parts(case.id)[: len(wanted)] == wanted]
+    if not wanted or _RANGE_OR_LIST.search(number):
+        return []
+    return [case for case in cases if _parts(case.id)[: len(wanted)] == wanted]
 
 
 def is_number_of(case: Case, number: str) -> bool:
@@ -80,6 +84,9 @@ def select(cases: Sequence[Case], numbers: Sequence[str]) -> list[Case]:
     for number in split_numbers(" ".join(numbers)):
         found = matching(cases, number)
         if not found:
-            raise CannotRun(f"no case matches {number!r}; --list shows them all")
+            raise CannotRun(
+                f"no case matches {number!r}; name each in full, as in PACK PACK-5 PACK-5.2, "
+                "and see --list"
+            )
         chosen.update(found)
     return [case for case in cases if case in chosen or not chosen]

@@ -28,9 +28,14 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _path(text: str) -> Path:
+    """No shell expands the ~ of --option=~/file."""
+    return Path(text).expanduser()
+
+
 def _report_file(text: str) -> Path:
     """Checked now, so that a run is not lost at its end."""
-    file = Path(text).expanduser()
+    file = _path(text)
     if file.is_dir():
         raise argparse.ArgumentTypeError(f"{text!r} is a folder")
     if not file.parent.is_dir():
@@ -57,7 +62,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--list", action="store_true", help="print the cases, and run none")
     add("--strict", action="store_true", help="let a broken SHOULD fail the run too")
-    add("--known-failures", type=Path, metavar="FILE", help="cases that are expected not to pass")
+    add("--known-failures", type=_path, metavar="FILE", help="cases that are expected not to pass")
     add("--compute-sanitizer", action="store_true", help="run each case under NVIDIA's memcheck")
     add("--repeat", type=_count, default=1, metavar="N", help="run each case with N seeds")
     add("--seed", type=_seed, metavar="N", help="the first seed (default: a random one)")
@@ -67,7 +72,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--html", type=_report_file, metavar="FILE", help="write the report as one web page")
     add(
         "--compare",
-        type=Path,
+        type=_path,
         nargs="+",
         metavar="REPORT",
         help="run nothing: print a table of these JSON reports; --html writes their matrix",

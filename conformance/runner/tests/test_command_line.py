@@ -25,6 +25,10 @@ class Selection(samples.SampleSuite):
         for number in "PACK-99", "PAC", "PACK-5.1.1", "*":
             self.assert_cannot_run(repr(number), "obj", number)
 
+    def test_a_range_is_not_taken_for_a_case(self):
+        for number in "PACK-1-10", "PACK-1..10", "PACK-1 10", "PACK-1/10":
+            self.assert_cannot_run("name each in full", number)
+
 
 class CannotStart(samples.SampleSuite):
     def test_bad_options(self):
