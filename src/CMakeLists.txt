@@ -1,16 +1,29 @@
 include(CMakePackageConfigHelpers)
 
+# A launch crosses many small files, and is fast only once they are inlined into one function.
+add_library(cupact_speed INTERFACE)
+set(speed_flags -fno-plt -fno-semantic-interposition)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CUPACT_COVERAGE AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  list(APPEND speed_flags $<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-flto=auto>)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # Clearing a small struct with `rep stos` is slower than calling memset().
+    list(APPEND speed_flags -mstringop-strategy=libcall)
+  endif()
+endif()
+target_compile_options(cupact_speed INTERFACE ${speed_flags})
+target_link_options(cupact_speed INTERFACE ${speed_flags})
+
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 add_library(cupact_objects OBJECT ${runtime_sources})
-target_include_directories(cupact_objects PRIVATE include)
-target_link_libraries(cupact_objects PRIVATE cupact_cuda_headers)
+target_include_directories(cupact_objects PUBLIC include)
+target_link_libraries(cupact_objects PRIVATE cupact_cuda_headers cupact_speed)
 set_target_properties(cupact_objects PROPERTIES C_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 
 # One object whose hidden symbols are local, so that the archive too has only cupact_ names.
 # objcopy needs machine code: gcc can finish link-time optimization here, and clang must not start it.
 set(merged ${CMAKE_CURRENT_BINARY_DIR}/cupact-$<CONFIG>.o)
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
-  set(linker ${CMAKE_C_COMPILER} -nostdlib -flinker-output=nolto-rel -flto-partition=one)
+  set(linker ${CMAKE_C_COMPILER} -nostdlib ${speed_flags} -flinker-output=nolto-rel -flto-partition=one)
 else()
   set(linker ${CMAKE_LINKER})
   target_compile_options(cupact_objects PRIVATE -fno-lto)
@@ -22,6 +35,7 @@ add_custom_command(OUTPUT ${merged}
   COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(cupact SHARED $<TARGET_OBJECTS:cupact_objects>)
+target_link_libraries(cupact PRIVATE cupact_speed)
 add_library(cupact_static STATIC ${merged})
 # Its threads and the driver's callbacks outlive any dlclose(), also of a library that embeds it.
 target_link_options(cupact PRIVATE LINKER:-z,nodelete)

@@ -3,12 +3,14 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 set(CUPACT_PYTHON_PATH ${PROJECT_BINARY_DIR}/python CACHE INTERNAL "The build's PYTHONPATH")
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 Python_add_library(cupact_python MODULE WITH_SOABI ${sources})
-target_link_libraries(cupact_python PRIVATE cupact_static)
+target_link_libraries(cupact_python PRIVATE cupact_objects cupact_speed -pthread ${CMAKE_DL_LIBS})
 # Its copy of the runtime has its own host, so it must not mix with a libcupact.so in the process.
-target_link_options(cupact_python PRIVATE LINKER:--exclude-libs,ALL)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(cupact_python PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 set_target_properties(cupact_python PROPERTIES
   OUTPUT_NAME _native
   LIBRARY_OUTPUT_DIRECTORY ${CUPACT_PYTHON_PATH}/cupact
+  LINK_DEPENDS ${exports}
   C_VISIBILITY_PRESET hidden)
 
 file(GLOB package_files CONFIGURE_DEPENDS cupact/*.py cupact/*.pyi cupact/py.typed)
