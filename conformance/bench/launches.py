@@ -132,7 +132,7 @@ def contests() -> Iterator[Contest]:
         yield launch(f"C: launch with {arguments} arguments", entries, rounds=150)
     for arguments in (4, 16):
         title = f"Python: launch with {arguments} numbers and addresses"
-        yield launch(title, partial(_with_addresses, arguments=arguments))
+        yield launch(title, partial(_with_addresses, arguments=arguments), seconds=1.5)
     yield launch("Python: launch with 2 buffers and 2 numbers", _with_buffers)
     yield launch("Python: launch with 2 PyTorch tensors and 2 numbers", _with_tensors, seconds=2)
     yield launch("Python: launch with 2 CuPy arrays and 2 numbers", _with_cupy_arrays, seconds=2)

@@ -131,7 +131,7 @@ def completions(world: World, count: int) -> Steps:
     yield "queue and run"
 
 
-def listeners(_: World, count: int, listen: Callable[[Any], cupact.Listener]) -> Steps:
+def listeners(listen: Callable[[Any], cupact.Listener], _: World, count: int) -> Steps:
     made = [listen(nothing) for _ in range(count)]
     yield "register"
     _each(made, cupact.Listener.remove)
@@ -210,18 +210,8 @@ _LIVES: list[tuple[str, str, _Life, tuple[int, ...]]] = [
     ("Waits", "waits", waits, (1,)),
     ("Host functions", "host_functions", host_functions, _FEW),
     ("Completions", "completions", completions, _MANY),
-    (
-        "Log listeners",
-        "log_listeners",
-        partial(listeners, listen=cupact.listen_to_log),
-        (1, 100, 10_000),
-    ),
-    (
-        "Device listeners",
-        "device_listeners",
-        partial(listeners, listen=cupact.listen_to_device),
-        _FEW,
-    ),
+    ("Log listeners", "log_listeners", partial(listeners, cupact.listen_to_log), _MANY),
+    ("Device listeners", "device_listeners", partial(listeners, cupact.listen_to_device), _MANY),
     ("Nodes to edit", "edits", edits, _FEW),
     ("Captured nodes", "captures", captures, _MANY),
     ("Graph nodes", "graphs", graphs, _MANY),

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +14,7 @@ from contest import Contest, Entries
 from launches import entered
 from peers import CudaCore, CuPy, nothing
 from record import BARE
-from timing import Loop, Trial, calls
+from timing import Loop, Trial, calls, timed
 from world import Absent, World
 
 _REPLAYED = 100
@@ -37,17 +37,18 @@ def _host_functions(world: World) -> Entries:
     )
 
 
+def _adding(new_adder: Callable[[], Callable[..., object]], *work: object) -> Trial:
+    """The graph is made and dropped outside the time, since libraries put off parts of a drop."""
+    return lambda: timed(calls(new_adder(), *work))()
+
+
 def _graph_nodes(world: World) -> Entries:
-    """Both keep one buffer, and drop the graph within the time."""
+    """Each node keeps one buffer."""
     work = world.kernel()[1, 1], world.buffers[0], *world.values()[1:]
-
-    def ours(count: int) -> None:
-        calls(cupact.Graph().add, *work)(count)
-        cupact.drain()
-
-    return entered(
-        {"cupact": lambda: ours, "cuda.core": lambda: world.once(CudaCore, world).graph_nodes()}
-    )
+    return {
+        "cupact": lambda: _adding(lambda: cupact.Graph().add, *work),
+        "cuda.core": lambda: _adding(*world.once(CudaCore, world).graph_nodes()),
+    }
 
 
 def _replays(world: World, y: Any, x: Any) -> Loop:
@@ -103,7 +104,6 @@ def _import(module: str) -> Trial:
         else None
     )
     start = partial(subprocess.check_output, [sys.executable, "-c", code], env=environment)
-    start()  # It fills the caches.
     return lambda: {"": float(start()) * 1e3}
 
 
@@ -117,4 +117,4 @@ def contests() -> Iterator[Contest]:
     yield other("Python: add a graph node with a buffer", _graph_nodes)
     yield other("Python: replay 100 kernels with new arguments, a kernel", _replay)
     yield other("Python: resident memory over a million updates", _memory, rounds=1, unit="MiB")
-    yield other("Python: import", _imports, rounds=4, seconds=1.2, unit="ms")
+    yield other("Python: import", _imports, rounds=4, seconds=2.5, unit="ms")

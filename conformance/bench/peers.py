@@ -77,7 +77,8 @@ class CudaCore:
         pair = "view(y, handle).ptr, view(x, handle).ptr"
         return self._launches(0, 4, pair, False, y=y, x=x, **names)
 
-    def graph_nodes(self) -> Loop:
+    def graph_nodes(self) -> tuple[Any, ...]:
+        """What gives a new graph's method for adding a node, then that method's arguments."""
         from cuda.core.graph import GraphDefinition
 
         y, x, a, n = self._world.values()
@@ -88,7 +89,7 @@ class CudaCore:
             self._numpy.int32(n),
         )
         work = self._config, self._world.once(self._kernel, 4), *values
-        return lambda count: calls(GraphDefinition().launch, *work)(count)
+        return lambda: GraphDefinition().launch, *work
 
 
 class CudaBindings:
