@@ -51,6 +51,11 @@ def svg(run: Run) -> str:
             _add(root, "text", name, x=_BARS_AT - 8, y=y, text_anchor="end")
             _add(root, "rect", x=_BARS_AT, y=y - 11, width=length, height=13, fill=colour)
             _add(root, "text", f"{overhead:.2f}", x=round(_BARS_AT + length + 6), y=y)
-    root.attrib |= {"viewBox": f"0 0 {_WIDTH} {y + 14}", "width": str(_WIDTH)}
+    height = y + 14
+    root.attrib |= {
+        "viewBox": f"0 0 {_WIDTH} {height}",
+        "width": str(_WIDTH),
+        "height": str(height),
+    }
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode") + "\n"

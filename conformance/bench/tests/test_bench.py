@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,3 +76,20 @@ def test_bad_options_are_named(args, cause):
     done = bench("--model", *args)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_the_model_runs_an_empty_kernel_only_under_the_benchmarks_name():
+    code = """if True:
+        import cupact, kernels
+        for name in kernels.name(0), "another":
+            cupact.Library(kernels.ptx(0).replace(kernels.name(0), name)).kernel(name, "")[1, 1]()
+            print(name)
+    """
+    paths = {
+        "PYTHONPATH": f"{BUILD}/python:{BENCH}",
+        "LD_LIBRARY_PATH": f"{BUILD}/lib/cupact/model",
+    }
+    command = [sys.executable, "-B", "-c", code]
+    done = subprocess.run(command, env=os.environ | paths, capture_output=True, text=True)
+    assert done.stdout == "cupact_empty_0\n"
+    assert "NOT_SUPPORTED" in done.stderr
