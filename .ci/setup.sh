@@ -60,7 +60,7 @@ configure() {
         "${command[@]}" "-DCUDAToolkit_ROOT=$wheels/nvidia/cu13" &>"$log" && return
     fi
     cat "$log" >&2
-    stop "CMake could not configure the build."
+    stop "CMake could not configure the build. If the checkout has moved, delete its build folder."
 }
 
 # build PRESET NAME [OPTION...] builds into build/NAME, and shows the log only on failure.
