@@ -33,8 +33,12 @@ __device__ inline void system_store(int *to, int value) {
     asm volatile("st.release.sys.s32 [%0], %1;" : : "l"(to), "r"(value) : "memory");
 }
 
+/* Atomic among kernels, and then shown to the host, which only reads meanwhile. Over PCIe, no
+ * addition to host memory is atomic for the whole system. */
 __device__ inline int system_add(int *to, int value) {
-    return atomicAdd_system(to, value);
+    int before = atomicAdd(to, value);
+    __threadfence_system();
+    return before;
 }
 
 __device__ inline uint64_t nanoseconds_now() {

@@ -9,7 +9,7 @@ __device__ int suite_global = 42;
 
 static __device__ void spin(latch *gate) {
     const uint64_t limit = nanoseconds_now() + LATCH_LIMIT_SECONDS * 1000000000ULL;
-    system_add(&reach(gate)->entered, 1);
+    system_store(&reach(gate)->entered, 1);
     while (!system_load(&gate->open)) {
         if (nanoseconds_now() > limit) {
             system_store(&gate->expired, 1);

@@ -7,7 +7,7 @@
 
 /* In mapped pinned memory. The host uses __atomic builtins on it. */
 typedef struct latch {
-    int entered; /* Kernels that have begun to spin. */
+    int entered; /* A kernel has begun to spin. */
     int open;
     int expired; /* A kernel gave up at the time limit. */
 } latch;
