@@ -85,7 +85,8 @@ def _conform(chosen: argparse.Namespace) -> int:
     print(f"Checking {name} {version} {session.where()}", flush=True)
     start = time.monotonic()
     tree = console.Tree(len(runs), terms, repeat_command)
-    results = session.run(runs, chosen.jobs or options.default_jobs(terms.on_model), tree.show)
+    jobs = chosen.jobs or options.default_jobs(terms.on_model, chosen.compute_sanitizer)
+    results = session.run(runs, jobs, tree.show)
     print(*console.summary(results, all_cases, terms), sep="\n")
     print(f"\nRan in {time.monotonic() - start:.1f} s with seed {seed}, {session.where()}")
 

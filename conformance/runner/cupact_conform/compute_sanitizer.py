@@ -7,10 +7,13 @@ from .errors import CannotRun
 
 # It faults through the driver alone, so it must be reported whatever the adapter.
 CONTROL_CASE = "DRIVER-6.1"
+# Contexts are made one at a time, and slowly, so more at once would only outlast cases' patience.
+MOST_JOBS = 8
 ENVIRONMENT = {"CUPACT_COMPUTE_SANITIZER": "1"}
 _OPTIONS = (
     "--target-processes=all",
-    "--track-stream-ordered-races=all",  # Without it, a pool hides a use after cuMemFreeAsync.
+    # Not `all`: CUDA 13.0's takes a use on a stream newer than the allocation for one before it.
+    "--track-stream-ordered-races=use-after-free",
     "--report-api-errors=no",  # Cases make calls fail on purpose,
     "--require-cuda-init=no",  # and some make none.
     "--max-connections=256",  # Each process that runs at once needs one.
@@ -31,3 +34,8 @@ def error_count(output: str) -> int | None:
     """None if it gave no count, as for a process that never entered the driver."""
     summary = _SUMMARY.search(output)
     return int(summary[1]) if summary else None
+
+
+def reports_control(output: str) -> bool:
+    """An error in any other kernel than `fault` does not count."""
+    return re.search(r"^=+ +at .*\bfault\b", output, re.MULTILINE) is not None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from . import compute_sanitizer
 from .errors import CannotRun
 
 PROGRAM = "cupact-conform"
@@ -81,7 +82,9 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_intermixed_args(arguments)
 
 
-def default_jobs(on_model: bool) -> int:
+def default_jobs(on_model: bool, sanitized: bool) -> int:
     """Cases mostly wait. On a GPU each has a context too, and contexts take turns."""
     cores = len(os.sched_getaffinity(0))
+    if sanitized:
+        return min(cores, compute_sanitizer.MOST_JOBS)
     return min(3 * cores, 24) if on_model else min(cores, 16)

@@ -38,7 +38,7 @@ class Session:
         self._sanitizer = compute_sanitizer.command()
         self._environment |= compute_sanitizer.ENVIRONMENT
         result = self._run_process(control, seed=0)
-        if not result.device_errors:
+        if not (result.device_errors and compute_sanitizer.reports_control(result.output)):
             raise CannotRun(
                 f"compute-sanitizer did not report the fault that {control.id} causes on the "
                 f"{self.kind}; it said: {result.output.strip() or 'nothing'}"

@@ -9,7 +9,7 @@ while [ "${1#--}" != "$1" ]; do shift; done
 "$@"
 status=$?
 case " $REPORTED " in
-*" $CUPACT_CASE "*) echo "========= ERROR SUMMARY: 1 error" ;;
+*" $CUPACT_CASE "*) printf "========= %s\\n" "    at $KERNEL+0x30" "ERROR SUMMARY: 1 error" ;;
 *) echo "========= ERROR SUMMARY: 0 errors" ;;
 esac
 exit $status
@@ -17,15 +17,17 @@ exit $status
 
 
 class ComputeSanitizer(samples.SampleSuite):
-    def reporting(self, *numbers):
+    def reporting(self, *numbers, kernel="fault"):
         program = self.folder / "compute-sanitizer"
         program.write_text(STAND_IN)
         program.chmod(0o755)
-        return {"PATH": f"{self.folder}:{os.environ['PATH']}", "REPORTED": " ".join(numbers)}
+        path = f"{self.folder}:{os.environ['PATH']}"
+        return {"PATH": path, "REPORTED": " ".join(numbers), "KERNEL": kernel}
 
     def test_it_must_be_there_and_report_the_control(self):
         self.assert_cannot_run("not on PATH", "--compute-sanitizer", PATH=str(self.folder))
-        self.assert_cannot_run("did not report", "--compute-sanitizer", **self.reporting())
+        for variables in self.reporting(), self.reporting("DRIVER-6.1", kernel="hold"):
+            self.assert_cannot_run("did not report", "--compute-sanitizer", **variables)
 
     def test_an_error_fails_the_run_whatever_the_level_or_the_verdict(self):
         for number in "PACK-1.1", "PACK-5.1", "PACK-7.1", "CALL-4.1":
