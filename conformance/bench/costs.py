@@ -1,6 +1,7 @@
 """The profile: what each thing that a careful launch needs costs by itself."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from functools import partial
 
 from contest import Contest, Entries
@@ -22,19 +23,31 @@ def _driver(world: World) -> Entries:
     return {BARE: lambda: world.target().steps("driver_calls", 400)}
 
 
+def _graph_calls(world: World) -> Entries:
+    return {BARE: lambda: world.target().steps("graph_calls", 100)}
+
+
 def _statements(codes: list[str], names: Mapping[str, object]) -> Loops:
     return {f"`{code}`": partial(statement, code, **names) for code in codes}
 
 
 def _interpreter(world: World) -> Entries:
-    names = {"builtin": world.target().builtin("empty_function"), "y": 1, "x": 2, "a": 2.0, "n": 1}
+    names = {
+        "builtin": world.target().builtin("empty_function"),
+        "Future": Future,
+        "y": 1,
+        "x": 2,
+        "a": 2.0,
+        "n": 1,
+    }
     gil = {"release and retake the GIL": lambda: world.target().loop_with_gil("release_and_retake")}
-    return entered({**_statements(["pass", "builtin(y, x, a, n)"], names), **gil}, _COUNT)
+    future = "f = Future(); f.set_running_or_notify_cancel(); f.set_result(None)"
+    return entered({**_statements(["pass", "builtin(y, x, a, n)", future], names), **gil}, _COUNT)
 
 
 def _pytorch(world: World) -> Entries:
     y = world.tensors()[0]
-    codes = ["y.data_ptr()", "y.untyped_storage()", "storage.nbytes()", "y.__dlpack__(stream=-1)"]
+    codes = ["y.data_ptr()", "y.untyped_storage()", "len(storage)", "y.__dlpack__(stream=-1)"]
     in_table = {
         "exchange table: a view": "export_views",
         "exchange table: an owned tensor, dropped": "export_and_drop",
@@ -70,6 +83,7 @@ def contests() -> Iterator[Contest]:
     yield Contest("Profile", "A bare launch", partial(from_c, arguments=4, names=_LAUNCHES))
     cost = partial(Contest, "Profile", rounds=20, seconds=0.2, compared=False)
     yield cost("Driver calls", _driver)
+    yield cost("Driver calls on 100 nodes, a node", _graph_calls)
     yield cost("The interpreter", _interpreter)
     yield cost("Reading a PyTorch tensor", _pytorch)
     yield cost("Reading a CuPy array", _cupy)

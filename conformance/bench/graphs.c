@@ -127,6 +127,28 @@ LOOP(our_edits) {
     cupact_release(graph);
 }
 
+static void do_nothing(void *data) {
+    (void)data;
+}
+
+static CUresult give_an_owner(CUgraph graph) {
+    CUuserObject owner = NULL;
+    CHECK(cuUserObjectCreate(&owner, graph, do_nothing, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    return cuGraphRetainUserObject(graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE);
+}
+
+/* What ownership adds to the driver's work. */
+LOOP(graph_calls) {
+    CUgraph graph = bare_chain(to, count), clone = NULL;
+    lap("");
+    CHECK(cuGraphClone(&clone, graph) || cuGraphDestroy(clone));
+    lap("clone and destroy");
+    STEP("make and attach a user object", give_an_owner(graph));
+    CHECK(cuGraphClone(&clone, graph) || cuGraphDestroy(clone));
+    lap("clone and destroy, with user objects");
+    CHECK(cuGraphDestroy(graph));
+}
+
 /* Its one executable lasts, like that of a program's main loop. */
 LOOP(bare_replays) {
     enum {
