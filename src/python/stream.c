@@ -82,16 +82,27 @@ static PyObject *stream_host_function(PyObject *self, PyObject *const *args, Py_
     Py_RETURN_NONE;
 }
 
+/* Imported on first use, and kept for good. */
+static PyObject *completion_class(void) {
+    static _Atomic(PyObject *) known;
+    if (!known) {
+        PyObject *module = PyImport_ImportModule("cupact._completion");
+        PyObject *found = module ? PyObject_GetAttrString(module, "Completion") : NULL;
+        Py_XDECREF(module);
+        if (!found)
+            return NULL;
+        known = found;
+    }
+    return known;
+}
+
 static PyObject *stream_on_completion(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *callback = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:on_completion", KEYWORDS("callback"),
                                      &callback))
         return NULL;
-    PyObject *futures = PyImport_ImportModule("cupact._completion");
-    PyObject *completion =
-        futures ? PyObject_CallMethod(futures, "Completion", "OO", self, callback) : NULL;
-    Py_XDECREF(futures);
-    return completion;
+    PyObject *class = completion_class();
+    return class ? PyObject_Vectorcall(class, (PyObject *[]){self, callback}, 2, NULL) : NULL;
 }
 
 static PyObject *stream_repr(PyObject *self) {

@@ -141,7 +141,7 @@ cupact_status cupact_buffer_create(int device_index, cupact_memory memory, size_
     TRY(buffer_wrap(&(cupact_array){.bytes = bytes, .memory = memory, .device = gpu->index}, NULL,
                     &buffer));
     TRY_DOING(bytes ? fill_with_memory(buffer, gpu) : CUPACT_OK, "allocating %zu bytes", bytes);
-    *created = cupact_retain(buffer);
+    HAND_OVER(buffer, created);
     return CUPACT_OK;
 }
 

@@ -85,7 +85,7 @@ cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) 
     pthread_mutex_unlock(&lock);
     /* After a failure, the graph's release abandons the capture. */
     if (status == CUPACT_OK)
-        *begun = cupact_retain(graph);
+        HAND_OVER(graph, begun);
     return status;
 }
 

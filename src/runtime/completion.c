@@ -79,7 +79,7 @@ cupact_status cupact_on_completion(cupact_stream *stream, cupact_completion_fn f
     }
     callback->base.owner = owner;
     if (created)
-        *created = cupact_retain(completion);
+        HAND_OVER(completion, created);
     return CUPACT_OK;
 }
 

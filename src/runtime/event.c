@@ -25,7 +25,7 @@ cupact_status cupact_event_create(int device_index, cupact_event **created) {
     TRY(object_create(&event_kind, sizeof *event, &event));
     event->gpu = gpu;
     TRY(DRIVER(cuEventCreate, &event->handle, CU_EVENT_DISABLE_TIMING));
-    *created = cupact_retain(event);
+    HAND_OVER(event, created);
     return CUPACT_OK;
 }
 

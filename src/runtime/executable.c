@@ -69,7 +69,7 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
         DRIVER(cuGraphInstantiateWithFlags, &executable->handle, source,
                executable->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0),
         "instantiating the graph, which must have no cycle");
-    *created = cupact_retain(executable);
+    HAND_OVER(executable, created);
     return CUPACT_OK;
 }
 

@@ -42,7 +42,7 @@ cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
     SCOPED(cupact_graph, graph);
     TRY(graph_create_empty(gpu, NULL, &graph));
     TRY(DRIVER(cuGraphCreate, &graph->nodes.handle, 0));
-    *created = cupact_retain(graph);
+    HAND_OVER(graph, created);
     return CUPACT_OK;
 }
 
@@ -54,7 +54,7 @@ cupact_status cupact_graph_clone(cupact_graph *graph, cupact_graph **cloned) {
     TRY(graph_create_empty(graph->gpu, graph->family, &clone));
     CLAIM_FAMILY(graph->family);
     TRY(nodes_clone(&graph->nodes, &clone->nodes));
-    *cloned = cupact_retain(clone);
+    HAND_OVER(clone, cloned);
     return CUPACT_OK;
 }
 

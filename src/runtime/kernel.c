@@ -39,7 +39,7 @@ static cupact_status create(cupact_library *library, CUkernel handle, CUfunction
     kernel->handle = handle;
     kernel->adopted_function = function;
     kernel->adopted_device = gpu->index;
-    *created = cupact_retain(kernel);
+    HAND_OVER(kernel, created);
     return CUPACT_OK;
 }
 

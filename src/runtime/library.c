@@ -90,7 +90,7 @@ cupact_status cupact_library_load(const void *image, size_t bytes, cupact_librar
     TRY(library_create_empty(&library));
     cupact_status status = reclaim_until(load_image, &(load){library, copy});
     if (status == CUPACT_OK)
-        *loaded = cupact_retain(library);
+        HAND_OVER(library, loaded);
     else if (library->jit_log[0])
         error_append("\n%s", library->jit_log);
     return status;

@@ -50,6 +50,8 @@ void object_release_at(void *variable);
 /* Each of these lasts until the end of its scope. */
 // NOLINTBEGIN(bugprone-macro-parentheses): they declare variables
 #define SCOPED(type, name) ON_EXIT(object_release_at) type *name = NULL
+/* Gives away the reference of a SCOPED variable. */
+#define HAND_OVER(name, to) (*(to) = (name), (name) = NULL)
 #define USE(name)                                                                                  \
     REQUIRE(name);                                                                                 \
     TRY(object_use(name));                                                                         \

@@ -73,7 +73,7 @@ cupact_status cupact_stream_create(int device_index, int priority, cupact_stream
     TRY(DRIVER(cuStreamCreateWithPriority, &stream->handle, CU_STREAM_NON_BLOCKING, priority));
     stream->is_ours = true;
     TRY(DRIVER(cuStreamGetId, stream->handle, &stream->id));
-    *created = cupact_retain(stream);
+    HAND_OVER(stream, created);
     return CUPACT_OK;
 }
 

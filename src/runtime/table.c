@@ -30,6 +30,10 @@ void *table_append(table *all, const void *item) {
 }
 
 static size_t count_up_to(const table *all, uint64_t id) {
+    /* Numbers that were given out in a row need no search. */
+    uint64_t guess = all->used ? id - entry_at(all, 0)->id : 0;
+    if (guess < all->used && entry_at(all, guess)->id == id)
+        return guess + 1;
     size_t low = 0;
     for (size_t high = all->used; low < high;) {
         size_t middle = low + (high - low) / 2;

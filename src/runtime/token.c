@@ -42,8 +42,10 @@ cupact_status tokenize(const char *source, token **tokens) {
 }
 
 bool token_is_any(const token *item, const char *words) {
-    for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] != '\0'))
-        if (length == item->length && memcmp(words, item->text, length) == 0)
+    size_t length = item->length;
+    for (const char *at = words; length && (at = strchr(at, item->text[0])); at++)
+        if ((at == words || at[-1] == ' ') && strncmp(at, item->text, length) == 0 &&
+            (at[length] == ' ' || !at[length]))
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
 #include "version.h"
 
+#include "cleanup.h"
 #include "host.h"
 #include "process.h"
 #include "report.h"
@@ -9,7 +10,13 @@ static cupact_status dispose(void *self) {
     return CUPACT_OK;
 }
 
-static const object_kind version_kind = {.name = "node", .dispose = dispose};
+/* The cleanup thread gathers finalizers, so that many share one visit to the host. */
+static void hand_off(job *disposal) {
+    (CONTAINER_OF(disposal, object, job)->owner.release ? cleanup_defer
+                                                        : dispose_at_once)(disposal);
+}
+
+static const object_kind version_kind = {.name = "node", .hand_off = hand_off, .dispose = dispose};
 
 /* GRAPH-5: a run uses nothing up. */
 static void CUDA_CB run_host_function(void *self) {
@@ -59,6 +66,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
     if (work.kind == CUPACT_WORK_KERNEL)
         TRY(use_kernel(&work, edited, &kernel));
 
+    TRY(cleanup_start());
     size_t capacity = 1 + work_kept_count(&work);
     SCOPED(version, made);
     TRY(object_create(&version_kind,
@@ -78,10 +86,11 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         made->task.host.data = made;
         bundle_add(&made->bundle, NULL, work.owner);
     } else if (kernel) {
-        bundle_add(&made->bundle, object_use_again(kernel), (cupact_owner){0});
+        bundle_add(&made->bundle, kernel, (cupact_owner){0});
+        kernel = NULL;
     }
     TRY(bundle_add_arrays(&made->bundle, &work));
-    *created = cupact_retain(made);
+    HAND_OVER(made, created);
     return CUPACT_OK;
 }
 

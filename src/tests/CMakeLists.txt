@@ -19,6 +19,8 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(runtime/${name} PROPERTIES LABELS runtime
     ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cupact_model>)
 endforeach()
+# The longest start first.
+set_tests_properties(runtime/test_failures runtime/test_scale PROPERTIES COST 100)
 
 add_test(NAME runtime/exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
   -DSHARED=$<TARGET_FILE:cupact> -DSTATIC=$<TARGET_FILE:cupact_static>
