@@ -7,24 +7,6 @@
 
 #include "model.h"
 
-/* What the observer is told of its process, before any other use. */
-typedef struct observer_setting {
-    const model_controls *model; /* NULL on a GPU. */
-    bool (*host_locked)(void);   /* NULL without a host. */
-    bool blind;                  /* Another tool has the driver's reports. */
-    /* Says why the case cannot be judged. The observer then ends the process, unless it is only
-     * blind: then the case's work goes on for that tool to see, until it needs a park. */
-    void (*skip)(const char *why);
-} observer_setting;
-void observer_configure(observer_setting given);
-
-/* Between these, which nest, this thread's calls are not seen. */
-void observer_hide_begin(void);
-void observer_hide_end(void);
-/* A callback can run inside a hidden call, and what it calls is seen all the same. */
-int observer_callback_begin(void);
-void observer_callback_end(int from_begin);
-
 typedef struct observed_call {
     const char *name; /* Without its suffix: "cuMemFree". */
     bool returning;   /* Each call is seen twice: as it begins, and as it returns. */
@@ -61,3 +43,23 @@ park *park_next(const char *names, park_point point);
 const observed_call *park_arrival(const park *spot);
 /* Lets the thread go on, or disarms the spot if none came. */
 void park_release(park *spot);
+
+/* ---- For the harness ---- */
+
+/* What the observer is told of its process, before any other use. */
+typedef struct observer_setting {
+    const model_controls *model; /* NULL on a GPU. */
+    bool (*host_locked)(void);   /* NULL without a host. */
+    bool blind;                  /* Another tool has the driver's reports. */
+    /* Says why the case cannot be judged. The observer then ends the process, unless it is only
+     * blind: then the case's work goes on for that tool to see, until it needs a park. */
+    void (*skip)(const char *why);
+} observer_setting;
+void observer_configure(observer_setting given);
+
+/* Between these, which nest, this thread's calls are not seen. */
+void observer_hide_begin(void);
+void observer_hide_end(void);
+/* A callback can run inside a hidden call, and what it calls is seen all the same. */
+int observer_callback_begin(void);
+void observer_callback_end(int from_begin);
