@@ -30,6 +30,12 @@ class Installed:
         output = user.run(commands / "python", example, "saxpy.ptx", LD_LIBRARY_PATH=model)
         assert output == "total: 91.0\n"
 
+    def test_the_module_keeps_its_runtime_to_itself(self, user, commands):
+        (module,) = commands.parent.glob("lib/*/site-packages/cupact/_native*.so")
+        symbols = user.run("nm", "--dynamic", "--defined-only", "--format=posix", module)
+        assert [line.split()[0] for line in symbols.splitlines()] == ["PyInit__native"]
+        assert "NODELETE" in user.dynamic_section(module)
+
     def test_it_has_types_and_needs_no_other_package(self, commands):
         (packages,) = commands.parent.glob("lib/*/site-packages")
         assert {"py.typed", "_native.pyi"} <= {file.name for file in packages.glob("cupact/*")}
