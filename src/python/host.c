@@ -1,64 +1,10 @@
 /* CPython as the runtime's host: the GIL, foreign threads, the main thread and shutdown. */
-#include "module.h"
+#include "turn.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <time.h>
 
 static atomic_bool closed;
-
-#ifdef Py_GIL_DISABLED
-#define count_cores() (void)0
-#define await_turn() (void)0
-#define end_turn() (void)0
-#else
-/* Threads that come back from the driver together would sleep on the GIL, and waking one costs
- * more than a launch. So each first spins briefly while another seems to hold it. This is a hint
- * only: whoever next enters the driver clears a stale one. */
-enum {
-    SPIN_NANOSECONDS = 20000,
-    SPINS_PER_CLOCK_READING = 32
-};
-static atomic_bool turn_taken;
-static atomic_int spare_cores;
-
-static void count_cores(void) {
-    cpu_set_t cores;
-    spare_cores = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) - 1 : 0;
-}
-
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-static bool take_turn(void) {
-    return !atomic_load_explicit(&turn_taken, memory_order_relaxed) &&
-           !atomic_exchange_explicit(&turn_taken, true, memory_order_relaxed);
-}
-
-static void await_turn(void) {
-    if (take_turn())
-        return;
-    if (atomic_fetch_sub(&spare_cores, 1) > 0) {
-        int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
-        for (unsigned spins = 1; !take_turn(); spins++) {
-            if (spins % SPINS_PER_CLOCK_READING == 0 && nanoseconds() > deadline)
-                break;
-#ifdef __x86_64__
-            __builtin_ia32_pause();
-#endif
-        }
-    }
-    atomic_fetch_add(&spare_cores, 1);
-}
-
-static void end_turn(void) {
-    atomic_store_explicit(&turn_taken, false, memory_order_relaxed);
-}
-#endif
 
 static bool is_attached(void) {
     PyThreadState *current = PyThreadState_GetUnchecked();
@@ -72,16 +18,11 @@ static bool is_attached(void) {
 
 /* HOST-1 */
 static void *unlock(void) {
-    if (!is_attached())
-        return NULL;
-    PyThreadState *state = PyEval_SaveThread();
-    end_turn();
-    return state;
+    return is_attached() ? turn_detach() : NULL;
 }
 
 static void relock(void *state) {
-    await_turn();
-    PyEval_RestoreThread(state);
+    turn_attach(state);
 }
 
 /* The token is not NULL if the thread was attached here. */
@@ -205,7 +146,6 @@ static bool register_shutdown(void) {
 
 bool py_host_install(void) {
     static const cupact_host host = {unlock, relock, enter, leave, schedule, is_main_thread};
-    count_cores();
     return py_ok(cupact_set_host(&host)) && register_shutdown();
 }
 
