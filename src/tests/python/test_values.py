@@ -45,6 +45,13 @@ def test_integers_arrive_at_their_limits(k, types):
     assert echo(k.echo_integers, *args).startswith(struct.pack("<?bhiqBHIQ", *LIMITS))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_integers_of_every_length_arrive(k, sign):
+    for value in (sign * (2**bits - less) for bits in range(63) for less in (0, 1)):
+        args = (*LIMITS[:4], value, *LIMITS[5:])
+        assert echo(k.echo_integers, *args).startswith(struct.pack("<?bhiqBHIQ", *args))
+
+
 @pytest.mark.parametrize(
     ("name", "value", "expected"),
     [
