@@ -107,7 +107,7 @@ void conform_main(const conform_adapter *implementation) {
     start_adapter(implementation);
     observer_configure((observer_setting){.model = model,
                                           .host_locked = adapter->host_locked,
-                                          .blind = getenv("CUPACT_COMPUTE_SANITIZER") != NULL,
+                                          .blind = under_compute_sanitizer(),
                                           .skip = record_skip});
     if (adapter->raw_binding && is_listed(entry->id, BEYOND_RAW_BINDINGS))
         case_unsupported("a raw binding leaves set-up and ownership to its caller");

@@ -10,7 +10,7 @@
  *   CUPACT_CASE                A case's number; or `describe`; or `list`, which needs no adapter.
  *   CUPACT_SEED                For random_below().
  *   CUPACT_COMPUTE_CAPABILITY  Device 0's, as in "9.0", so that no case has to ask the driver.
- *   CUPACT_COMPUTE_SANITIZER   Set if that tool runs the process, which leaves the observer blind.
+ *   CUPACT_COMPUTE_SANITIZER   Set if that tool runs the process: see delay.c, and the observer.
  */
 __attribute__((visibility("default"))) _Noreturn void
 conform_main(const conform_adapter *implementation);

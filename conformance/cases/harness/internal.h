@@ -16,6 +16,13 @@ void expect_no_misuse(void);
 /* Zeroed, and never freed. */
 void *allocate(size_t bytes);
 
+bool under_compute_sanitizer(void);
+/* Says that something which had to happen did not in time; or that `*expired` will say so. */
+void delay_note(void);
+void delay_watch(const int *expired);
+/* Whether that is so under compute-sanitizer, which turns a later failure into `skip`. */
+bool delay_excuses(void);
+
 /* Records the versions of the adapter and the driver. */
 void describe_run(void);
 

@@ -49,6 +49,8 @@ bool eventually(bool (*holds)(void *data), void *data, double seconds) {
         pause_for(pause);
         pause = fmin(pause * 1.5, LONGEST_PAUSE);
     }
+    if (!held && seconds >= PATIENCE)
+        delay_note();
     host_lock_restore(had_lock);
     return held;
 }

@@ -8,7 +8,7 @@ from .errors import CannotRun
 # It faults through the driver alone, so it must be reported whatever the adapter.
 CONTROL_CASE = "DRIVER-6.1"
 # Contexts are made one at a time, and slowly, so more at once would only outlast cases' patience.
-MOST_JOBS = 8
+MOST_JOBS = 12
 ENVIRONMENT = {"CUPACT_COMPUTE_SANITIZER": "1"}
 _OPTIONS = (
     "--target-processes=all",

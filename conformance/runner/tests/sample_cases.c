@@ -142,6 +142,11 @@ CASE("CALL-4.1", FORCED, "Needs the observer") {
     case_note("it went on");
 }
 
+CASE("CALL-5.1", FORCED, "Fails once its latch has expired") {
+    latch_new()->expired = 1;
+    case_fail("what comes after", "nothing");
+}
+
 CASE("CALL-7.1", FAULTS_GPU, "Faults on purpose") {
     case_fail("that it is left out", "it ran");
 }

@@ -30,7 +30,7 @@ class ComputeSanitizer(samples.SampleSuite):
             self.assert_cannot_run("did not report", "--compute-sanitizer", **variables)
 
     def test_an_error_fails_the_run_whatever_the_level_or_the_verdict(self):
-        for number in "PACK-1.1", "PACK-5.1", "PACK-7.1", "CALL-4.1":
+        for number in "PACK-1.1", "PACK-5.1", "PACK-7.1", "CALL-4.1", "CALL-5.1":
             with self.subTest(number):
                 variables = self.reporting("DRIVER-6.1", number)
                 result = self.result(1, number, "--compute-sanitizer", **variables)
@@ -47,3 +47,10 @@ class ComputeSanitizer(samples.SampleSuite):
         self.assertIn("0 errors", clean["detail"])
         self.assertRegex(blind["detail"], "(?s)observer.*0 errors.*it went on")
         self.assertIn("on purpose", faulting["detail"])
+
+    def test_only_there_and_only_a_delay_excuses_a_failure(self):
+        self.assertEqual(self.result(1, "call-5", "--strict")["verdict"], "fail")
+        arguments = "pack-2", "call-5", "--compute-sanitizer"
+        prompt, delayed = self.report(1, *arguments, **self.reporting("DRIVER-6.1"))["results"]
+        self.assertEqual((prompt["verdict"], delayed["verdict"]), ("fail", "skip"))
+        self.assertRegex(delayed["detail"], "out of time .* what comes after")
