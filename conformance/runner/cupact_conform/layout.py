@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel has the suite inside this package; CMake puts this package inside the suite.
-SUITE = _PACKAGE / "lib/cupact" if (_PACKAGE / "lib").is_dir() else _PACKAGE.parent
+from . import __path__ as _package_folders
+
+# pip puts the suite inside this package, which has a second folder if it is editable.
+# CMake puts this package inside the suite.
+_FROM_PIP = (Path(folder, "lib/cupact").resolve() for folder in _package_folders)
+SUITE = next(filter(Path.is_dir, _FROM_PIP), Path(__file__).resolve().parents[1])
 RUN_CASE = SUITE / "run-case"
 MODEL = SUITE / "model"
 ADAPTERS = SUITE / "adapters"
