@@ -10,10 +10,10 @@
 
 enum {
     /* After this, the wait offers its core to any thread that has none. */
-    SPIN_NANOSECONDS = 3000,
+    SPIN_NANOSECONDS = 8000,
     /* A turn that lasts this long is taken for stale, or for a thread that computes. */
     TURN_NANOSECONDS = 20000,
-    WAIT_NANOSECONDS = 200000,
+    WAIT_NANOSECONDS = 1000000,
     SPINS_PER_CLOCK_READING = 16
 };
 
