@@ -54,8 +54,7 @@ class _Child:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(settings, theirs), daemon=True)
-        # The module counts its cores when it is imported.
-        threads.confine(cores or len(allowed))
+        os.sched_setaffinity(0, sorted(allowed)[: cores or None])  # The child inherits it.
         self._process.start()
         os.sched_setaffinity(0, allowed)
         theirs.close()
