@@ -41,11 +41,11 @@
     X(get_current_stream)                                                                          \
     X(is_conj)                                                                                     \
     X(itemsize)                                                                                    \
-    X(kind)                                                                                        \
     X(launch_host_func)                                                                            \
     X(mask)                                                                                        \
     X(mem)                                                                                         \
     X(ndim)                                                                                        \
+    X(num)                                                                                         \
     X(num_arguments)                                                                               \
     X(ptr)                                                                                         \
     X(shape)                                                                                       \

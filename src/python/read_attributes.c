@@ -38,19 +38,30 @@ static bool read_layout(cupact_array *array, int64_t element_bytes, PyObject *sh
     return true;
 }
 
+static bool read_other_dtype(PyObject *dtype, cupact_type *type, int64_t *element_bytes) {
+    PyObject *scalar = PyObject_GetAttr(dtype, py_names.type);
+    bool is_class = scalar && PyType_Check(scalar);
+    *type = is_class ? py_type_of_class((PyTypeObject *)scalar) : CUPACT_OPAQUE;
+    Py_XDECREF(scalar);
+    return scalar && py_integer_attribute(dtype, py_names.itemsize, element_bytes);
+}
+
 static bool read_cupy_type(PyObject *value, cupact_type *type, int64_t *element_bytes) {
+    /* By NumPy's number for the type, which is part of its binary interface. */
+    static const cupact_type numbered[] = {
+        [0] = CUPACT_BOOL,     [1] = CUPACT_INT8,       [2] = CUPACT_UINT8,
+        [3] = CUPACT_INT16,    [4] = CUPACT_UINT16,     [5] = CUPACT_INT32,
+        [6] = CUPACT_UINT32,   [7] = CUPACT_INT64,      [8] = CUPACT_UINT64,
+        [9] = CUPACT_INT64,    [10] = CUPACT_UINT64,    [11] = CUPACT_FLOAT32,
+        [12] = CUPACT_FLOAT64, [14] = CUPACT_COMPLEX64, [15] = CUPACT_COMPLEX128,
+        [23] = CUPACT_FLOAT16,
+    };
     PyObject *dtype = PyObject_GetAttr(value, py_names.dtype);
-    PyObject *kind = dtype ? PyObject_GetAttr(dtype, py_names.kind) : NULL;
-    const char *letter = kind ? PyUnicode_AsUTF8(kind) : NULL;
-    bool read = letter && py_integer_attribute(dtype, py_names.itemsize, element_bytes);
-    if (read && (*type = py_type_of_kind(*letter, (size_t)*element_bytes)) == CUPACT_OPAQUE) {
-        PyObject *scalar = PyObject_GetAttr(dtype, py_names.type);
-        if (scalar && PyType_Check(scalar))
-            *type = py_type_of_class((PyTypeObject *)scalar);
-        read = scalar != NULL;
-        Py_XDECREF(scalar);
-    }
-    Py_XDECREF(kind);
+    int64_t number = 0;
+    bool read = dtype && py_integer_attribute(dtype, py_names.num, &number);
+    *type = (uint64_t)number < Py_ARRAY_LENGTH(numbered) ? numbered[number] : CUPACT_UNTYPED;
+    *element_bytes = (int64_t)cupact_type_size(*type);
+    read = read && (*type != CUPACT_UNTYPED || read_other_dtype(dtype, type, element_bytes));
     Py_XDECREF(dtype);
     return read;
 }

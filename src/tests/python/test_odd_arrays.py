@@ -4,6 +4,8 @@ import ctypes
 import functools
 import weakref
 
+import cupact
+import numpy as np
 import pytest
 import stand_ins
 import world
@@ -79,10 +81,10 @@ REFUSED = """
     altered(CupyArray(), "data.mem") -> AttributeError mem
     altered(CupyArray(), "data.mem.size") -> AttributeError size
     altered(CupyArray(), "dtype") -> AttributeError dtype
-    altered(CupyArray(), "dtype", None) -> AttributeError kind
-    altered(CupyArray(), "dtype", named("T", kind="i")) -> AttributeError itemsize
-    altered(CupyArray(), "dtype", named("T", kind="V", itemsize=4)) -> AttributeError type
-    altered(CupyArray(), "dtype", named("T", kind="", itemsize=4, type=0)) -> TypeError opaque
+    altered(CupyArray(), "dtype", None) -> AttributeError num
+    altered(CupyArray(), "dtype", named("T", num=20, type=0)) -> AttributeError itemsize
+    altered(CupyArray(), "dtype", named("T", num=256, itemsize=4)) -> AttributeError type
+    altered(CupyArray(), "dtype", named("T", num=-1, itemsize=4, type=0)) -> TypeError opaque
     altered(CupyArray(), "dtype", np.dtype("i2,i2")) -> TypeError array of opaque
     altered(CupyArray(), "_c_contiguous") -> AttributeError _c_contiguous
     altered(CupyArray(), "size", 1.5) -> TypeError float
@@ -121,6 +123,13 @@ ACCEPTED = """
     newer(ctypes.addressof(table))
     with_table(TorchArray, type(table)(*table[:5], None, table[6]))
 """
+
+
+@pytest.mark.parametrize("letter", "?bBhHiIlLqQefdFD")
+def test_each_numpy_type_of_a_cupy_array_is_known(letter):
+    dtype = np.dtype(letter)
+    buffer = cupact.Buffer.adopt(altered(stand_ins.CupyArray(3, dtype.name), "dtype", dtype))
+    assert (buffer.dtype, buffer.nbytes) == (dtype.name, 3 * dtype.itemsize)
 
 
 @pytest.mark.parametrize("row", world.rows(REFUSED))
