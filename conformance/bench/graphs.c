@@ -6,8 +6,9 @@ static CUgraphNode bare_nodes[MOST_OBJECTS];
 static cupact_node nodes[MOST_OBJECTS];
 
 static CUgraphNodeParams bare_work(target *to) {
-    return (CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_KERNEL,
-                               .kernel = {to->function, 1, 1, 1, 1, 1, 1, 0, to->pointers}};
+    return (CUgraphNodeParams){
+        .type = CU_GRAPH_NODE_TYPE_KERNEL,
+        .kernel = {to->function, 1, 1, 1, 1, 1, 1, .kernelParams = to->pointers}};
 }
 
 static cupact_work our_work(const target *to) {
