@@ -137,6 +137,7 @@ cupact_status cupact_buffer_create(int device_index, cupact_memory memory, size_
     if (memory != CUPACT_MEMORY_DEVICE && memory != CUPACT_MEMORY_PINNED)
         return FAIL(CUPACT_ERROR_INVALID, "a new buffer is in device or pinned memory");
     OPEN_ON_INDEX(entry, device_index, gpu);
+    cleanup_keep_pace();
     SCOPED(cupact_buffer, buffer);
     TRY(buffer_wrap(&(cupact_array){.bytes = bytes, .memory = memory, .device = gpu->index}, NULL,
                     &buffer));

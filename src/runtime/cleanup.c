@@ -8,6 +8,7 @@
  * for no wake-ups. Polling slows down while it finds nothing, and stops when nothing is pending. */
 #define TICK_SECONDS 0.001
 #define SLOWEST_POLL_SECONDS 0.016
+#define MOST_INCOMING 512
 
 static void run_cleanup(void);
 static worker thread = {.name = "cupact-cleanup", .body = run_cleanup};
@@ -16,7 +17,9 @@ static atomic_bool ticking;
 static atomic_size_t passes_requested, passes_done;
 
 static job_queue incoming;
-static job_queue consequences; /* Of this pass, and part of it. */
+static atomic_size_t incoming_count;
+static _Alignas(64) atomic_size_t jobs_done; /* Apart from what droppers write. */
+static job_queue consequences;               /* Of this pass, and part of it. */
 static job_queue repeating;
 static _Thread_local bool on_cleanup_thread;
 static bool progressed_in_pass;
@@ -40,6 +43,8 @@ __attribute__((noinline)) void cleanup_defer(job *item) {
     item->depth = this_thread.cleanup_depth;
     for (unsigned seen = deepest; item->depth > seen;)
         atomic_compare_exchange_weak(&deepest, &seen, item->depth);
+    if (!on_cleanup_thread)
+        incoming_count++;
     job_push(on_cleanup_thread ? &consequences : &incoming, item);
     nudge();
 }
@@ -61,6 +66,7 @@ static size_t run_jobs(job *list, unsigned added_depth) {
     for (job *item; gate_is_open() && (item = job_pop(&list)); count++) {
         this_thread.cleanup_depth = item->depth + added_depth;
         item->run(item);
+        jobs_done++;
     }
     this_thread.cleanup_depth = 0;
     return count;
@@ -96,6 +102,8 @@ static bool finalizers_need_us(void) {
 }
 
 static void run_pass(void) {
+    if (atomic_exchange(&incoming_count, 0) > MOST_INCOMING)
+        wakeup_all(&progress);
     job *arrived = job_take_all(&incoming);
     progressed_in_pass = arrived != NULL;
     run_jobs(job_take_all(&repeating), 0);
@@ -140,6 +148,22 @@ __attribute__((noinline)) cupact_status cleanup_await_pass(double seconds) {
     size_t pass = ++passes_requested;
     wakeup_all(&wake);
     return wait_until(pass_is_done, &pass, seconds);
+}
+
+static bool is_abreast(void *unused) {
+    (void)unused;
+    return incoming_count <= MOST_INCOMING;
+}
+
+void cleanup_keep_pace(void) {
+    /* Once it is found stuck, nobody waits until it has moved again. */
+    static atomic_size_t stuck_at = SIZE_MAX;
+    if (is_abreast(NULL) || on_cleanup_thread || this_thread.role == ROLE_FINALIZER)
+        return;
+    wakeup_all(&wake);
+    for (size_t done; (done = jobs_done) != stuck_at; stuck_at = done)
+        if (wait_until(is_abreast, NULL, STUCK_CLEANUP_SECONDS) != CUPACT_ERROR_TIMEOUT)
+            return;
 }
 
 static bool finalizers_are_done(void *count) {

@@ -1,4 +1,5 @@
 /* Events, and order between streams. */
+#include "cleanup.h"
 #include "stream.h"
 
 struct cupact_event {
@@ -21,6 +22,7 @@ static const object_kind event_kind = {.name = "event", .dispose = dispose};
 cupact_status cupact_event_create(int device_index, cupact_event **created) {
     REQUIRE(created);
     OPEN_ON_INDEX(entry, device_index, gpu);
+    cleanup_keep_pace();
     SCOPED(cupact_event, event);
     TRY(object_create(&event_kind, sizeof *event, &event));
     event->gpu = gpu;

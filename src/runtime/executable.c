@@ -1,5 +1,6 @@
 /* Executable graphs. The driver keeps whatever an executable was made from until its very end, so
  * an executable holds our nodes' versions itself, and fences tell when one is no longer needed. */
+#include "cleanup.h"
 #include "graph.h"
 #include "stream.h"
 
@@ -55,6 +56,7 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     REQUIRE(created);
     USE_GRAPH(graph);
     OPEN_ON(entry, graph->gpu);
+    cleanup_keep_pace();
     SCOPED(cupact_executable, executable);
     TRY(object_create(&executable_kind, sizeof *executable, &executable));
     executable->gpu = graph->gpu;

@@ -3,6 +3,7 @@
 #include "graph.h"
 
 #include "capture.h"
+#include "cleanup.h"
 #include "door.h"
 
 static cupact_status dispose(void *self) {
@@ -23,6 +24,7 @@ static const object_kind graph_kind = {
     .name = "graph", .exclusive = true, .on_close = capture_abandon, .dispose = dispose};
 
 cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created) {
+    cleanup_keep_pace();
     TRY(object_create(&graph_kind, sizeof **created, created));
     (*created)->gpu = gpu;
     (*created)->nodes = EMPTY_NODE_SET;

@@ -9,8 +9,6 @@
 #include "report.h"
 #include "stream.h"
 
-/* A finalizer may be waiting for a lock of the launching thread's. */
-#define STUCK_CLEANUP_SECONDS 0.25
 #define CACHE_LINE_BYTES 64
 #define MOST_ITEMS_FETCHED 16
 

@@ -1,5 +1,7 @@
 #include "stream.h"
 
+#include "cleanup.h"
+
 static cupact_status dispose(void *self) {
     cupact_stream *stream = self;
     if (!stream->gpu)
@@ -67,6 +69,7 @@ cupact_status stream_refuse_capture(const cupact_stream *stream, const char *wha
 cupact_status cupact_stream_create(int device_index, int priority, cupact_stream **created) {
     REQUIRE(created);
     OPEN_ON_INDEX(entry, device_index, gpu);
+    cleanup_keep_pace();
     SCOPED(cupact_stream, stream);
     TRY(object_create(&stream_kind, sizeof *stream, &stream));
     place_on(stream, gpu);

@@ -1,4 +1,6 @@
 /* Sizes at which quadratic time would pass the time limit, and recursion the end of the stack. */
+#include <unistd.h>
+
 #include "test.h"
 
 enum {
@@ -61,6 +63,62 @@ TEST(a_chain_of_a_million_cleanups) {
     cupact_release(last);
     OK(cupact_drain());
     CHECK(releases == 10 * MANY && heap_blocks() == 0);
+}
+
+static void drop_owner(void (*release)(void *)) {
+    cupact_buffer *buffer = NULL;
+    OK(cupact_buffer_adopt(&(cupact_array){.owner = {NULL, release}}, &buffer));
+    cupact_release(buffer);
+}
+
+static void release_slowly(void *unused) {
+    (void)unused;
+    usleep(20);
+    releases++;
+}
+
+static void *make(int kind) {
+    static cupact_graph *empty;
+    void *made = NULL;
+    if (!empty)
+        OK(cupact_graph_create(0, &empty));
+    OK(kind == 0   ? cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1, (cupact_buffer **)&made)
+       : kind == 1 ? cupact_stream_create(0, 0, (cupact_stream **)&made)
+       : kind == 2 ? cupact_event_create(0, (cupact_event **)&made)
+       : kind == 3 ? cupact_graph_create(0, (cupact_graph **)&made)
+                   : cupact_graph_instantiate(empty, (cupact_executable **)&made));
+    return made;
+}
+
+TEST(making_and_dropping_cannot_outrun_cleanup) {
+    for (int kind = 0; kind < 5; kind++) {
+        releases = 0;
+        for (int dropped = 0; dropped < 4000; dropped++) {
+            cupact_release(make(kind));
+            CHECK(dropped - releases < 1100);
+            drop_owner(release_slowly);
+        }
+        OK(cupact_drain());
+    }
+}
+
+static atomic_bool is_stuck, may_go_on;
+
+static void release_when_told(void *unused) {
+    (void)unused;
+    is_stuck = true;
+    while (!may_go_on)
+        nap();
+}
+
+/* As when the finalizer needs a lock that this thread holds. */
+TEST(a_stuck_finalizer_does_not_stop_making) {
+    drop_owner(release_when_told);
+    EVENTUALLY(is_stuck);
+    for (int i = 0; i < 10000; i++)
+        cupact_release(make(i % 5));
+    may_go_on = true;
+    OK(cupact_drain());
 }
 
 /* The cleanup thread destroys each copy while this one works on its source. */

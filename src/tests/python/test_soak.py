@@ -122,8 +122,6 @@ def test_results_stay_right_and_memory_flat(k, unraisable):
         finally:
             done.set()
         busy.result()
-    # A leak grows in each phase. One burst that cleanup lagged behind only raises the heap's peak.
-    growth = sorted(later - earlier for earlier, later in itertools.pairwise(host))
-    assert sum(growth[:-1]) <= HOST_SLACK * (len(growth) - 1) / len(growth)
+    assert max(host) - host[0] <= HOST_SLACK
     assert max(device) - device[0] <= DEVICE_SLACK
     assert not unraisable
