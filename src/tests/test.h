@@ -11,7 +11,11 @@
 #include "kernels.h"
 #include "model.h"
 
+#ifdef __SANITIZE_THREAD__
+#define TIME_LIMIT_SECONDS 600 /* It runs ten times slower. */
+#else
 #define TIME_LIMIT_SECONDS 120
+#endif
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 void test_register(const char *name, void (*body)(void));
