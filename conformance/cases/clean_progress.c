@@ -46,6 +46,7 @@ CASE("CLEAN-3.1", FORCED, "A hundred pending cleanups take one slot of the host'
         /* The pauses let a library that schedules from its own thread see many separate drops. */
         reaches(&last->releases, 1, GLANCE / COUNT);
     }
+    reaches(&last->releases, 1, GLANCE);
     int taken = capacity - fill_queue();
     EXPECT(taken <= 1, "at most one slot taken", "%d of %d", taken, capacity);
 }

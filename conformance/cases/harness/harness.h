@@ -107,7 +107,8 @@ CUresult bare_leave(CUresult result);
 /* ---- Threads and waiting. Each wait gives up the host lock, if the thread has it. ---- */
 
 /* How long to wait for what must happen, and to watch for what must not. The first is generous
- * and costs time only on failure. The second proves nothing alone: add a sentinel. */
+ * and costs time only on failure. The second proves nothing alone: add a sentinel. A wait that is
+ * at least a glance long goes on until threads that were kept off the CPU have had their turn. */
 #define PATIENCE 8.0
 #define GLANCE 0.1
 

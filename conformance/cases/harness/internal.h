@@ -26,6 +26,12 @@ bool delay_excuses(void);
 /* Records the versions of the adapter and the driver. */
 void describe_run(void);
 
+void each_thread(void (*visit)(pid_t thread, void *data), void *data);
+/* Reads one of its files in /proc. False if the thread has ended. */
+bool read_thread_file(pid_t thread, const char *name, char *text, size_t capacity);
+/* Waits until every other thread is asleep or spinning, for 2 s at most. */
+void let_threads_catch_up(void);
+
 /* From now on a crash, or SIGTRAP from the watchdog, records where threads stand. */
 void stacks_install(void);
 void stacks_request(pid_t process);

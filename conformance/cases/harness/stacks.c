@@ -1,14 +1,11 @@
 /* Records where threads stand. The process is about to be killed, so the handlers may take the
  * small risk of dladdr() and snprintf(); they do not allocate. */
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
-#include <fcntl.h>
 #include <link.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -38,39 +35,20 @@ __attribute__((noinline)) static void record_own_stack(void) {
     record("stack", thread, lines);
 }
 
-static void record_thread_name(const char *thread) {
-    char path[300], name[32] = "";
-    snprintf(path, sizeof path, "/proc/self/task/%s/comm", thread);
-    int file = open(path, O_RDONLY);
-    if (file < 0)
-        return;
-    if (read(file, name, sizeof name - 1) >= 0)
-        record("thread", thread, name);
-    close(file);
-}
-
-static void signal_each_thread(void) {
-    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY);
-    _Alignas(struct dirent64) char entries[4096];
-    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
-        for (ssize_t at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (thread > 0) {
-                record_thread_name(entry->d_name);
-                tgkill(getpid(), thread, SIGTRAP);
-            }
-            at += entry->d_reclen;
-        }
-    }
-    close(folder);
+static void ask_for_stack(pid_t thread, void *unused) {
+    (void)unused;
+    char number[16], name[32];
+    snprintf(number, sizeof number, "%d", thread);
+    if (read_thread_file(thread, "comm", name, sizeof name))
+        record("thread", number, name);
+    tgkill(getpid(), thread, SIGTRAP);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     int saved = errno;
     if (number == SIGTRAP && info->si_code == SI_USER) {
-        signal_each_thread();
+        each_thread(ask_for_stack, NULL);
     } else {
         record_own_stack();
         if (number != SIGTRAP || info->si_code != SI_TKILL) {

@@ -43,6 +43,8 @@ bool eventually(bool (*holds)(void *data), void *data, double seconds) {
     for (;;) {
         /* Time is read first, so that a thread which was kept off the CPU gets a last look. */
         bool late = seconds_now() >= deadline;
+        if (late && seconds >= GLANCE && seconds < PATIENCE)
+            let_threads_catch_up();
         held = holds(data);
         if (held || late)
             break;

@@ -1,7 +1,9 @@
 /* Cases with known outcomes. They borrow rules' numbers only for their levels. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "case.h"
@@ -126,6 +128,41 @@ CASE("HOST-3.1", FORCED, "Fixtures work beside a latch and a capture, and leave 
     CUcontext context;
     BARE(cuCtxGetCurrent(&context));
     EXPECT(!context, "no context", "one");
+}
+
+/* As on a busy machine: the process gets no CPU for a whole glance, and then has work left. */
+static void finish_after_a_stall(void *begin) {
+    while (!*(atomic_int *)begin)
+        continue;
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC,
+                 &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT}, &timer);
+    struct timespec stall = {.tv_nsec = (long)(2 * GLANCE * 1e9)};
+    timer_settime(timer, 0, &(struct itimerspec){stall, stall}, NULL);
+    raise(SIGSTOP);
+    timer_delete(timer);
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 100;)
+        continue;
+}
+
+CASE("HOST-4.1", FORCED, "A glance waits for a thread that was kept off the CPU") {
+    static atomic_int begin;
+    task *late = task_start(finish_after_a_stall, &begin);
+    begin = 1;
+    EXPECT(reaches(&late->finished, 1, GLANCE), "the thread has its turn", "it had none");
+}
+
+static void spin(void *stop) {
+    while (!*(atomic_int *)stop)
+        continue;
+}
+
+CASE("HOST-4.2", FORCED, "A glance ends though a thread never rests") {
+    static atomic_int stop;
+    task *spinner = task_start(spin, &stop);
+    EXPECT(!reaches(&spinner->finished, 1, GLANCE), "a thread that spins", "it ended");
+    stop = 1;
+    task_join(spinner, "the thread ends");
 }
 
 CASE("CALL-2.1", FORCED, "A run after the release is noticed") {

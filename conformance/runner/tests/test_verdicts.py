@@ -13,7 +13,7 @@ import samples
 class Verdicts(samples.SampleSuite):
     def test_the_support_for_cases_works(self):
         report = self.report(0, "host", "exit-1", "exit-3")
-        self.assertEqual([result["verdict"] for result in report["results"]], ["pass"] * 5)
+        self.assertEqual([result["verdict"] for result in report["results"]], ["pass"] * 7)
 
     def test_a_failure_gives_the_rule_and_a_command_that_repeats_it(self):
         output = self.conform(1, "pack-2", PYTHONIOENCODING="ascii")
