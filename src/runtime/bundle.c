@@ -1,5 +1,6 @@
 #include "bundle.h"
 
+#include "cleanup.h"
 #include "process.h"
 
 size_t work_kept_count(const cupact_work *work) {
@@ -26,7 +27,9 @@ void bundle_end_uses(bundle *all) {
 
 void bundle_release_owners(void *all) {
     const bundle *owners = all;
-    for (size_t i = 0; i < owners->count && gate_is_open(); i++)
+    for (size_t i = 0; i < owners->count && gate_is_open(); i++) {
         if (owners->items[i].owner.release)
             owners->items[i].owner.release(owners->items[i].owner.data);
+        cleanup_note_step();
+    }
 }

@@ -18,8 +18,8 @@ static atomic_size_t passes_requested, passes_done;
 
 static job_queue incoming;
 static atomic_size_t incoming_count;
-static _Alignas(64) atomic_size_t jobs_done; /* Apart from what droppers write. */
-static job_queue consequences;               /* Of this pass, and part of it. */
+static _Alignas(64) atomic_size_t steps_done; /* Apart from what droppers write. */
+static job_queue consequences;                /* Of this pass, and part of it. */
 static job_queue repeating;
 static _Thread_local bool on_cleanup_thread;
 static bool progressed_in_pass;
@@ -61,12 +61,16 @@ void cleanup_again(job *item, bool progressed) {
     job_push(&repeating, item);
 }
 
+void cleanup_note_step(void) {
+    steps_done++;
+}
+
 static size_t run_jobs(job *list, unsigned added_depth) {
     size_t count = 0;
     for (job *item; gate_is_open() && (item = job_pop(&list)); count++) {
         this_thread.cleanup_depth = item->depth + added_depth;
         item->run(item);
-        jobs_done++;
+        cleanup_note_step();
     }
     this_thread.cleanup_depth = 0;
     return count;
@@ -161,7 +165,7 @@ void cleanup_keep_pace(void) {
     if (is_abreast(NULL) || on_cleanup_thread || this_thread.role == ROLE_FINALIZER)
         return;
     wakeup_all(&wake);
-    for (size_t done; (done = jobs_done) != stuck_at; stuck_at = done)
+    for (size_t done; (done = steps_done) != stuck_at; stuck_at = done)
         if (wait_until(is_abreast, NULL, STUCK_CLEANUP_SECONDS) != CUPACT_ERROR_TIMEOUT)
             return;
 }

@@ -13,6 +13,8 @@ void cleanup_defer(job *item);
 void cleanup_finalize(job *item);
 /* From a job: runs it again in the next pass, which comes sooner if it got anywhere. */
 void cleanup_again(job *item, bool progressed);
+/* From a job of many steps, after each: it is slow, and not stuck. */
+void cleanup_note_step(void);
 /* For calls that make something in the driver, before any claim: waits while cleanup is far behind.
  * Many threads can make and drop faster than one disposes, and memory would grow without bound. */
 void cleanup_keep_pace(void);

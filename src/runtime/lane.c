@@ -194,7 +194,7 @@ static bool proves(const fence *later, const fence *earlier) {
            later->stream_id == earlier->stream_id;
 }
 
-/* A query costs almost half a launch, so this gallops ahead and then bisects. */
+/* Each query is a driver call, so this gallops ahead and then bisects. */
 static cupact_status find_newest_passed(fence *first, const fence *last, fence **passed) {
     OPEN_ON(entry, first->lane->gpu);
     bool overshot = false;

@@ -102,6 +102,33 @@ TEST(making_and_dropping_cannot_outrun_cleanup) {
     }
 }
 
+static void release_after_a_nap(void *unused) {
+    (void)unused;
+    nap();
+    releases++;
+}
+
+/* These launches end together, and their finalizers take a second in all. */
+TEST(a_long_run_of_finalizers_is_not_taken_for_a_stuck_one) {
+    enum {
+        LAUNCHES = 900
+    };
+    cupact_kernel *add = suite_kernel("add");
+    cupact_stream *stream = new_stream();
+    cupact_array sum = owned_array(pinned(4), NULL);
+    sum.owner.release = release_after_a_nap;
+    latch *gate = hold(stream);
+    for (int i = 0; i < LAUNCHES; i++)
+        OK(LAUNCH(add, stream, cupact_arg_array(&sum), cupact_arg_int(1)));
+    open_latch(gate);
+    OK(cupact_stream_synchronize(stream));
+    EVENTUALLY(releases > 0);
+    for (int dropped = 0; releases < LAUNCHES; dropped++) {
+        cupact_release(make(2));
+        CHECK(dropped < 5000);
+    }
+}
+
 static atomic_bool is_stuck, may_go_on;
 
 static void release_when_told(void *unused) {
