@@ -158,7 +158,8 @@ TEST(two_threads_start_when_needed_and_sleep_when_idle) {
     CHECK(stays_asleep(&threads) && threads == 0);
     OK(cupact_fill(NULL, cupact_buffer_array(new_buffer(4)), 0, 1));
     OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, NULL));
-    EVENTUALLY(stays_asleep(&threads));
+    /* A thread names itself once it runs. */
+    EVENTUALLY(stays_asleep(&threads) && threads >= 2);
     CHECK(threads == 2);
 }
 

@@ -1,4 +1,3 @@
-
 #include "test.h"
 
 static int read_global_through(cupact_kernel *kernel) {

@@ -1,4 +1,3 @@
-import ctypes
 import os
 import sys
 
@@ -39,7 +38,7 @@ def gpu():
 def model():
     if not support.on_model():
         pytest.skip("needs the model")
-    return support.Model.in_dll(ctypes.CDLL("libcuda.so.1"), "cupact_model")
+    return support.model()
 
 
 @pytest.fixture

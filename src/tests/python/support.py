@@ -47,7 +47,7 @@ class Model(ctypes.Structure):
 
     ALLOCATIONS, STREAMS, EVENTS, LIBRARIES, GRAPHS, EXECUTABLES, USER_OBJECTS = range(7)
     _fields_ = (
-        ("fail", ctypes.c_void_p),
+        ("fail", ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_int] * 3)),
         ("fail_here", ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_int, ctypes.c_int)),
         ("failures", ctypes.CFUNCTYPE(ctypes.c_int)),
         ("set_version", ctypes.c_void_p),
@@ -57,6 +57,10 @@ class Model(ctypes.Structure):
         ("live", ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)),
         ("misuse", ctypes.CFUNCTYPE(ctypes.c_char_p)),
     )
+
+
+def model():
+    return Model.in_dll(ctypes.CDLL("libcuda.so.1"), "cupact_model")
 
 
 def driver_output(name, *args):

@@ -5,7 +5,7 @@ import time
 
 import cupact
 import pytest
-from support import PATIENCE, eventually, on_model, run_python
+from support import PATIENCE, eventually, run_python
 
 
 class Sentinel:
@@ -114,15 +114,11 @@ def test_a_full_queue_strands_nothing(on_main):
     assert eventually(lambda: threads == [threading.get_ident()] * 5)
 
 
-def test_a_failure_is_a_warning():
-    if not on_model():
-        pytest.skip("needs the model")
+def test_a_failure_is_a_warning(model):
     code = """
-        import ctypes, cupact
-        controls = ctypes.c_void_p.in_dll(ctypes.CDLL("libcuda.so.1"), "cupact_model")
-        fail = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_int] * 3)(controls.value)
+        import cupact, support
         stream = cupact.Stream()
-        fail(b"cuStreamDestroy", 0, 1, 999)
+        support.model().fail(b"cuStreamDestroy", 0, 1, 999)
         stream.close()
         cupact.drain()
     """

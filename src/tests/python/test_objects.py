@@ -1,13 +1,12 @@
 """Libraries, launchers, streams and buffers as Python objects."""
 
-import ctypes
 import gc
 import weakref
 
 import cupact
 import numpy as np
 import pytest
-from support import PTX, Held, eventually, read, words
+from support import PTX, Held, driver_output, eventually, read, words
 
 MAKERS = {
     "Library of": lambda k: cupact.Library(PTX),
@@ -120,10 +119,8 @@ def test_cycles_are_collected(k, stream):
 
 
 def test_a_kernel_from_a_handle_keeps_its_owner(k, stream):
-    driver, library, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
-    image = PTX.read_bytes()
-    assert driver.cuLibraryLoadData(ctypes.byref(library), image, None, None, 0, None, None, 0) == 0
-    assert driver.cuLibraryGetKernel(ctypes.byref(handle), library, b"store") == 0
+    library = driver_output("cuLibraryLoadData", PTX.read_bytes(), None, None, 0, None, None, 0)
+    handle = driver_output("cuLibraryGetKernel", library, b"store")
     out, owner = words(), weakref.ref(library)
     with cupact.Kernel.from_handle(handle.value, "int*, int", owner=library) as kernel:
         del library
