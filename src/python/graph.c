@@ -66,7 +66,10 @@ static PyObject *add(PyObject *self, PyObject *const *args, Py_ssize_t count, Py
                  py_works_add(&batch, NULL, args[0], args + 1, (size_t)count - 1) &&
                  py_ok(cupact_graph_add(py_handle(self), batch.works, after, after_count, &node));
     Py_XDECREF(py_works_end(&batch, added));
-    return added ? PyLong_FromUnsignedLong(node) : NULL;
+    PyObject *number = added ? PyLong_FromUnsignedLong(node) : NULL;
+    if (added && !number)
+        (void)cupact_graph_remove(py_handle(self), node); /* GRAPH-7. The first error stands. */
+    return number;
 }
 
 static PyObject *edit(PyObject *self, PyObject *const *args, Py_ssize_t count) {

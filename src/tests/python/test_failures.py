@@ -116,6 +116,17 @@ def test_each_allocation_fails_in_turn(objects, text):
     assert any(failed)
 
 
+@needs_allocator_hooks
+def test_an_add_that_ran_out_of_memory_leaves_no_node(objects):
+    hooks = pytest.importorskip("_testcapi")
+    graph, add = objects["graph"], world.as_function("graph.add(add, word, 1)", objects)
+    for _ in range(2000):  # Python has small numbers ready, and allocates the others.
+        add()
+    count = len(graph.nodes())
+    failed = [runs_out_of_memory(hooks, add, skip) for skip in range(SUCCESSES_AT_THE_END)]
+    assert any(failed) and len(graph.nodes()) == count + failed.count(False)
+
+
 @pytest.mark.parametrize(
     "text", [*world.rows(OPERATIONS), "stream.on_completion(callable).result()"]
 )
