@@ -13,6 +13,13 @@ endif()
 target_compile_options(cupact_speed INTERFACE ${speed_flags})
 target_link_options(cupact_speed INTERFACE ${speed_flags})
 
+# The demangler is the one member that the linker takes from this archive, and it is plain C.
+find_library(CUPACT_DEMANGLER libsupc++.a HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES}
+             DOC "The archive with __cxa_demangle")
+if(NOT CUPACT_DEMANGLER)
+  message(FATAL_ERROR "libsupc++.a is missing. Install it: apt install g++, or dnf install libstdc++-static.")
+endif()
+
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 add_library(cupact_objects OBJECT ${runtime_sources})
 target_include_directories(cupact_objects PUBLIC include)
@@ -29,13 +36,14 @@ else()
   target_compile_options(cupact_objects PRIVATE -fno-lto)
 endif()
 add_custom_command(OUTPUT ${merged}
-  COMMAND ${linker} -r -o ${merged} $<TARGET_OBJECTS:cupact_objects>
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
+  COMMAND ${linker} -r -o ${merged} $<TARGET_OBJECTS:cupact_objects> ${CUPACT_DEMANGLER}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=*_demangle* ${merged}
   DEPENDS cupact_objects $<TARGET_OBJECTS:cupact_objects>
   COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(cupact SHARED $<TARGET_OBJECTS:cupact_objects>)
-target_link_libraries(cupact PRIVATE cupact_speed)
+target_link_libraries(cupact PRIVATE cupact_speed ${CUPACT_DEMANGLER})
+target_link_options(cupact PRIVATE LINKER:--exclude-libs,libsupc++.a)
 add_library(cupact_static STATIC ${merged})
 # Its threads and the driver's callbacks outlive any dlclose(), also of a library that embeds it.
 target_link_options(cupact PRIVATE LINKER:-z,nodelete)

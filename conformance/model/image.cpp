@@ -144,6 +144,38 @@ template <class T> T field_at(const char *image, size_t offset) {
     return value;
 }
 
+/* A kernel's section of attributes has a record for each parameter. */
+std::vector<Parameter> read_parameters(std::string_view records) {
+    constexpr char HAS_PAYLOAD = 4, PARAMETER_INFO = 0x17;
+    std::vector<Parameter> parameters;
+    for (const char *at = records.data(); at < records.data() + records.size();) {
+        if (at[1] == PARAMETER_INFO) {
+            size_t index = field_at<uint16_t>(at, 8);
+            parameters.resize(std::max(parameters.size(), index + 1));
+            parameters[index] = {field_at<uint16_t>(at, 10), field_at<uint32_t>(at, 12) >> 18};
+        }
+        at += 4 + (at[0] == HAS_PAYLOAD ? field_at<uint16_t>(at, 2) : 0);
+    }
+    return parameters;
+}
+
+/* It finds the kernels' names and parameters, and no variables. */
+Image read_cubin(const char *cubin) {
+    constexpr std::string_view ATTRIBUTES = ".nv.info.";
+    auto header = field_at<Elf64_Ehdr>(cubin, 0);
+    auto section = [&](size_t index) {
+        return field_at<Elf64_Shdr>(cubin, header.e_shoff + index * sizeof(Elf64_Shdr));
+    };
+    Image image;
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        std::string_view name = cubin + section(header.e_shstrndx).sh_offset + section(i).sh_name;
+        if (name.starts_with(ATTRIBUTES))
+            image.kernels[std::string(name.substr(ATTRIBUTES.size()))] =
+                read_parameters({cubin + section(i).sh_offset, section(i).sh_size});
+    }
+    return image;
+}
+
 /* 0 for text. */
 size_t binary_size(const char *image) {
     if (strncmp(image, ELFMAG, SELFMAG) == 0)
@@ -159,7 +191,12 @@ Image read_image(const void *code) {
     std::string_view binary(image, binary_size(image));
     if (binary.empty())
         return read_ptx(image);
-    if (binary.find("suite_global") == std::string_view::npos)
-        fail(CUDA_ERROR_NO_BINARY_FOR_GPU, "the model loads no cubin or fatbin but the suite's");
-    return read_ptx(suite_ptx_sm90);
+    if (binary.find("suite_global") != std::string_view::npos)
+        return read_ptx(suite_ptx_sm90);
+    /* A fatbin's first member follows two headers. Compression puts something before its magic. */
+    size_t start = binary.starts_with(ELFMAG) ? 0 : 16 + field_at<uint32_t>(image, 20);
+    if (start > binary.size() || !binary.substr(start).starts_with(ELFMAG))
+        fail(CUDA_ERROR_NO_BINARY_FOR_GPU,
+             "the model needs an uncompressed cubin first in a fatbin");
+    return read_cubin(image + start);
 }

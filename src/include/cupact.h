@@ -241,7 +241,8 @@ cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_
 
 /* ---- Libraries and kernels ---- */
 
-/** Loads PTX (no terminator needed), a cubin or a fatbin, for every device. [concurrent] */
+/** Loads PTX (no terminator needed), a cubin or a fatbin, for every device. A binary that is cut
+ * short, or was copied as text, is refused. [concurrent] */
 cupact_status cupact_library_load(const void *image, size_t bytes, cupact_library **library);
 /** Like cupact_library_load(), from a file. [concurrent] */
 cupact_status cupact_library_load_file(const char *path, cupact_library **library);
@@ -250,9 +251,11 @@ const char *const *cupact_library_kernel_names(const cupact_library *library, si
 /** A `__device__` or `__constant__` variable, as a buffer that keeps the library. [concurrent] */
 cupact_status cupact_library_global(cupact_library *library, const char *name, int device,
                                     cupact_buffer **buffer);
-/** Looks a kernel up, and checks `signature` against its layout. The signature is the parameter
- * list as in the source, after any aliases: `using T = float; T* y, const T* x, T a, int n`. With a
- * NULL signature, the kernel takes only arguments that carry their own type. [concurrent] */
+/** Looks a kernel up by its symbol or its C++ name, such as `ns::rms<float>`. The signature is the
+ * parameter list as in the source, after any aliases: `using T = float; T* y, T a, int n`. It
+ * chooses among overloads, and must agree with the kernel's layout, mangled name and PTX. If it is
+ * NULL, a mangled name supplies it; other kernels take only arguments that carry their own type.
+ * [concurrent] */
 cupact_status cupact_library_kernel(cupact_library *library, const char *name,
                                     const char *signature, cupact_kernel **kernel);
 /** Wraps another library's CUkernel. The owner is released when code is next unloaded.
@@ -266,7 +269,7 @@ cupact_status cupact_kernel_adopt_function(void *handle, int device, const char 
 const char *cupact_kernel_name(const cupact_kernel *kernel);
 
 typedef struct cupact_parameter {
-    const char *text; /**< As declared, such as "const float* x"; empty without a signature. */
+    const char *text; /**< As declared, such as "const float* x"; empty if nothing declares it. */
     size_t offset;
     size_t bytes;
 } cupact_parameter;
@@ -290,6 +293,8 @@ typedef enum cupact_arg_kind {
     CUPACT_ARG_ARRAY,   /**< Checked, and kept until the launch has finished. */
     /* For bindings: always refused, with `description` as what came. */
     CUPACT_ARG_UNUSABLE,
+    /* For bindings: an integer of more than 64 bits, given and taken like a CUPACT_ARG_REAL. */
+    CUPACT_ARG_HUGE_INT,
 } cupact_arg_kind;
 
 typedef struct cupact_arg {

@@ -3,7 +3,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 set(CUPACT_PYTHON_PATH ${PROJECT_BINARY_DIR}/python CACHE INTERNAL "The build's PYTHONPATH")
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 Python_add_library(cupact_python MODULE WITH_SOABI ${sources})
-target_link_libraries(cupact_python PRIVATE cupact_objects cupact_speed -pthread ${CMAKE_DL_LIBS})
+target_link_libraries(cupact_python PRIVATE cupact_objects cupact_speed ${CUPACT_DEMANGLER} -pthread ${CMAKE_DL_LIBS})
 # Its copy of the runtime has its own host, so it must not mix with a libcupact.so in the process.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(cupact_python PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

@@ -90,7 +90,7 @@ static PyObject *library_repr(PyObject *self) {
 static PyMethodDef library_methods[] = {
     METHOD("kernel", library_kernel, WITH_KEYWORDS,
            "kernel($self, name, signature=None)\n--\n\n"
-           "Looks a kernel up. The signature is its parameter list, as in the source."),
+           "Looks a kernel up by its symbol or C++ name. The signature is its parameter list."),
     METHOD("variable", library_variable, WITH_KEYWORDS,
            "variable($self, name, dtype=None, *, device=None)\n--\n\n"
            "A __device__ or __constant__ variable, as a Buffer."),

@@ -13,7 +13,7 @@ __attribute__((cold, noinline)) static bool convert_huge_integer(py_call *call, 
     if (!PyErr_Occurred())
         return true;
     PyErr_Clear();
-    *arg = cupact_arg_real(PyLong_AsDouble(value)); /* No integer type holds it. */
+    *arg = (cupact_arg){.kind = CUPACT_ARG_HUGE_INT, .as.real = {PyLong_AsDouble(value)}};
     if (!PyErr_Occurred())
         return true;
     PyErr_Clear();

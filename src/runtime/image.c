@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "error.h"
+#include "token.h"
 
 #define MAX_IMAGE_BYTES ((size_t)1 << 31)
+#define FATBIN_MAGIC "\x50\xED\x55\xBA"
 
 typedef struct fatbin_header {
     uint32_t magic;
@@ -18,60 +21,87 @@ typedef struct fatbin_header {
     uint64_t body_bytes;
 } fatbin_header;
 
-static bool starts_with(const char *image, size_t bytes, const char *prefix) {
-    return bytes >= strlen(prefix) && memcmp(image, prefix, strlen(prefix)) == 0;
+/* The end of a part of an image. Any that is out of range comes out too large, without wrapping. */
+static size_t end_of(uint64_t start, uint64_t length) {
+    return MIN(start, MAX_IMAGE_BYTES) + MIN(length, MAX_IMAGE_BYTES);
 }
 
-static bool fits(uint64_t start, uint64_t length, size_t bytes) {
-    return start <= bytes && length <= bytes - start;
+/* How many bytes the cubin says that it has, or 0 if its tables make no sense. */
+static size_t cubin_extent(const char *image, size_t bytes) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
+    if (bytes < sizeof *header || end_of(header->e_shoff, sizeof(Elf64_Shdr)) > bytes)
+        return SIZE_MAX;
+    Elf64_Shdr section;
+    memcpy(&section, image + header->e_shoff, sizeof section);
+    if (header->e_shentsize != sizeof section || section.sh_type != SHT_NULL)
+        return 0;
+    /* With very many sections, the first holds what the header has no room for. */
+    size_t count = header->e_shnum ? header->e_shnum : MIN(section.sh_size, MAX_IMAGE_BYTES);
+    size_t names = header->e_shstrndx == SHN_XINDEX ? section.sh_link : header->e_shstrndx;
+    size_t extent = MAX(end_of(header->e_shoff, count * sizeof section),
+                        end_of(header->e_phoff, (size_t)header->e_phnum * header->e_phentsize));
+    for (size_t i = 1; i < count && extent <= bytes; i++) {
+        memcpy(&section, image + header->e_shoff + i * sizeof section, sizeof section);
+        if (i == names && section.sh_type != SHT_STRTAB)
+            return 0;
+        /* Some of NVIDIA's own kinds of section take no room in the file either. */
+        if (section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC)
+            extent = MAX(extent, end_of(section.sh_offset, section.sh_size));
+    }
+    return names > 0 && names < count ? extent : 0;
 }
 
-static bool cubin_is_whole(const char *image, size_t bytes) {
-    Elf64_Ehdr header;
-    if (bytes < sizeof header)
-        return false;
-    memcpy(&header, image, sizeof header);
-    return fits(header.e_shoff, (uint64_t)header.e_shnum * header.e_shentsize, bytes) &&
-           fits(header.e_phoff, (uint64_t)header.e_phnum * header.e_phentsize, bytes);
+static size_t fatbin_extent(const char *image, size_t bytes) {
+    const fatbin_header *header = (const fatbin_header *)image;
+    return bytes < sizeof *header ? SIZE_MAX : end_of(header->header_bytes, header->body_bytes);
 }
 
-static bool fatbin_is_whole(const char *image, size_t bytes) {
-    fatbin_header header;
-    if (bytes < sizeof header)
-        return false;
-    memcpy(&header, image, sizeof header);
-    return fits(header.header_bytes, header.body_bytes, bytes);
+/* Whether it has an LF, and a CR before each. */
+static bool has_only_crlf(const char *image, size_t bytes) {
+    const char *at = memchr(image, '\n', bytes);
+    bool has_any = at;
+    while (at && at[-1] == '\r')
+        at = memchr(at + 1, '\n', (size_t)(image + bytes - at - 1));
+    return has_any && !at;
 }
 
-static cupact_status check_image(const char *image, size_t bytes) {
-    if (bytes == 0 || bytes >= MAX_IMAGE_BYTES)
-        return FAIL(CUPACT_ERROR_INVALID,
-                    bytes ? "the image is 2 GiB or more" : "the image is empty");
-    if (starts_with(image, bytes, ELFMAG))
-        return cubin_is_whole(image, bytes) ? CUPACT_OK
-                                            : FAIL(CUPACT_ERROR_INVALID, "the cubin is cut short");
-    if (starts_with(image, bytes, "\x50\xED\x55\xBA"))
-        return fatbin_is_whole(image, bytes)
+bool image_is_text(const char *copy) {
+    return !starts_with(copy, ELFMAG) && !starts_with(copy, FATBIN_MAGIC);
+}
+
+static cupact_status check_image(const char *copy, size_t bytes) {
+    if (image_is_text(copy))
+        return strstr(copy, ".version")
                    ? CUPACT_OK
-                   : FAIL(CUPACT_ERROR_INVALID, "the fatbin is cut short");
-    if (memmem(image, strnlen(image, bytes), ".version", strlen(".version")))
-        return CUPACT_OK;
-    return FAIL(CUPACT_ERROR_INVALID,
-                "the image is not PTX (in ASCII or UTF-8), a cubin or a fatbin; compile CUDA "
-                "source first, as with nvcc -ptx");
+                   : FAIL(CUPACT_ERROR_INVALID,
+                          "the image is not PTX (in ASCII or UTF-8), a cubin or a fatbin; compile "
+                          "CUDA source first, as with nvcc -ptx");
+    bool is_cubin = starts_with(copy, ELFMAG);
+    const char *kind = is_cubin ? "cubin" : "fatbin";
+    size_t extent = is_cubin ? cubin_extent(copy, bytes) : fatbin_extent(copy, bytes);
+    if (extent != bytes && has_only_crlf(copy, bytes))
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "the %s is damaged: its LF bytes have become CRLF; copy it as a binary file",
+                    kind);
+    if (extent == 0 || extent > bytes)
+        return FAIL(CUPACT_ERROR_INVALID, "the %s is %s", kind, extent ? "cut short" : "damaged");
+    return CUPACT_OK;
 }
 
 cupact_status image_copy(const void *image, size_t bytes, char **copy) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    size_t skipped = starts_with(image, bytes, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    const char *start = (const char *)image + skipped;
-    bytes -= skipped;
-    TRY(check_image(start, bytes));
+    static const char byte_order_mark[3] = {'\xEF', '\xBB', '\xBF'};
+    if (bytes >= sizeof byte_order_mark &&
+        memcmp(image, byte_order_mark, sizeof byte_order_mark) == 0) {
+        image = (const char *)image + sizeof byte_order_mark;
+        bytes -= sizeof byte_order_mark;
+    }
+    if (bytes == 0 || bytes >= MAX_IMAGE_BYTES)
+        return FAIL(CUPACT_ERROR_INVALID,
+                    bytes ? "the image is 2 GiB or more" : "the image is empty");
     if (!(*copy = malloc(bytes + 1)))
         return OUT_OF_HOST_MEMORY();
-    memcpy(*copy, start, bytes);
-    (*copy)[bytes] = '\0';
-    return CUPACT_OK;
+    *(char *)mempcpy(*copy, image, bytes) = '\0';
+    return check_image(*copy, bytes);
 }
 
 static void close_file(FILE **file) {

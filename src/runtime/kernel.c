@@ -23,21 +23,21 @@ static cupact_status find_any_device(device **gpu) {
     return device_get(CUPACT_CURRENT_DEVICE, gpu);
 }
 
-static cupact_status create(cupact_library *library, CUkernel handle, CUfunction function,
-                            int device_index, const char *signature, cupact_kernel **created) {
+static cupact_status create(cupact_library *library, const plan_source *source, int device_index,
+                            cupact_kernel **created) {
     OPEN_RELAXED(entry);
     device *gpu = NULL;
-    TRY(function ? device_get(device_index, &gpu) : find_any_device(&gpu));
+    TRY(source->function ? device_get(device_index, &gpu) : find_any_device(&gpu));
     TRY(door_bind(&entry, gpu));
     SCOPED(cupact_kernel, kernel);
     TRY(object_create(&kernel_kind, sizeof *kernel + driver.device_count * sizeof(loaded_kernel),
                       &kernel));
     plan *made = NULL;
-    TRY(plan_create(handle, function, signature, &made));
+    TRY(plan_create(source, &made));
     kernel->plan = kernel->base.storage = made;
     kernel->library = object_use_again(library);
-    kernel->handle = handle;
-    kernel->adopted_function = function;
+    kernel->handle = source->kernel;
+    kernel->adopted_function = source->function;
     kernel->adopted_device = gpu->index;
     HAND_OVER(kernel, created);
     return CUPACT_OK;
@@ -49,19 +49,23 @@ cupact_status cupact_library_kernel(cupact_library *library, const char *name,
     REQUIRE(kernel);
     USE(library);
     OPEN_RELAXED(entry);
-    CUkernel handle = NULL;
-    TRY(library_find_kernel(library, name, &handle));
-    return create(library, handle, NULL, CUPACT_CURRENT_DEVICE, signature, kernel);
+    size_t index = 0;
+    TRY(catalog_find(&library->kernels, name, signature, &index));
+    plan_source source = {.signature = signature,
+                          .ptx_types = library->kernels.entries[index].ptx_types};
+    TRY(DRIVER(cuLibraryGetKernel, &source.kernel, library->handle,
+               library->kernels.symbols[index]));
+    return create(library, &source, CUPACT_CURRENT_DEVICE, kernel);
 }
 
-static cupact_status adopt(CUkernel handle, CUfunction function, int device_index,
-                           const char *signature, cupact_owner owner, cupact_kernel **kernel) {
+static cupact_status adopt(plan_source source, int device_index, cupact_owner owner,
+                           cupact_kernel **kernel) {
     REQUIRE(kernel);
     if (owner.release)
         TRY(cleanup_start());
     SCOPED(cupact_library, library);
     TRY(library_create_empty(&library));
-    TRY(create(library, handle, function, device_index, signature, kernel));
+    TRY(create(library, &source, device_index, kernel));
     library->base.owner = owner;
     return CUPACT_OK;
 }
@@ -69,13 +73,15 @@ static cupact_status adopt(CUkernel handle, CUfunction function, int device_inde
 cupact_status cupact_kernel_adopt(void *handle, const char *signature, cupact_owner owner,
                                   cupact_kernel **kernel) {
     REQUIRE(handle);
-    return adopt(handle, NULL, CUPACT_CURRENT_DEVICE, signature, owner, kernel);
+    return adopt((plan_source){.kernel = handle, .signature = signature}, CUPACT_CURRENT_DEVICE,
+                 owner, kernel);
 }
 
 cupact_status cupact_kernel_adopt_function(void *handle, int device_index, const char *signature,
                                            cupact_owner owner, cupact_kernel **kernel) {
     REQUIRE(handle);
-    return adopt(NULL, handle, device_index, signature, owner, kernel);
+    return adopt((plan_source){.function = handle, .signature = signature}, device_index, owner,
+                 kernel);
 }
 
 const char *cupact_kernel_name(const cupact_kernel *kernel) {

@@ -7,12 +7,10 @@
 #include "door.h"
 #include "image.h"
 #include "reclaim.h"
-#include "spelling.h"
-
-#define NEAR_NAMES_SHOWN 4
 
 static cupact_status dispose(void *self) {
     cupact_library *library = self;
+    catalog_free(&library->kernels);
     return library->handle ? DRIVER(cuLibraryUnload, library->handle) : CUPACT_OK;
 }
 
@@ -23,24 +21,20 @@ cupact_status library_create_empty(cupact_library **created) {
     return object_create(&library_kind, sizeof **created, created);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The driver's strings end with the handle, and ours must last as long as any reference. */
 static cupact_status copy_names(cupact_library *library, const char **names, size_t count) {
     size_t bytes = count * sizeof *names + 1;
     for (size_t i = 0; i < count; i++)
         bytes += strlen(names[i]) + 1;
-    if (!(library->names = library->base.storage = malloc(bytes)))
+    const char **symbols = library->base.storage = malloc(bytes);
+    if (!symbols)
         return OUT_OF_HOST_MEMORY();
-    char *text = (char *)(library->names + count);
+    char *text = (char *)(symbols + count);
     for (size_t i = 0; i < count; i++) {
-        library->names[i] = text;
+        symbols[i] = text;
         text = stpcpy(text, names[i]) + 1;
     }
-    library->name_count = count;
-    qsort(library->names, count, sizeof *names, compare_names);
+    library->kernels = (catalog){.count = count, .symbols = symbols};
     return CUPACT_OK;
 }
 
@@ -89,11 +83,12 @@ cupact_status cupact_library_load(const void *image, size_t bytes, cupact_librar
     SCOPED(cupact_library, library);
     TRY(library_create_empty(&library));
     cupact_status status = reclaim_until(load_image, &(load){library, copy});
-    if (status == CUPACT_OK)
-        HAND_OVER(library, loaded);
-    else if (library->jit_log[0])
+    if (status != CUPACT_OK && library->jit_log[0])
         error_append("\n%s", library->jit_log);
-    return status;
+    TRY(status);
+    TRY(catalog_index(&library->kernels, image_is_text(copy) ? copy : NULL));
+    HAND_OVER(library, loaded);
+    return CUPACT_OK;
 }
 
 cupact_status cupact_library_load_file(const char *path, cupact_library **loaded) {
@@ -107,39 +102,8 @@ cupact_status cupact_library_load_file(const char *path, cupact_library **loaded
 }
 
 const char *const *cupact_library_kernel_names(const cupact_library *library, size_t *count) {
-    *count = library->name_count;
-    return library->names;
-}
-
-static void append_near_names(const cupact_library *library, const char *name) {
-    struct {
-        const char *name;
-        size_t distance;
-    } near[NEAR_NAMES_SHOWN + 1] = {0};
-    for (size_t i = 0; i < library->name_count; i++) {
-        const char *known = library->names[i];
-        /* A C++ kernel's name is inside its mangled one. */
-        size_t distance = strcasestr(known, name)
-                              ? 0
-                              : spelling_distance(name, strlen(name), known, strlen(known));
-        size_t place = NEAR_NAMES_SHOWN;
-        for (; place > 0 && (!near[place - 1].name || near[place - 1].distance > distance); place--)
-            near[place] = near[place - 1];
-        near[place].name = known;
-        near[place].distance = distance;
-    }
-    for (size_t i = 0; i < NEAR_NAMES_SHOWN && near[i].name; i++)
-        error_append("%s%s", i ? ", " : "; the nearest: ", near[i].name);
-}
-
-cupact_status library_find_kernel(const cupact_library *library, const char *name,
-                                  CUkernel *found) {
-    if (library->name_count &&
-        bsearch(&name, library->names, library->name_count, sizeof name, compare_names))
-        return DRIVER(cuLibraryGetKernel, found, library->handle, name);
-    error_set("no kernel is named '%.200s' among the library's %zu", name, library->name_count);
-    append_near_names(library, name);
-    return CUPACT_ERROR_NOT_FOUND;
+    *count = library->kernels.count;
+    return library->kernels.symbols;
 }
 
 cupact_status cupact_library_global(cupact_library *library, const char *name, int device_index,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "catalog.h"
 #include "driver.h"
 #include "object.h"
 
@@ -8,12 +9,10 @@ struct cupact_library {
     object base;
     CUlibrary handle;
     _Atomic uint64_t devices; /* A bit for each that may have run it. */
-    const char **names;
-    size_t name_count;
+    catalog kernels;
     /* The driver may compile again for another device, so these last as long as the handle. */
     void *jit_values[2];
     char jit_log[640];
 };
 
 cupact_status library_create_empty(cupact_library **created);
-cupact_status library_find_kernel(const cupact_library *library, const char *name, CUkernel *found);

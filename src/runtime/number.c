@@ -148,7 +148,8 @@ static cupact_status convert_plain(const cupact_arg *arg, cupact_type type, unsi
                                                                                : CUPACT_ERROR_RANGE;
     }
     bool is_complex = arg->kind == CUPACT_ARG_COMPLEX;
-    if (!is_integer && !is_complex && arg->kind != CUPACT_ARG_REAL)
+    if (!is_integer && !is_complex && arg->kind != CUPACT_ARG_REAL &&
+        arg->kind != CUPACT_ARG_HUGE_INT)
         return CUPACT_ERROR_TYPE;
     double real = arg->as.real[0];
     if (is_integer)

@@ -23,6 +23,9 @@ static void describe_value(const cupact_arg *arg) {
     case CUPACT_ARG_REAL:
         error_append("%.15g, a floating-point number", plain.as.real[0]);
         break;
+    case CUPACT_ARG_HUGE_INT:
+        error_append("%.15g, an integer of more than 64 bits", plain.as.real[0]);
+        break;
     case CUPACT_ARG_COMPLEX:
         error_append("%g%+gi, a complex number", plain.as.real[0], plain.as.real[1]);
         break;
@@ -56,7 +59,7 @@ static void describe_slot(const slot *target) {
         error_append("the %u bytes of a struct (a number needs a known type, or an alias for it)",
                      target->bytes);
     else if (target->form == SLOT_UNDECLARED)
-        error_append("a value of %u bytes that carries its type, as the kernel has no signature",
+        error_append("a value of %u bytes that carries its type, as no signature gives one",
                      target->bytes);
     else if (target->form == SLOT_VECTOR)
         error_append("%u numbers of type %s, or %u bytes", target->lanes, type, target->bytes);
@@ -174,8 +177,8 @@ cupact_status pack(const plan *layout, const cupact_arg *args, size_t count, int
         unsigned char *out = values + target->offset;
         TRY_DOING(is_array && takes_pointer(target) ? pack_array(target, &args[i], device, out)
                                                     : pack_other(target, &args[i], out),
-                  target->form == SLOT_UNDECLARED ? "argument %zu%s" : "argument %zu (%.200s)",
-                  i + 1, layout->parameters[i].text);
+                  *layout->parameters[i].text ? "argument %zu (%.200s)" : "argument %zu%s", i + 1,
+                  layout->parameters[i].text);
         *kept_count += is_array && array_is_kept(args[i].as.array);
     }
     return CUPACT_OK;

@@ -1,8 +1,9 @@
 #include "plan.h"
 
+#include "cpp_name.h"
 #include "driver.h"
 #include "number.h"
-#include "signature.h"
+#include "ptx.h"
 
 typedef struct layout {
     const char *name;
@@ -90,31 +91,71 @@ static cupact_status declare_slot(slot *target, const source_type *type) {
     return CUPACT_OK;
 }
 
-static cupact_status declare_slots(plan *made, const signature *parsed, char *text) {
-    if (parsed->count != made->count)
-        return FAIL(CUPACT_ERROR_INVALID, "it has %zu parameters, but the kernel has %zu",
-                    parsed->count, made->count);
+/* A mangled name does not tell a struct from an enumeration or an alias, so such a slot stays
+ * undeclared. So does a program's own type that only shares a name with one of CUDA's. */
+static void declare_from_name(plan *made, signature *own, char *text) {
     for (size_t i = 0; i < made->count; i++) {
-        const declaration *declared = &parsed->parameters[i];
+        declaration *compiled = &own->parameters[i];
         made->parameters[i].text = text;
-        text = tokens_write(text, declared->first, declared->end);
-        TRY_DOING(declare_slot(&made->slots[i], &declared->type), "parameter %zu (%.200s)", i + 1,
-                  made->parameters[i].text);
+        text = tokens_write(text, compiled->first, compiled->end);
+        bool is_known = compiled->type.pointers || compiled->type.element != CUPACT_OPAQUE;
+        if (is_known && declare_slot(&made->slots[i], &compiled->type) != CUPACT_OK)
+            compiled->type = source_type_scalar(CUPACT_OPAQUE);
+    }
+}
+
+/* PACK-5. `compiled` is the parameter in the mangled name, or NULL. */
+static cupact_status declare_written(slot *target, const source_type *written,
+                                     const declaration *compiled, char ptx_type) {
+    if (compiled && source_type_compare(*written, compiled->type) == TYPES_CONFLICT)
+        return FAIL(CUPACT_ERROR_INVALID, "the kernel was compiled with '%.*s' there",
+                    (int)(compiled->end->text - compiled->first->text), compiled->first->text);
+    /* The mangled name tells what an unknown name, such as a template's T, stands for. */
+    if (written->undeclared && target->form != SLOT_UNDECLARED)
+        return CUPACT_OK;
+    /* Taking it for a struct would turn the check of element types off in silence. */
+    if (written->undeclared && written->pointers)
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "it points to an unknown type; write 'struct' before a struct's name, or "
+                    "begin the signature with an alias such as 'using T = float;'");
+    *target = (slot){.offset = target->offset, .bytes = target->bytes, .least = 1};
+    TRY(declare_slot(target, written));
+    return ptx_check_type(ptx_type, written);
+}
+
+static cupact_status declare_from_text(plan *made, const signature *given, const signature *own,
+                                       const char *ptx_types, char *text) {
+    if (given->count != made->count)
+        return FAIL(CUPACT_ERROR_INVALID, "it has %zu parameters, but the kernel has %zu",
+                    given->count, made->count);
+    bool has_ptx = ptx_types && strlen(ptx_types) == made->count;
+    for (size_t i = 0; i < made->count; i++) {
+        const declaration *written = &given->parameters[i];
+        made->parameters[i].text = text;
+        text = tokens_write(text, written->first, written->end);
+        TRY_DOING(declare_written(&made->slots[i], &written->type, own ? &own->parameters[i] : NULL,
+                                  has_ptx ? ptx_types[i] : '\0'),
+                  "parameter %zu (%.200s)", i + 1, made->parameters[i].text);
     }
     return CUPACT_OK;
 }
 
-cupact_status plan_create(CUkernel kernel, CUfunction function, const char *source,
-                          plan **created) {
+cupact_status plan_create(const plan_source *source, plan **created) {
     ON_EXIT(layout_free) layout found = {0};
-    ON_EXIT(signature_free) signature parsed = {0};
-    TRY_DOING(read_layout(kernel, function, &found), "reading the kernel's layout");
-    if (source)
-        TRY_DOING(signature_parse(source, &parsed), "the signature of %.200s", found.name);
+    ON_EXIT(signature_free) signature own = {0};
+    ON_EXIT(signature_free) signature given = {0};
+    TRY_DOING(read_layout(source->kernel, source->function, &found), "reading the kernel's layout");
+    TRY(cpp_name_of_symbol(found.name, &own));
+    const char *shown = own.demangled ? own.demangled : found.name;
+    token word = own.name ? *own.word : token_read(found.name);
+    if (source->signature)
+        TRY_DOING(signature_parse(source->signature, &word, &given), "the signature of %.200s",
+                  shown);
 
     size_t tables = found.count * (sizeof(cupact_parameter) + sizeof(slot));
     ON_EXIT(free_at)
-    plan *made = calloc(1, sizeof *made + tables + strlen(found.name) + 1 + parsed.text_bytes);
+    plan *made = calloc(1, sizeof *made + tables + strlen(found.name) + 1 + own.text_bytes +
+                               given.text_bytes);
     if (!made)
         return OUT_OF_HOST_MEMORY();
     made->count = found.count;
@@ -128,8 +169,14 @@ cupact_status plan_create(CUkernel kernel, CUfunction function, const char *sour
             (slot){.offset = found.places[i].offset, .bytes = found.places[i].bytes, .least = 1};
         made->bytes = found.places[i].offset + found.places[i].bytes;
     }
-    if (source)
-        TRY_DOING(declare_slots(made, &parsed, text), "the signature of %.200s", found.name);
+    /* Numba mangles names too, but passes one array as several parameters. */
+    bool name_has_types = own.open && own.count == found.count;
+    if (name_has_types)
+        declare_from_name(made, &own, text);
+    if (source->signature)
+        TRY_DOING(
+            declare_from_text(made, &given, name_has_types ? &own : NULL, source->ptx_types, text),
+            "the signature of %.200s", shown);
     *created = made;
     made = NULL;
     return CUPACT_OK;

@@ -32,8 +32,14 @@ typedef struct plan {
     cupact_parameter parameters[];
 } plan;
 
-/* Give a kernel or a function, behind a bound door. `source` may be NULL. The caller frees the
- * plan, which is one block. */
-cupact_status plan_create(CUkernel kernel, CUfunction function, const char *source, plan **created);
+typedef struct plan_source {
+    CUkernel kernel; /* Or else a function. */
+    CUfunction function;
+    const char *signature; /* May be NULL. */
+    const char *ptx_types; /* May be NULL. */
+} plan_source;
+
+/* Call it behind a bound door. The caller frees the plan, which is one block. */
+cupact_status plan_create(const plan_source *source, plan **created);
 /* Over-aligned values lie differently on different kinds of GPU, so each device is checked. */
 cupact_status plan_check(const plan *made, CUfunction function);

@@ -1,5 +1,6 @@
 #include "signature.h"
 
+#include <ctype.h>
 #include <limits.h>
 
 #include "error.h"
@@ -9,6 +10,7 @@
 
 typedef struct parser {
     const token *at;
+    bool trusts_names; /* A compiler wrote them, so none is a slip. */
     size_t alias_count;
     struct {
         const token *name;
@@ -47,8 +49,7 @@ static bool skip_qualifiers(parser *in) {
 
 static const source_type *find_alias(const parser *in, const token *name) {
     for (size_t i = in->alias_count; i-- > 0;)
-        if (in->aliases[i].name->length == name->length &&
-            memcmp(in->aliases[i].name->text, name->text, name->length) == 0)
+        if (tokens_equal(in->aliases[i].name, name))
             return &in->aliases[i].type;
     return NULL;
 }
@@ -96,33 +97,51 @@ static cupact_status parse_complex(parser *in, source_type *type) {
     return accept(in, ">") ? CUPACT_OK : unexpected(in, "'>'");
 }
 
+/* Moves past a name such as a::b<c>::d<e>, and gives its last word. */
+static const token *skip_name(parser *in) {
+    const token *word = in->at++;
+    for (;;) {
+        if (token_is(in->at, "<"))
+            in->at = token_after_group(in->at);
+        if (!token_is(in->at, "::") || !in->at[1].is_word)
+            return word;
+        word = in->at + 1;
+        in->at += 2;
+    }
+}
+
 static cupact_status parse_named(parser *in, source_type *type) {
     bool is_enum = accept(in, "enum");
     bool is_struct = accept(in, "struct class union");
     accept(in, "::");
-    while (token_is_any(in->at, "std cuda thrust c10 at") && token_is(in->at + 1, "::"))
+    while (token_is_any(in->at, "std cuda thrust c10 at") && token_is(in->at + 1, "::")) {
         in->at += 2;
-    const token *name = in->at;
-    if (!name->is_word || (name->text[0] >= '0' && name->text[0] <= '9'))
+        /* A mangled name shows the inline namespace, as in cuda::std::__4::complex. */
+        if (in->at->is_word && token_is(in->at + 1, "::") && token_is(in->at + 2, "complex"))
+            in->at += 2;
+    }
+    const token *first = in->at;
+    if (!first->is_word || isdigit(first->text[0]))
         return unexpected(in, "a type");
-    in->at++;
-    if (token_is(name, "complex") && accept(in, "<"))
+    if (token_is(first, "complex") && token_is(first + 1, "<")) {
+        in->at += 2;
         return parse_complex(in, type);
-
-    bool is_simple = !token_is_any(in->at, ":: <");
+    }
+    const token *name = skip_name(in);
+    bool is_simple = in->at == first + 1;
     const source_type *alias = is_simple ? find_alias(in, name) : NULL;
     if (alias)
         *type = *alias;
     if (alias || (is_simple && source_type_find(name, type)))
         return CUPACT_OK;
-    if (is_simple && !is_struct && !is_enum && source_type_is_near(name))
+    bool undeclared = !is_struct && !is_enum && !in->trusts_names;
+    if (is_simple && undeclared && source_type_is_near(name))
         return FAIL(CUPACT_ERROR_INVALID,
                     "'%.*s' is no type of C or CUDA; if it is a struct, write 'struct' before it",
                     SHOWN(name));
-    while (token_is(in->at, "<") || (token_is(in->at, "::") && in->at[1].is_word))
-        in->at = token_is(in->at, "<") ? token_after_group(in->at) : in->at + 2;
     *type = source_type_scalar(is_enum ? CUPACT_INT32 : CUPACT_OPAQUE);
-    type->undeclared = !is_struct && !is_enum;
+    type->undeclared = undeclared;
+    type->name = name;
     return CUPACT_OK;
 }
 
@@ -173,69 +192,146 @@ static cupact_status parse_parameter(parser *in, declaration *parameter) {
         in->at = token_after_group(in->at);
     parameter->end = in->at;
     if (accept(in, "="))
-        while (in->at->length && !token_is_any(in->at, ", )"))
-            in->at = token_is_any(in->at, "( {") ? token_after_group(in->at) : in->at + 1;
-
+        in->at = token_find(in->at, ", )", "( {");
     if (type->element == CUPACT_UNTYPED && !type->pointers)
         return FAIL(CUPACT_ERROR_INVALID, "a parameter cannot be void");
-    /* Taking it for a struct would turn the check of element types off in silence. */
-    if (type->undeclared && type->pointers)
-        return FAIL(CUPACT_ERROR_INVALID,
-                    "it points to an unknown type; write 'struct' before a struct's name, or "
-                    "begin the signature with an alias such as 'using T = float;'");
     return CUPACT_OK;
 }
 
-/* A whole declaration is welcome too: its parameters are in its last parentheses. */
-static const token *find_parameter_list(const token *at) {
-    const token *open = NULL;
-    while (at->length && !token_is_any(at, "; {")) {
-        if (token_is(at, "template") && token_is(at + 1, "<")) {
-            at = token_after_group(at + 1);
-        } else if (token_is_any(at, "= ,")) {
-            return NULL;
-        } else {
-            open = token_is(at, "(") ? at : NULL;
-            at = open ? token_after_group(at) : at + 1;
-        }
-    }
-    return open;
+/* A compiler can write types that this parser cannot read. They count as structs. */
+static cupact_status parse_any_parameter(parser *in, declaration *parameter) {
+    const token *end = token_find(in->at, ", )", "( [ { <");
+    if (parse_parameter(in, parameter) != CUPACT_OK || in->at != end)
+        parameter->type = source_type_scalar(CUPACT_OPAQUE);
+    in->at = parameter->end = end;
+    return CUPACT_OK;
 }
 
 static cupact_status parse_parameters(parser *in, signature *parsed) {
-    const token *open = find_parameter_list(in->at);
-    const char *closer = open ? ")" : "";
-    in->at = open ? open + 1 : in->at;
+    const char *closer = parsed->open ? ")" : "";
     if (token_is(in->at, "void") && token_is(in->at + 1, closer))
         in->at++;
     while (!token_is(in->at, closer)) {
         declaration *parameter = &parsed->parameters[parsed->count++];
-        TRY_DOING(parse_parameter(in, parameter), "parameter %zu", parsed->count);
+        TRY_DOING((in->trusts_names ? parse_any_parameter : parse_parameter)(in, parameter),
+                  "parameter %zu", parsed->count);
         if (!accept(in, ",") && !token_is(in->at, closer))
-            TRY_DOING(unexpected(in, open ? "',' or ')'" : "','"), "after parameter %zu",
+            TRY_DOING(unexpected(in, parsed->open ? "',' or ')'" : "','"), "after parameter %zu",
                       parsed->count);
     }
     return CUPACT_OK;
 }
 
-cupact_status signature_parse(const char *source, signature *parsed) {
+/* Moves past one thing that neither names a function nor opens its parameters. */
+static bool skip_other(parser *in) {
+    if (accept(in, "__launch_bounds__ __cluster_dims__ __block_size__ __maxnreg__ __attribute__ "
+                   "__align__ alignas decltype noexcept requires static_assert")) {
+        in->at = token_is(in->at, "(") ? token_after_group(in->at) : in->at;
+    } else if (accept(in, "namespace")) {
+        in->at = token_find(in->at, "{ ;", "");
+        accept(in, "{");
+    } else if (accept(in, "\"")) {
+        accept(in, "{"); /* As in extern "C" {. */
+    } else if (accept(in, "=")) {
+        in->at = token_find(in->at, ";", "{");
+    } else if (token_is_any(in->at, "{ [")) {
+        in->at = token_after_group(in->at);
+    } else if (!in->at->is_word && !token_is(in->at, "(")) {
+        in->at++;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Finds the declaration of `wanted`, or the only one. A bare parameter list has none. */
+static cupact_status find_declaration(parser *in, const token *wanted, signature *parsed) {
+    size_t all = 0;
+    size_t named = 0;
+    size_t aliases = in->alias_count;
+    while (in->at->length) {
+        bool is_alias =
+            token_is(in->at, "typedef") ||
+            (token_is(in->at, "using") && in->at[1].is_word && token_is(in->at + 2, "="));
+        if (is_alias && !named) {
+            TRY(parse_alias(in, token_is(in->at++, "typedef")));
+        } else if (!skip_other(in)) {
+            const token *name = in->at;
+            const token *word = name->is_word ? skip_name(in) : name;
+            if (!token_is(in->at, "("))
+                continue;
+            bool is_wanted = wanted && tokens_equal(word, wanted);
+            named += is_wanted;
+            if (all++ == 0 || is_wanted) {
+                parsed->name = name;
+                parsed->word = word;
+                parsed->open = in->at;
+                aliases = in->alias_count;
+            }
+            in->at = token_after_group(in->at);
+        }
+    }
+    in->alias_count = aliases;
+    if (wanted && all > 1 && named != 1)
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "it has %zu declarations, and %zu are named '%.*s'; give only the kernel's",
+                    all, named, SHOWN(wanted));
+    return CUPACT_OK;
+}
+
+static cupact_status start(parser *in, const char *source, bool trusts_names, signature *parsed) {
     TRY(tokenize(source, &parsed->tokens));
     size_t commas = 0;
-    for (const token *item = parsed->tokens; item->length; item++) {
-        commas += token_is(item, ",");
-        parsed->text_bytes += item->length + 2;
+    for (parsed->end = parsed->tokens; parsed->end->length; parsed->end++) {
+        commas += token_is(parsed->end, ",");
+        parsed->text_bytes += parsed->end->length + 2;
     }
     if (!(parsed->parameters = calloc(commas + 1, sizeof *parsed->parameters)))
         return OUT_OF_HOST_MEMORY();
+    in->at = parsed->tokens;
+    in->trusts_names = trusts_names;
+    in->alias_count = 0;
+    return CUPACT_OK;
+}
+
+cupact_status signature_parse(const char *source, const token *wanted, signature *parsed) {
     parser in;
-    in.at = parsed->tokens;
-    in.alias_count = 0;
-    while (accept(&in, "using typedef"))
-        TRY(parse_alias(&in, token_is(in.at - 1, "typedef")));
+    TRY(start(&in, source, false, parsed));
+    while (token_is_any(in.at, "using typedef") && !token_is(in.at + 1, "namespace"))
+        TRY(parse_alias(&in, token_is(in.at++, "typedef")));
+    const token *bare_list = in.at;
+    TRY(find_declaration(&in, wanted, parsed));
+    in.at = parsed->open ? parsed->open + 1 : bare_list;
     return parse_parameters(&in, parsed);
 }
 
+cupact_status signature_parse_name(const char *source, signature *parsed) {
+    parser in;
+    TRY(start(&in, source, true, parsed));
+    TRY(find_declaration(&in, NULL, parsed));
+    if (parsed->open) {
+        parsed->end = parsed->open;
+        in.at = parsed->open + 1;
+        return parse_parameters(&in, parsed);
+    }
+    in.at = parsed->tokens;
+    accept(&in, "&");
+    accept(&in, "::");
+    parsed->name = in.at;
+    parsed->word = in.at->is_word ? skip_name(&in) : in.at;
+    return CUPACT_OK;
+}
+
+const token *signature_read_type(const token *at, source_type *type) {
+    parser in;
+    in.at = at;
+    in.trusts_names = true;
+    in.alias_count = 0;
+    return parse_type(&in, type) == CUPACT_OK && type->element != CUPACT_OPAQUE ? in.at : NULL;
+}
+
 void signature_free(signature *parsed) {
+    free(parsed->demangled);
     free(parsed->tokens);
     free(parsed->parameters);
 }

@@ -106,3 +106,42 @@ bool source_type_is_near(const token *name) {
             return true;
     return false;
 }
+
+/* CUDA's own complex types are vectors. */
+static void spell_as_vector(source_type *type) {
+    if (type->element == CUPACT_COMPLEX64 || type->element == CUPACT_COMPLEX128) {
+        type->element = type->element == CUPACT_COMPLEX64 ? CUPACT_FLOAT32 : CUPACT_FLOAT64;
+        type->lanes = 2;
+    }
+}
+
+static bool is_vague(const source_type *type) {
+    return type->element == CUPACT_UNTYPED || type->element == CUPACT_OPAQUE;
+}
+
+agreement source_type_compare(source_type written, source_type actual) {
+    spell_as_vector(&written);
+    spell_as_vector(&actual);
+    if (written.pointers && actual.pointers && written.points_to_const && !actual.points_to_const)
+        return TYPES_CONFLICT;
+    bool same_shape = written.pointers == actual.pointers && written.lanes == actual.lanes;
+    if (same_shape && written.element == actual.element) {
+        bool same_name = !written.name || !actual.name || tokens_equal(written.name, actual.name);
+        bool same_access = !written.pointers || written.points_to_const == actual.points_to_const;
+        return same_name && same_access && written.plain_char == actual.plain_char
+                   ? TYPES_SAME
+                   : TYPES_COMPATIBLE;
+    }
+    /* An unknown name may be an alias of anything, and CUdeviceptr is an integer. */
+    bool compatible = (written.undeclared && written.pointers <= actual.pointers) ||
+                      (actual.element == CUPACT_OPAQUE && !actual.pointers) ||
+                      (written.element == CUPACT_UNTYPED && actual.element == CUPACT_UINT64 &&
+                       !actual.lanes && written.pointers == actual.pointers + 1);
+    if (!written.pointers == !actual.pointers)
+        compatible |= is_vague(&written) || is_vague(&actual);
+    /* Plain char is how C says bytes. */
+    if (same_shape && written.pointers && (written.plain_char || actual.plain_char))
+        compatible |= (written.element == CUPACT_INT8 && actual.element == CUPACT_UINT8) ||
+                      (written.element == CUPACT_UINT8 && actual.element == CUPACT_INT8);
+    return compatible ? TYPES_COMPATIBLE : TYPES_CONFLICT;
+}

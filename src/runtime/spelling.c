@@ -2,12 +2,10 @@
 
 #include <sys/param.h>
 
-#define LONGEST 64
-
 size_t spelling_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
-    unsigned char cost[LONGEST + 1][LONGEST + 1];
-    size_t rows = MIN(a_length, LONGEST);
-    size_t columns = MIN(b_length, LONGEST);
+    unsigned char cost[LONGEST_SPELLING + 1][LONGEST_SPELLING + 1];
+    size_t rows = MIN(a_length, LONGEST_SPELLING);
+    size_t columns = MIN(b_length, LONGEST_SPELLING);
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             size_t best = i + j;

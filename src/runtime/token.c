@@ -2,22 +2,27 @@
 
 #include "error.h"
 
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
 
-static const char *skip_blanks(const char *at) {
-    for (;;) {
-        at += strspn(at, " \t\r\n\f\v\\");
-        if (strncmp(at, "//", 2) == 0)
-            at += strcspn(at, "\r\n");
-        else if (strncmp(at, "/*", 2) == 0 && strstr(at + 2, "*/"))
-            at = strstr(at + 2, "*/") + 2;
-        else if (strncmp(at, "\xC2\xA0", 2) == 0) /* A no-break space, from a web page. */
-            at += 2;
-        else if (strncmp(at, "\xEF\xBB\xBF", 3) == 0) /* A byte order mark. */
-            at += 3;
-        else
-            return at;
-    }
+/* The length of what stands here and means nothing. */
+static size_t blank_length(const char *at) {
+    /* A no-break space, a byte order mark, and what tools call a namespace with no name. */
+    static const char *const ignored[] = {
+        "\xC2\xA0", "\xEF\xBB\xBF", "(anonymous namespace)::", "{anonymous}::", "<unnamed>::"};
+    for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)
+        if (*at == *ignored[i] && starts_with(at, ignored[i]))
+            return strlen(ignored[i]);
+    if (starts_with(at, "//"))
+        return strcspn(at, "\r\n");
+    const char *comment_end = starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
+    return comment_end ? (size_t)(comment_end + 2 - at) : strspn(at, " \t\r\n\f\v\\");
+}
+
+token token_read(const char *at) {
+    for (size_t blank; (blank = blank_length(at));)
+        at += blank;
+    uint32_t word = (uint32_t)strspn(at, WORD_CHARACTERS);
+    return (token){at, word || !*at ? word : 1U + starts_with(at, "::"), word > 0};
 }
 
 cupact_status tokenize(const char *source, token **tokens) {
@@ -27,17 +32,15 @@ cupact_status tokenize(const char *source, token **tokens) {
     token *next = *tokens = malloc((length + 1) * sizeof *next);
     if (!next)
         return OUT_OF_HOST_MEMORY();
-    const char *at = skip_blanks(source);
-    for (; *at; at = skip_blanks(at + next++->length)) {
-        if ((unsigned char)*at < ' ' || (unsigned char)*at > '~')
+    for (*next = token_read(source); next->length; next++) {
+        unsigned char first = next->text[0];
+        if (first < ' ' || first > '~')
             return FAIL(CUPACT_ERROR_INVALID, "byte %td (0x%02X) is not plain ASCII text",
-                        at - source + 1, (unsigned char)*at);
-        if (strncmp(at, "/*", 2) == 0)
+                        next->text - source + 1, first);
+        if (starts_with(next->text, "/*"))
             return FAIL(CUPACT_ERROR_INVALID, "a comment is not closed");
-        uint32_t word = (uint32_t)strspn(at, WORD_CHARACTERS);
-        *next = (token){at, word ? word : 1 + (strncmp(at, "::", 2) == 0), word > 0};
+        next[1] = token_after(*next);
     }
-    *next = (token){.text = at};
     return CUPACT_OK;
 }
 
@@ -53,12 +56,22 @@ bool token_is_any(const token *item, const char *words) {
 const token *token_after_group(const token *open) {
     const char *pair = strchr("()[]{}<>", open->text[0]);
     size_t depth = 0;
+    ptrdiff_t parentheses = 0;
     do {
-        depth += open->text[0] == pair[0];
-        depth -= open->text[0] == pair[1];
+        /* In an expression, as in A<(3 > 2)>, angles compare. */
+        if (pair[0] == '<')
+            parentheses += token_is(open, "(") - token_is(open, ")");
+        depth += !parentheses && open->text[0] == pair[0];
+        depth -= !parentheses && open->text[0] == pair[1];
         open++;
     } while (depth > 0 && open->length);
     return open;
+}
+
+const token *token_find(const token *at, const char *marks, const char *groups) {
+    while (at->length && !token_is_any(at, marks))
+        at = token_is_any(at, groups) ? token_after_group(at) : at + 1;
+    return at;
 }
 
 char *tokens_write(char *out, const token *first, const token *end) {

@@ -1,3 +1,11 @@
+# The model reads a fatbin only if it is not compressed.
+add_custom_command(OUTPUT cpp_kernels.ptx cpp_kernels.cubin cpp_kernels.fatbin
+  COMMAND ${CUPACT_NVCC} -ptx ${CMAKE_CURRENT_SOURCE_DIR}/cpp_kernels.cu
+  COMMAND ${CUPACT_NVCC} -cubin -arch=sm_90 cpp_kernels.ptx
+  COMMAND ${CUPACT_NVCC} -fatbin --no-compress -arch=compute_90 -code=sm_90 cpp_kernels.ptx
+  DEPENDS cpp_kernels.cu VERBATIM)
+add_custom_target(cupact_cpp_kernels ALL DEPENDS cpp_kernels.ptx)
+
 add_library(cupact_test_support OBJECT main.c fixtures.c heap.c operations.c)
 target_include_directories(cupact_test_support PUBLIC
   $<TARGET_PROPERTY:cupact_model,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -19,6 +27,8 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(runtime/${name} PROPERTIES LABELS runtime
     ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cupact_model>)
 endforeach()
+target_compile_definitions(test_cpp_kernels PRIVATE CPP_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/cpp_kernels")
+add_dependencies(test_cpp_kernels cupact_cpp_kernels)
 # The longest start first.
 set_tests_properties(runtime/test_failures runtime/test_scale PROPERTIES COST 100)
 

@@ -15,19 +15,55 @@ static int read_global(cupact_library *library) {
     return value;
 }
 
-TEST(each_kind_of_image_loads_and_a_cut_one_is_refused) {
+TEST(each_kind_of_image_loads) {
     static const char *const paths[] = {SUITE_PTX, SUITE_CUBIN, SUITE_FATBIN};
-    static char image[1 << 20];
     for (size_t i = 0; i < COUNT(paths); i++) {
         cupact_library *library = NULL;
         test_subject = paths[i];
         OK(cupact_library_load_file(paths[i], &library));
         CHECK(read_global(library) == 42);
-        FILE *file = fopen(paths[i], "rb");
-        CHECK(file && fread(image, 1, sizeof image, file) > 1000 && fclose(file) == 0);
-        for (size_t bytes = 10; i > 0 && bytes <= 1000; bytes *= 100)
-            REFUSED(cupact_library_load(image, bytes, &library), INVALID, "cut short");
     }
+}
+
+static char image[1 << 20], changed[2 << 20];
+
+static size_t read_image(const char *path) {
+    test_subject = path;
+    FILE *file = fopen(path, "rb");
+    CHECK(file);
+    size_t bytes = fread(image, 1, sizeof image, file);
+    CHECK(feof(file) && fclose(file) == 0);
+    return bytes;
+}
+
+TEST(a_binary_that_is_cut_short_or_saved_as_text_is_refused) {
+    static const char *const paths[] = {SUITE_CUBIN, SUITE_FATBIN};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        cupact_library *library = NULL;
+        size_t bytes = read_image(paths[i]);
+        for (size_t cut = 1; cut < bytes - 4; cut += 1 + cut / 8) {
+            REFUSED(cupact_library_load(image, bytes - cut, &library), INVALID, "cut short");
+            REFUSED(cupact_library_load(image, 3 + cut, &library), INVALID, "cut short");
+        }
+        char *end = changed;
+        for (size_t at = 0; at < bytes; *end++ = image[at++])
+            if (image[at] == '\n')
+                *end++ = '\r';
+        REFUSED(cupact_library_load(changed, end - changed, &library), INVALID, "become CRLF");
+        OK(cupact_library_load(image, bytes + 8, &library)); /* Padding does no harm. */
+    }
+}
+
+TEST(a_cubin_whose_tables_have_moved_is_refused) {
+    cupact_library *library = NULL;
+    size_t bytes = read_image(SUITE_CUBIN);
+    for (size_t added = 1; added <= 256; added++) {
+        memcpy(changed, image, 1000);
+        memcpy(changed + 1000 + added, image + 1000, bytes - 1000);
+        REFUSED(cupact_library_load(changed, bytes + added, &library), INVALID, "the cubin is");
+    }
+    memset(image + bytes / 2, 0, bytes / 2); /* As after a download that stopped. */
+    REFUSED(cupact_library_load(image, bytes, &library), INVALID, "damaged");
 }
 
 TEST(ptx_saved_on_windows_loads) {

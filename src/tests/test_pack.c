@@ -29,10 +29,11 @@ TEST(an_integer_fits_or_is_refused) {
             "to 32767, got -32769");
     ARRIVES("echo_unsigned", "unsigned", cupact_arg_uint(UINT32_MAX), uint32_t, UINT32_MAX);
     REFUSED(echo("echo_unsigned", "unsigned", cupact_arg_int(-1)), RANGE, "got -1");
-    REFUSED(echo("echo_double", "long", cupact_arg_uint(1ULL << 63)), RANGE, "9223372036854775808");
+    REFUSED(echo("echo_pointer", "long", cupact_arg_uint(1ULL << 63)), RANGE,
+            "9223372036854775808");
     REFUSED(echo("echo_unsigned", "int", cupact_arg_real(2)), TYPE, "a floating-point number");
-    ARRIVES("echo_double", "long", SCALAR(INT8, int8_t, -3), int64_t, -3);
-    ARRIVES("echo_double", "long", SCALAR(UINT8, uint8_t, 253), int64_t, 253);
+    ARRIVES("echo_pointer", "long", SCALAR(INT8, int8_t, -3), int64_t, -3);
+    ARRIVES("echo_pointer", "long", SCALAR(UINT8, uint8_t, 253), int64_t, 253);
     REFUSED(echo("echo_unsigned", "int", SCALAR(FLOAT32, float, 1)), TYPE, "the float32 value 1");
     REFUSED(echo("echo_unsigned", "int", cupact_arg_bytes("abcd", 4)), TYPE, "got 4 bytes");
 }

@@ -50,6 +50,33 @@ TEST(each_way_to_write_a_signature_means_the_same) {
     }
 }
 
+TEST(of_several_declarations_the_kernels_own_is_taken) {
+    static const char *const texts[] = {
+        "void other(float* a, float b); void store(int* out, int value);",
+        "void store(int* out, int value); void other(float* a, float b);",
+        "void other(float* a, float b)\r\nvoid store(int* out, int value)\r\n",
+        "using T = float; void other(T* a, T b); using T = int; void store(T* out, T value); "
+        "using T = float;",
+        "#include <stdint.h>\nusing namespace std;\nconstexpr int N = f(1, 2);\n"
+        "struct S { void store(float*, float); };\nnamespace a { extern \"C\" {\n"
+        "__device__ void other(float* a) { store(a, 1.0f); }\n"
+        "__global__ void BOUNDS(32) store(int* out, int value) { other(0); } } }",
+        "__global__ void __launch_bounds__(32) renamed(int* out, int value) { f(out); }",
+    };
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        cupact_kernel *store = NULL;
+        test_subject = texts[i];
+        OK(cupact_library_kernel(suite_library(), "store", texts[i], &store));
+        CHECK(strstr(cupact_kernel_parameters(store, &(size_t){0})[1].text, " value"));
+        REFUSED(LAUNCH(store, NULL, cupact_arg_address(NULL), cupact_arg_real(1)), TYPE, "integer");
+    }
+    REFUSED(look_up("store", "void a(int*, int); void b(int*, int);"), INVALID,
+            "it has 2 declarations, and 0 are named 'store'");
+    REFUSED(look_up("store", "void store(float*, int); void store(int*, int);"), INVALID,
+            "2 are named");
+    REFUSED(look_up("store", "(float*, int); (int*, int)"), INVALID, "2 declarations");
+}
+
 TEST(the_usual_names_of_each_type_are_known) {
     OK(look_up("nothing", " "));
     OK(look_up("nothing", "void"));

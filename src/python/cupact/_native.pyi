@@ -104,8 +104,9 @@ class Library(_Object):
     def kernel_names(self) -> tuple[str, ...]:
         """Its kernels' names, sorted."""
     def kernel(self, name: str, signature: str | None = None) -> Kernel:
-        """Looks a kernel up. The signature is its parameter list, as in the source. With none, it
-        takes only values that carry their own type. [concurrent]"""
+        """Looks a kernel up by its symbol or its C++ name, such as `ns::rms<float>`. The signature
+        is its parameter list, as in the source. With none, a mangled name supplies it; other
+        kernels take only values that carry their own type. [concurrent]"""
     def variable(self, name: str, dtype: _DType = None, *, device: int | None = None) -> Buffer:
         """A `__device__` or `__constant__` variable, as a Buffer. [concurrent]"""
 
