@@ -128,7 +128,17 @@ Ref<Stream> stream_for_memory(CUstream handle) {
     return stream;
 }
 
+/* The machine's NUMA nodes are those near its devices. Without NUMA, there is node 0. */
+bool is_numa_node(int id) {
+    for (int device = 0; device < DEVICES; device++)
+        if (std::max(device_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0) == id)
+            return true;
+    return false;
+}
+
 Pool &add_pool(int place, CUmemoryPool *out) {
+    if (place != PINNED && !device_attribute(place, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED))
+        fail(CUDA_ERROR_NOT_SUPPORTED, "the device has no memory pools");
     Pool &pool = publish(std::make_shared<Pool>(), MODEL_RESOURCE_KINDS, out);
     pool.place = place;
     pools.push_back(share(pool));
@@ -261,7 +271,7 @@ API(cuMemPoolCreate, 11020, CUmemoryPool *out, const CUmemPoolProps *properties)
     refuse_if_unsafe();
     CUmemLocation where = needed(properties).location;
     require(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED, "the type must be PINNED");
-    bool on_host = where.type == CU_MEM_LOCATION_TYPE_HOST_NUMA && where.id == 0;
+    bool on_host = where.type == CU_MEM_LOCATION_TYPE_HOST_NUMA && is_numa_node(where.id);
     require(on_host || where.type == CU_MEM_LOCATION_TYPE_DEVICE, "no such location");
     add_pool(on_host ? PINNED : checked_device(where.id), out);
 }

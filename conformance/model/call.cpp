@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "allocation.h"
+#include "context.h"
 #include "engine.h"
 #include "listeners.h"
 
@@ -158,6 +159,7 @@ const model_controls cupact_model = {
     .observe = [](void (*hook)(const char *, bool)) { observer = hook; },
     .live = locked<count_live>,
     .misuse = locked<first_misuse>,
+    .set_attribute = locked<set_device_attribute>,
 };
 
 Symbol::Symbol(const char *exported, int version, Needs needs, void *address)
@@ -196,6 +198,10 @@ EARLY_API(cuInit, 2000, unsigned flags) {
     if (!initialized && visible && (!*visible || *visible == '-'))
         fail(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
     initialized = true;
+}
+
+int posed_version() {
+    return driver_version;
 }
 
 EARLY_API(cuDriverGetVersion, 2020, int *version) {

@@ -31,6 +31,9 @@ struct Symbol {
     const Symbol *next;
 };
 
+/* The driver's version, as set_version() left it. */
+int posed_version();
+
 /* The graphs and executables that a call uses, which no other call may use meanwhile. */
 struct Claims {
     const void *handles[2] = {};

@@ -10,6 +10,7 @@
 namespace {
 /* Never freed: a thread may still have a destroyed one current. The primaries come first. */
 auto &contexts = immortal<std::vector<Context *>>();
+auto &posed_attributes = immortal<std::map<std::pair<int, CUdevice_attribute>, int>>();
 
 Context &add_context(int device) {
     contexts.push_back(new Context);
@@ -45,7 +46,7 @@ void destroy_contents(Context &context) {
     free_memory_of(context);
 }
 
-int device_attribute(CUdevice_attribute attribute) {
+int usual_attribute(CUdevice_attribute attribute) {
     static constexpr std::pair<CUdevice_attribute, int> NONZERO[] = {
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, BLOCK_THREADS},
@@ -81,6 +82,15 @@ int checked_device(CUdevice device) {
     if (device < 0 || device >= DEVICES)
         fail(CUDA_ERROR_INVALID_DEVICE, "there is no device " + std::to_string(device));
     return device;
+}
+
+int device_attribute(CUdevice device, CUdevice_attribute attribute) {
+    auto posed = posed_attributes.find({checked_device(device), attribute});
+    return posed == posed_attributes.end() ? usual_attribute(attribute) : posed->second;
+}
+
+void set_device_attribute(int device, CUdevice_attribute attribute, int value) {
+    posed_attributes[{device, attribute}] = value;
 }
 
 Context &primary_context(CUdevice device) {
@@ -123,8 +133,10 @@ API(cuDeviceGetName, 2000, char *name, int size, CUdevice device) {
 }
 
 API(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, CUdevice device) {
-    checked_device(device);
-    needed(value) = device_attribute(attribute);
+    require(attribute != CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED ||
+                posed_version() >= 12090,
+            "the attribute is newer than the driver");
+    needed(value) = device_attribute(device, attribute);
 }
 
 API(cuDevicePrimaryCtxRetain, 7000, CUcontext *out, CUdevice device) {

@@ -4,6 +4,8 @@
 #include "objects.h"
 
 int checked_device(CUdevice device);
+int device_attribute(CUdevice device, CUdevice_attribute attribute);
+void set_device_attribute(int device, CUdevice_attribute attribute, int value);
 Context &primary_context(CUdevice device);
 /* These fail if the context is destroyed or has had a fault. */
 Context &usable(Context &context);

@@ -41,6 +41,8 @@ typedef struct model_controls {
     /* The first thing done that a real driver leaves undefined, or NULL: overlapping calls on one
      * graph, a destroyed handle, a second free, code unloaded under a graph that then runs. */
     const char *(*misuse)(void);
+    /* Poses as a device with this attribute. The calls on pools obey those that concern them. */
+    void (*set_attribute)(int device, CUdevice_attribute attribute, int value);
 } model_controls;
 
 /* Look it up with dlsym(): NULL there means a real driver. */

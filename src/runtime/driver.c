@@ -95,6 +95,7 @@ bool driver_is_fault(CUresult result) {
     case CUDA_ERROR_LAUNCH_TIMEOUT:
     case CUDA_ERROR_CONTEXT_IS_DESTROYED:
     case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
     case CUDA_ERROR_EXTERNAL_DEVICE:
     case CONTAINED:
     case TENSOR_MEMORY_LEAK:

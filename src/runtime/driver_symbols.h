@@ -34,6 +34,10 @@
     X(cuEventQuery, 2000)                                                                          \
     X(cuEventSynchronize, 2000)                                                                    \
     X(cuPointerGetAttributes, 7000)                                                                \
+    X(cuMemAlloc, 3020)                                                                            \
+    X(cuMemHostAlloc, 2020)                                                                        \
+    X(cuMemFree, 3020)                                                                             \
+    X(cuMemFreeHost, 2000)                                                                         \
     X(cuMemPoolCreate, 11020)                                                                      \
     X(cuMemPoolDestroy, 11020)                                                                     \
     X(cuMemPoolSetAccess, 11020)                                                                   \

@@ -1,10 +1,10 @@
 #include "reclaim.h"
 
-#include "buffer.h"
 #include "capture.h"
 #include "cleanup.h"
 #include "door.h"
 #include "library.h"
+#include "pool.h"
 #include "process.h"
 
 static job_queue dropped_code;
@@ -53,7 +53,8 @@ cupact_status cupact_device_synchronize(int device_index) {
     OPEN_RELAXED(entry);
     device *gpu = NULL;
     TRY(device_get(device_index, &gpu));
-    return wait_and_unload((uint64_t)1 << gpu->index);
+    TRY(wait_and_unload((uint64_t)1 << gpu->index));
+    return pool_trim_excess(gpu);
 }
 
 cupact_status cupact_trim(void) {
@@ -64,7 +65,7 @@ cupact_status cupact_trim(void) {
     TRY(cleanup_await_pass(FOREVER));
     TRY(wait_and_unload(devices));
     TRY(cleanup_await_pass(FOREVER));
-    return for_each_device(devices, buffer_trim_pools);
+    return for_each_device(devices, pool_trim);
 }
 
 cupact_status reclaim_until(cupact_status (*attempt)(void *), void *data) {

@@ -29,6 +29,7 @@ foreach(source IN LISTS test_sources)
 endforeach()
 target_compile_definitions(test_cpp_kernels PRIVATE CPP_KERNELS="${CMAKE_CURRENT_BINARY_DIR}/cpp_kernels")
 add_dependencies(test_cpp_kernels cupact_cpp_kernels)
+target_compile_definitions(test_machines PRIVATE CUDA_HEADER="${CUPACT_CUDA_INCLUDE_DIR}/cuda.h")
 # The longest start first.
 set_tests_properties(runtime/test_failures runtime/test_scale PROPERTIES COST 100)
 
