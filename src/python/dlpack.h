@@ -1,4 +1,5 @@
-/* The part of DLPack's binary interface, major version 1, that the module uses. */
+/* The part of DLPack's binary interface, major version 1, that the project uses.
+ * `.ci/run dlpack` holds it against the official header. */
 #pragma once
 
 #include <cupact.h>

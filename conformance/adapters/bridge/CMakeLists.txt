@@ -3,6 +3,8 @@ set(folder ${CUPACT_SUITE_DIR}/bridge)
 # It needs no Python to build: the interpreter that loads it supplies the functions of cpython.h.
 add_library(cupact_bridge MODULE dlpack.c host.c operations.c start.c values.c)
 target_link_libraries(cupact_bridge PRIVATE cupact_cases Threads::Threads)
+# For dlpack.h.
+target_include_directories(cupact_bridge PRIVATE ${PROJECT_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR}/src/python)
 set_target_properties(cupact_bridge PROPERTIES
   OUTPUT_NAME bridge
   PREFIX ""

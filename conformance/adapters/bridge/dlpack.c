@@ -2,31 +2,7 @@
 #include <stdlib.h>
 
 #include "bridge.h"
-
-/* A producer's part of DLPack 1. It is not taken from the module under test, so that a mistake in
- * the layout there shows. */
-typedef struct dl_tensor {
-    void *data;
-    int32_t device_kind, device, dimensions;
-    uint8_t code, bits;
-    uint16_t lanes;
-    int64_t *shape, *strides;
-    uint64_t byte_offset;
-} dl_tensor;
-
-typedef struct dl_unversioned {
-    dl_tensor tensor;
-    struct exported *context;
-    void (*deleter)(struct dl_unversioned *managed);
-} dl_unversioned;
-
-typedef struct dl_versioned {
-    uint32_t major, minor;
-    struct exported *context;
-    void (*deleter)(struct dl_versioned *managed);
-    uint64_t flags;
-    dl_tensor tensor;
-} dl_versioned;
+#include "dlpack.h"
 
 typedef struct exported {
     dl_versioned versioned;
@@ -68,11 +44,11 @@ static PyObject *export_array(PyObject *unused, PyObject *args) {
     if (!self)
         return PyErr_NoMemory();
     dl_tensor tensor = {
-        .dimensions = 1, .lanes = 1, .shape = &self->length, .strides = &self->stride};
+        .dimensions = 1, .element.lanes = 1, .shape = &self->length, .strides = &self->stride};
     int versioned = 0;
     if (!PyArg_ParseTuple(args, "Okll(ii)(bb)p", &self->array, &tensor.data, &self->length,
-                          &self->stride, &tensor.device_kind, &tensor.device, &tensor.code,
-                          &tensor.bits, &versioned))
+                          &self->stride, &tensor.device_kind, &tensor.device, &tensor.element.code,
+                          &tensor.element.bits, &versioned))
         required(NULL);
     Py_IncRef(self->array);
     self->versioned =
