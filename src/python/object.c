@@ -52,9 +52,11 @@ static void release_reference(void *object) {
 
 /* Without the GIL, a thread that made an object counts its own references to it apart, and must
  * run before another thread's release takes effect. A shared count lets the finalizer thread free
- * the object itself, while that thread is blocked (CLEAN-2, CLEAN-5). */
+ * the object itself, while that thread is blocked (CLEAN-2, CLEAN-5). CPython has no public call
+ * for that, so this is confined to the version that CI runs. On others the object is freed when
+ * its maker next runs. */
 static PyObject *shared_reference(PyObject *object) {
-#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG)
+#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG) && PY_VERSION_HEX >> 16 == 0x030E
     if (!_Py_IsImmortal(object))
         _Py_atomic_add_ssize(&object->ob_ref_shared, 1 << _Py_REF_SHARED_SHIFT);
     return object;

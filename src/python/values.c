@@ -27,13 +27,6 @@ static inline bool convert_integer(py_call *call, PyObject *value, cupact_arg *a
         arg->as.integer = PyUnstable_Long_CompactValue((PyLongObject *)value);
         return true;
     }
-    /* An address is positive and has two digits. */
-    const _PyLongValue *number = &((PyLongObject *)value)->long_value;
-    if (number->lv_tag == 2 << _PyLong_NON_SIZE_BITS) {
-        const digit *digits = number->ob_digit;
-        arg->as.integer = (int64_t)digits[1] << PyLong_SHIFT | digits[0];
-        return true;
-    }
 #endif
     int overflow = 0;
     arg->as.integer = PyLong_AsLongAndOverflow(value, &overflow);
