@@ -522,9 +522,11 @@ cupact_status cupact_finalize_on_main_thread(bool enabled);
 /** The host's answer to `schedule`. [main thread] */
 void cupact_run_finalizers(void);
 
-/** Closes the gate, for good: pending waits fail, callbacks and finalizers no longer start, those
- * running get at most a second, and what is left is leaked. Launches still work. A host calls it as
- * its shutdown begins; exit() does too. [anywhere] */
+/** First runs the completion callbacks whose work has finished. That takes at most 4 seconds, and
+ * ends once a callback has run for a second. Then it closes the gate, for good: pending waits fail,
+ * callbacks and finalizers no longer start, those running get at most a second, and what is left is
+ * leaked. Launches still work. A host calls it as its shutdown begins; exit() does too.
+ * [anywhere] */
 void cupact_shutdown(void);
 
 #pragma GCC visibility pop

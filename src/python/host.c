@@ -113,9 +113,8 @@ static PyObject *finalize_on_main_thread(PyObject *Py_UNUSED(module), PyObject *
 
 /* An atexit handler: by now other threads are daemons, and the interpreter is still whole. */
 static PyObject *shut_down(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args)) {
-    if (atomic_exchange(&closed, true))
-        Py_RETURN_NONE;
-    cupact_shutdown();
+    cupact_shutdown(); /* It first runs the callbacks that are due, which must be let in. */
+    closed = true;
     PyObject *futures = PyDict_GetItemString(PyImport_GetModuleDict(), "cupact._completion");
     return futures ? PyObject_CallMethod(futures, "fail_pending", NULL) : Py_NewRef(Py_None);
 }

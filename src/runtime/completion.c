@@ -1,8 +1,15 @@
-/* Completion callbacks (CALL-5). */
+/* Completion callbacks (CALL-5), and shutdown, which first runs those that are due (EXIT-4). */
+#include <sys/param.h>
+
 #include "callback_thread.h"
 #include "process.h"
 #include "report.h"
 #include "stream.h"
+
+/* The driver tells of finished work a little later, so shutdown gives it this long. */
+#define NOTICE_SECONDS 0.25
+#define STUCK_SECONDS 1.0
+#define LAST_RUNS_SECONDS 4.0
 
 struct cupact_completion {
     object base;
@@ -17,7 +24,12 @@ typedef struct pending {
     void *data;
     CUresult result;
     cupact_completion *completion;
+    bool delays_exit; /* Not if it came after shutdown was asked for, so that a chain ends. */
 } pending;
+
+/* Counts of the callbacks that delay exit. None is ever above the one before it. */
+static atomic_size_t added, due, finished;
+static atomic_bool exiting;
 
 static const object_kind completion_kind = {.name = "completion", .hand_off = dispose_at_once};
 static const object_kind pending_kind = {.name = "completion callback"};
@@ -29,13 +41,15 @@ static cupact_status stream_status(CUresult result) {
 static void run_callback(job *item) {
     pending *callback = CONTAINER_OF(item, pending, base.job);
     host_visit visit;
-    if (callback->function) {
-        if (!host_enter(&visit, ROLE_CALLBACK))
-            return;
+    bool may_run = !callback->function || host_enter(&visit, ROLE_CALLBACK);
+    if (callback->function && may_run) {
         report_callback(callback->function(callback->data, stream_status(callback->result)),
                         "completion callback");
         host_leave(&visit);
     }
+    finished += callback->delays_exit;
+    if (!may_run)
+        return;
     cupact_completion *completion = callback->completion;
     CUresult result = callback->result;
     /* First, so that a wait and then a drain finds the data released. */
@@ -43,9 +57,9 @@ static void run_callback(job *item) {
     if (completion) {
         completion->result = result;
         completion->done = true;
-        wakeup_all(&progress);
         cupact_release(completion);
     }
+    wakeup_all(&progress);
 }
 
 static void CUDA_CB hand_over(CUstream stream, CUresult result, void *data) {
@@ -53,6 +67,7 @@ static void CUDA_CB hand_over(CUstream stream, CUresult result, void *data) {
     pending *callback = data;
     callback->result = result;
     callback->base.job.run = run_callback;
+    due += callback->delays_exit;
     callback_thread_post(&callback->base.job);
 }
 
@@ -70,9 +85,12 @@ cupact_status cupact_on_completion(cupact_stream *stream, cupact_completion_fn f
     callback->function = function;
     callback->data = owner.data;
     callback->completion = cupact_retain(completion);
+    callback->delays_exit = !exiting;
+    added += callback->delays_exit;
     cupact_status status =
         DRIVER(cuStreamAddCallback, stream->handle, hand_over, cupact_retain(callback), 0);
     if (status != CUPACT_OK) {
+        added -= callback->delays_exit;
         cupact_release(completion);
         cupact_release(callback);
         return status;
@@ -96,4 +114,27 @@ cupact_status cupact_completion_wait(cupact_completion *completion, double secon
                     "callbacks run one at a time");
     TRY(wait_until(is_done, completion, seconds));
     return stream_status(completion->result);
+}
+
+static bool has_reached(void *count) {
+    return finished >= *(size_t *)count;
+}
+
+/* EXIT-1: unfinished work and a stuck callback each delay it only briefly. */
+static void run_due_callbacks(void) {
+    double deadline = seconds_now() + LAST_RUNS_SECONDS;
+    exiting = true;
+    IGNORE_ERROR(wait_until(has_reached, &(size_t){added}, NOTICE_SECONDS));
+    for (size_t next = finished + 1; next <= due; next = finished + 1) {
+        double left = deadline - seconds_now();
+        if (left <= 0 || wait_until(has_reached, &next, MIN(left, STUCK_SECONDS)) != CUPACT_OK)
+            return;
+    }
+}
+
+void cupact_shutdown(void) {
+    /* A callback would wait for itself. */
+    if (gate_is_open() && this_thread.role != ROLE_CALLBACK)
+        run_due_callbacks();
+    gate_close();
 }

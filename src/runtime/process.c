@@ -68,7 +68,7 @@ void gate_leave(void) {
 }
 
 /* EXIT-1: it waits for neither the GPU nor, past the grace, for a callback. */
-void cupact_shutdown(void) {
+void gate_close(void) {
     int state = GATE_OPEN;
     if (forked || !atomic_compare_exchange_strong(&gate, &state, GATE_CLOSING))
         return;

@@ -15,6 +15,8 @@ bool gate_enter(void);
 void gate_leave(void);
 bool gate_is_open(void);
 cupact_status gate_check(void);
+/* Closes it for good, and gives whoever is inside a second to leave. */
+void gate_close(void);
 
 /* Waits for `holds(data)`, without the host lock. A change to it must wake `progress`. */
 cupact_status wait_until(bool (*holds)(void *data), void *data, double seconds);

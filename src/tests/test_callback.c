@@ -166,3 +166,50 @@ TEST(two_threads_start_when_needed_and_sleep_when_idle) {
 TEST(an_owner_needs_its_hook) {
     REFUSED(cupact_set_error_hook(NULL, counted(&runs)), INVALID, "no error hook");
 }
+
+static int take_a_while(void *naps, cupact_status status) {
+    OK(status);
+    for (intptr_t i = 0; i < (intptr_t)naps; i++)
+        nap();
+    runs++;
+    return 0;
+}
+
+static void shut_down_behind(int count, intptr_t naps_each) {
+    for (int i = 0; i < count; i++)
+        OK(cupact_on_completion(NULL, take_a_while, (cupact_owner){(void *)naps_each, NULL}, NULL));
+    OK(cupact_stream_synchronize(NULL));
+    cupact_shutdown();
+}
+
+TEST(shutdown_first_runs_the_completions_that_are_due) {
+    cupact_stream *stalled = new_stream();
+    latch *gate = hold(stalled);
+    OK(cupact_on_completion(stalled, take_a_while, (cupact_owner){0}, NULL));
+    shut_down_behind(200, 2);
+    CHECK(runs == 200);
+    open_latch(gate);
+}
+
+TEST(shutdown_gives_up_on_a_stuck_completion) {
+    shut_down_behind(2, INTPTR_MAX);
+    CHECK(runs == 0);
+}
+
+TEST(shutdown_gives_up_on_a_long_backlog) {
+    shut_down_behind(200, 100);
+    CHECK(runs > 0 && runs < 200);
+}
+
+static int shut_down(void *unused, cupact_status status) {
+    (void)unused;
+    cupact_shutdown();
+    runs++;
+    return (int)status;
+}
+
+TEST(a_completion_may_shut_down) {
+    OK(cupact_on_completion(NULL, shut_down, (cupact_owner){0}, NULL));
+    EVENTUALLY(runs == 1);
+    REFUSED(cupact_drain(), SHUTDOWN, "shutdown");
+}

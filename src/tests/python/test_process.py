@@ -233,3 +233,37 @@ def test_the_main_thread_is_known_without_the_threading_module():
         cupact.drain()
     """
     assert output_of(code) == "True"
+
+
+@pytest.mark.parametrize("wait", ["stream.synchronize()", "cupact.synchronize()", "pass"])
+def test_exit_runs_the_completions_whose_work_has_finished(wait):
+    code = f"""
+        import time, cupact
+        def note(error):
+            time.sleep(0.002)
+            print(error)
+        stream = cupact.Stream()
+        for _ in range(200):
+            stream.on_completion(note)
+        {wait}
+    """
+    assert output_of(code).split() == ["None"] * 200
+
+
+def test_exit_runs_finished_completions_beside_unfinished_work_and_an_endless_chain():
+    code = """
+        import time, cupact, support
+        stalled, stream = cupact.Stream(), cupact.Stream()
+        def again(error):
+            try:
+                stream.on_completion(again)
+            except cupact.ShutdownError:
+                pass
+        held = support.Held(stalled)
+        stalled.on_completion(lambda error: print("unfinished"))
+        again(None)
+        stream.on_completion(lambda error: time.sleep(0.4))
+        stream.on_completion(lambda error: print("finished"))
+        stream.synchronize()
+    """
+    assert output_of(code) == "finished"
