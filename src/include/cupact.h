@@ -150,7 +150,8 @@ cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *ot
 cupact_status cupact_event_create(int device, cupact_event **event);
 /** The CUevent. [anywhere] */
 void *cupact_event_handle(const cupact_event *event);
-/** Marks the work now on a stream, in place of any earlier mark. [concurrent] */
+/** Marks the work now on a stream, in place of any earlier mark. A capture's record is refused if
+ * another thread stays in a wait for the event for a second. [concurrent] */
 cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream);
 /** Whether the marked work has finished. Refused if it was marked in a capture. [concurrent] */
 cupact_status cupact_event_query(cupact_event *event, bool *reached);
@@ -486,8 +487,8 @@ cupact_status cupact_executable_launch(cupact_executable *executable, cupact_str
 /** Gives later launches the work of a graph of the same shape. The executable's nodes are then that
  * graph's. What is replaced is released once earlier launches have ended. [exclusive] */
 cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph);
-/** Like cupact_graph_edit(), for later launches: all `count` edits or none. Child nodes need
- * cupact_executable_update(). [exclusive] */
+/** Like cupact_graph_edit(), for later launches: all `count` edits, in order, or none. Child nodes
+ * need cupact_executable_update(). [exclusive] */
 cupact_status cupact_executable_edit(cupact_executable *executable, const cupact_node *nodes,
                                      const cupact_work *works, size_t count);
 
@@ -521,6 +522,23 @@ cupact_status cupact_set_host(const cupact_host *host);
 cupact_status cupact_finalize_on_main_thread(bool enabled);
 /** The host's answer to `schedule`. [main thread] */
 void cupact_run_finalizers(void);
+
+/** Gets one thing that an object keeps: another object, an owner, or both. For a graph or an
+ * executable, `object` is the work of `node`, which its copies may share. */
+typedef void (*cupact_visit_fn)(void *data, cupact_node node, void *object, cupact_owner owner);
+/** For a host's cycle collector: visits what an object in use keeps. Only for a graph or an
+ * executable can that change; there it visits the `count` `nodes`, or all for NULL. What code keeps
+ * is not visited, since launches may still need it. [anywhere], but [exclusive] for those two. */
+cupact_status cupact_traverse(void *object, const cupact_node *nodes, size_t count,
+                              cupact_visit_fn visit, void *data);
+/** Counts what keeps an object in use: being open, having a mirror, each place where a traversal
+ * visits it, and at least one for work in flight or anything else. [anywhere] */
+size_t cupact_use_count(const void *object);
+/** Gives an object in use a host's pointer, or takes it away with NULL. An object stays in use
+ * while it has one. [anywhere] */
+void cupact_set_mirror(void *object, void *mirror);
+/** That pointer, or NULL. [anywhere] */
+void *cupact_mirror(const void *object);
 
 /** First runs the completion callbacks whose work has finished. That takes at most 4 seconds, and
  * ends once a callback has run for a second. Then it closes the gate, for good: pending waits fail,

@@ -67,6 +67,8 @@ static PyObject *ended(PyObject *graph, cupact_status status) {
     PyObject *result = py_none(status);
     if (result || cupact_is_closed(py_handle(graph)))
         py_capture_forget(graph);
+    if (result)
+        py_link_nodes(graph, NULL, 0);
     return result;
 }
 
@@ -112,8 +114,14 @@ static PyObject *leave(PyObject *self, PyObject *args) {
     return result;
 }
 
+static int traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(((capture *)self)->stream);
+    return 0;
+}
+
 static void deallocate(PyObject *object) {
     capture *self = (capture *)object;
+    PyObject_GC_UnTrack(self);
     Py_XDECREF(atomic_load(&self->graph));
     Py_DECREF(self->stream);
     Py_TYPE(object)->tp_free(object);
@@ -134,7 +142,8 @@ PyTypeObject py_capture_type = {
     .tp_name = "cupact.Capture",
     .tp_doc = PyDoc_STR("What Stream.capture() returns, for a with statement."),
     .tp_basicsize = sizeof(capture),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = traverse,
     .tp_dealloc = deallocate,
     .tp_repr = repr,
     .tp_methods = methods,

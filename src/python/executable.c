@@ -14,13 +14,18 @@ static PyObject *launch(PyObject *self, PyObject *args, PyObject *keywords) {
 static PyObject *update(PyObject *self, PyObject *graph) {
     if (!Py_IS_TYPE(graph, &py_graph_type))
         return PyErr_Format(PyExc_TypeError, "expected a Graph, not %s", Py_TYPE(graph)->tp_name);
-    return py_none(cupact_executable_update(py_handle(self), py_handle(graph)));
+    if (!py_ok(cupact_executable_update(py_handle(self), py_handle(graph))))
+        return NULL;
+    py_link_nodes(self, NULL, 0);
+    Py_RETURN_NONE;
 }
 
 static PyObject *apply(PyObject *self, py_works *batch, bool described) {
-    return py_works_end(batch,
-                        described && py_ok(cupact_executable_edit(py_handle(self), batch->nodes,
-                                                                  batch->works, batch->count)));
+    bool edited = described && py_ok(cupact_executable_edit(py_handle(self), batch->nodes,
+                                                            batch->works, batch->count));
+    if (edited)
+        py_link_nodes(self, batch->nodes, batch->count);
+    return py_works_end(batch, edited);
 }
 
 static PyObject *edit(PyObject *self, PyObject *const *args, Py_ssize_t count) {

@@ -12,6 +12,7 @@ static PyObject *graph_new(PyTypeObject *type, PyObject *args, PyObject *keyword
 }
 
 static void deallocate(PyObject *self) {
+    PyObject_GC_UnTrack(self);
     py_capture_forget(self);
     py_object_type.tp_dealloc(self);
 }
@@ -67,7 +68,9 @@ static PyObject *add(PyObject *self, PyObject *const *args, Py_ssize_t count, Py
                  py_ok(cupact_graph_add(py_handle(self), batch.works, after, after_count, &node));
     Py_XDECREF(py_works_end(&batch, added));
     PyObject *number = added ? PyLong_FromUnsignedLong(node) : NULL;
-    if (added && !number)
+    if (number)
+        py_link_nodes(self, &node, 1);
+    else if (added)
         (void)cupact_graph_remove(py_handle(self), node); /* GRAPH-7. The first error stands. */
     return number;
 }
@@ -76,12 +79,17 @@ static PyObject *edit(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     py_works batch;
     bool edited = py_works_begin(&batch, 1) && py_works_add_edit(&batch, args, count) &&
                   py_ok(cupact_graph_edit(py_handle(self), *batch.nodes, batch.works));
+    if (edited)
+        py_link_nodes(self, batch.nodes, 1);
     return py_works_end(&batch, edited);
 }
 
 static PyObject *remove_node(PyObject *self, PyObject *value) {
     cupact_node node = 0;
-    return py_to_node(value, &node) ? py_none(cupact_graph_remove(py_handle(self), node)) : NULL;
+    if (!py_to_node(value, &node) || !py_ok(cupact_graph_remove(py_handle(self), node)))
+        return NULL;
+    py_unlink_nodes(self, &node, 1);
+    Py_RETURN_NONE;
 }
 
 static PyObject *change_edge(PyObject *self, PyObject *args,

@@ -74,7 +74,8 @@ static PyObject *create(PyObject *kernel, PyObject *const parts[PARTS], cupact_c
     self->stream = stream;
     self->foreign = named == stream ? NULL : Py_NewRef(named);
     self->weak_references = NULL;
-    if (self->foreign) /* Nothing else in it can be part of a cycle. */
+    /* Nothing else in it can be part of a cycle. */
+    if (self->foreign || (stream && ((py_object *)stream)->links))
         PyObject_GC_Track(self);
     return (PyObject *)self;
 }
@@ -111,6 +112,7 @@ PyObject *py_kernel_configure(PyObject *kernel, PyObject *args, PyObject *keywor
 
 static int traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((py_launcher *)self)->foreign);
+    Py_VISIT(((py_launcher *)self)->stream);
     return 0;
 }
 

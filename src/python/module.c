@@ -51,7 +51,7 @@ static PyMethodDef functions[] = {
 
 static bool create_shared_state(void) {
 #define INTERN(name) (py_names.name = PyUnicode_InternFromString(#name)) &&
-    return NAMES(INTERN) py_errors_create() && py_foreign_streams_create() &&
+    return NAMES(INTERN) py_errors_create() && py_cycles_prepare() && py_foreign_streams_create() &&
            (py_notice_type = PyStructSequence_NewType(&py_notice_fields)) &&
            (py_parameter_type = PyStructSequence_NewType(&py_parameter_fields)) &&
            py_host_install();

@@ -94,6 +94,7 @@ extern PyMethodDef py_host_functions[];
 typedef struct py_object {
     PyObject_HEAD void *handle;
     PyObject *weak_references;
+    PyObject *links; /* For cycles.c: a dictionary by node, or NULL. */
 } py_object;
 
 extern PyTypeObject py_object_type;
@@ -114,12 +115,26 @@ PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args));
 PyObject *py_repr(PyObject *self, const char *format, ...);
 /* A new reference to `object`, or no owner for NULL and None. */
 cupact_owner py_owner(PyObject *object);
+/* The object, borrowed, if the owner is a plain reference to one. Otherwise NULL. */
+PyObject *py_owned_object(cupact_owner owner);
 /* An owner whose data is a tuple of `first` and the rest. */
 bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact_owner *owner);
 /* Releases an owner that the runtime did not take. A pending exception is kept. */
 void py_disown(cupact_owner owner);
 /* Like py_ok(), for a call that was offered `owner`. */
 bool py_taken(cupact_status status, cupact_owner owner);
+
+/* ---- cycles.c ---- */
+
+bool py_cycles_prepare(void);
+int py_traverse_wrapper(PyObject *self, visitproc visit, void *arg);
+int py_clear_wrapper(PyObject *self);
+void py_unlink_wrapper(PyObject *self);
+/* These cannot fail, and must not be called with an exception set. One of the last two follows each
+ * call that gives nodes other work or ends them. NULL means all nodes. */
+void py_link_wrapper(PyObject *self);
+void py_link_nodes(PyObject *self, const cupact_node *nodes, size_t count);
+void py_unlink_nodes(PyObject *self, const cupact_node *nodes, size_t count);
 
 /* ---- convert.c ---- */
 

@@ -1,18 +1,21 @@
-/* The base of every class that wraps a runtime object, and Python objects as owners. These
- * classes refer to no Python object, so the cycle collector has nothing to see in them. */
+/* The base of every class that wraps a runtime object, and Python objects as owners. */
 #include "module.h"
 
 PyObject *py_wrap(PyTypeObject *type, void *handle) {
     py_object *self = (py_object *)type->tp_alloc(type, 0);
-    if (self)
+    if (self) {
         self->handle = handle;
-    else
+        py_link_wrapper((PyObject *)self);
+    } else {
         cupact_release(handle);
+    }
     return (PyObject *)self;
 }
 
 static void deallocate(PyObject *self) {
+    PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs(self);
+    py_unlink_wrapper(self);
     cupact_release(py_handle(self));
     Py_TYPE(self)->tp_free(self);
 }
@@ -22,7 +25,10 @@ PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args)) {
 }
 
 static PyObject *close_object(PyObject *self, PyObject *Py_UNUSED(args)) {
-    return py_none(cupact_close(py_handle(self)));
+    PyObject *result = py_none(cupact_close(py_handle(self)));
+    if (result)
+        py_unlink_nodes(self, NULL, 0);
+    return result;
 }
 
 static PyObject *is_closed(PyObject *self, void *Py_UNUSED(closure)) {
@@ -67,6 +73,10 @@ cupact_owner py_owner(PyObject *object) {
     if (!object || object == Py_None)
         return (cupact_owner){NULL, NULL};
     return (cupact_owner){shared_reference(object), release_reference};
+}
+
+PyObject *py_owned_object(cupact_owner owner) {
+    return owner.release == release_reference ? owner.data : NULL;
 }
 
 bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact_owner *owner) {
@@ -114,9 +124,11 @@ PyTypeObject py_object_type = {
     TYPE_HEAD,
     .tp_name = "cupact._Object",
     .tp_basicsize = sizeof(py_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_weaklistoffset = offsetof(py_object, weak_references),
     .tp_dealloc = deallocate,
+    .tp_traverse = py_traverse_wrapper,
+    .tp_clear = py_clear_wrapper,
     .tp_repr = repr,
     .tp_methods = methods,
     .tp_getset = getters,

@@ -100,7 +100,13 @@ static cupact_status dispose(void *self) {
     return DRIVER(cuMemFreeAsync, (CUdeviceptr)buffer->array.address, source->stream);
 }
 
-static const object_kind buffer_kind = {.name = "buffer", .dispose = dispose};
+static cupact_status traverse(void *self, const traversal *walk) {
+    const cupact_buffer *buffer = self;
+    walk->visit(walk->data, 0, buffer->holder, buffer->base.owner);
+    return CUPACT_OK;
+}
+
+static const object_kind buffer_kind = {.name = "buffer", .dispose = dispose, .traverse = traverse};
 
 allocation allocation_of(const cupact_array *array) {
     if (array->buffer)

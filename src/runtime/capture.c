@@ -53,7 +53,7 @@ cupact_status capture_add(cupact_stream *stream, version *work) {
     TRY(task_issue(&work->task, stream->handle));
     if (ours && !task_is_empty(&work->task) &&
         inspect(stream->handle, &turn, &state) == CUPACT_OK && state.end_count == 1)
-        nodes_append(&ours->nodes, state.ends[0], work, attachment);
+        nodes_append(&ours->nodes, state.ends[0], work)->attachment = attachment;
     return CUPACT_OK;
 }
 
@@ -101,7 +101,8 @@ static cupact_status finish(cupact_graph *graph) {
     OPEN_ON(entry, graph->gpu);
     CLAIM_CAPTURE(graph->capture_id);
     CUstream stream = graph->origin->handle;
-    CUresult result = driver.cuStreamEndCapture(stream, &graph->nodes.handle);
+    CUgraph *handle = &graph->nodes.source->graph;
+    CUresult result = driver.cuStreamEndCapture(stream, handle);
     if (result == CUDA_SUCCESS || !is_still_capturing(stream)) {
         pthread_mutex_lock(&lock);
         cupact_graph **link = &open_graphs;
@@ -113,6 +114,10 @@ static cupact_status finish(cupact_graph *graph) {
         graph->origin = NULL;
     }
     TRY_DOING(driver_check("cuStreamEndCapture", result), "the capture failed");
+    /* The table keeps them from now on. A copy that another library took meanwhile still does. */
+    FOR_EACH(node, item, &graph->nodes.table) {
+        version_detach(*handle, item->attachment);
+    }
     return CUPACT_OK;
 }
 

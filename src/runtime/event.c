@@ -1,12 +1,18 @@
 /* Events, and order between streams. */
 #include "cleanup.h"
+#include "process.h"
 #include "stream.h"
+
+#define ASKER_SECONDS 1.0
 
 struct cupact_event {
     object base;
     CUevent handle;
     device *gpu;
-    atomic_bool captured;
+    /* Counts of its records into captures: those begun, those that have returned, and those that
+     * had returned when the latest ordinary record began. */
+    atomic_size_t captures_begun, captures_ended, captures_replaced;
+    atomic_size_t askers; /* Threads whose driver call would break a capture that recorded it. */
 };
 
 static cupact_status dispose(void *self) {
@@ -35,6 +41,48 @@ void *cupact_event_handle(const cupact_event *event) {
     return event ? event->handle : NULL;
 }
 
+static bool is_captured(const cupact_event *event) {
+    return event->captures_begun != event->captures_replaced;
+}
+
+/* An asker counts itself and then looks for a capture. A record into one does the reverse, so at
+ * least one of them sees the other. */
+typedef struct question {
+    cupact_event *event;
+    bool is_captured;
+} question;
+
+static void question_end(const question *asked) {
+    if (asked->event && --asked->event->askers == 0 && is_captured(asked->event))
+        wakeup_all(&progress);
+}
+
+static question question_begin(cupact_event *event) {
+    if (is_captured(event))
+        return (question){.is_captured = true};
+    event->askers++;
+    return (question){event, is_captured(event)};
+}
+
+static bool has_no_askers(void *event) {
+    return ((cupact_event *)event)->askers == 0;
+}
+
+static cupact_status record_in_capture(cupact_event *event, CUstream stream) {
+    event->captures_begun++;
+    cupact_status status = wait_until(has_no_askers, event, ASKER_SECONDS);
+    if (status == CUPACT_ERROR_TIMEOUT)
+        status = FAIL(CUPACT_ERROR_CAPTURE,
+                      "a capture cannot record an event that another thread is waiting for");
+    if (status == CUPACT_OK)
+        status = DRIVER(cuEventRecord, event->handle, stream);
+    if (status == CUPACT_OK)
+        event->captures_ended++;
+    else
+        event->captures_begun--;
+    return status;
+}
+
 cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream) {
     USE(event);
     OPEN_FOR(entry, stream);
@@ -43,14 +91,17 @@ cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream) {
                     event->gpu->index, stream->gpu->index);
     bool capturing = false;
     TRY(stream_is_capturing(stream, &capturing));
+    if (capturing)
+        return record_in_capture(event, stream->handle);
+    size_t ended = event->captures_ended;
     TRY(DRIVER(cuEventRecord, event->handle, stream->handle));
-    event->captured = capturing;
+    event->captures_replaced = ended;
     return CUPACT_OK;
 }
 
 /* Asking the driver would break the capture. */
-static cupact_status refuse_captured(const cupact_event *event) {
-    if (event->captured)
+static cupact_status refuse_captured(const question *asked) {
+    if (asked->is_captured)
         return FAIL(CUPACT_ERROR_CAPTURE, "the event was last recorded in a capture");
     return CUPACT_OK;
 }
@@ -58,15 +109,17 @@ static cupact_status refuse_captured(const cupact_event *event) {
 cupact_status cupact_event_query(cupact_event *event, bool *reached) {
     REQUIRE(reached);
     USE(event);
-    TRY(refuse_captured(event));
     OPEN_ON(entry, event->gpu);
+    ON_EXIT(question_end) question asked = question_begin(event);
+    TRY(refuse_captured(&asked));
     return driver_check_query("cuEventQuery", driver.cuEventQuery(event->handle), reached);
 }
 
 cupact_status cupact_event_synchronize(cupact_event *event) {
     USE(event);
-    TRY(refuse_captured(event));
     OPEN_ON(entry, event->gpu);
+    ON_EXIT(question_end) question asked = question_begin(event);
+    TRY(refuse_captured(&asked));
     return DRIVER(cuEventSynchronize, event->handle);
 }
 
@@ -82,7 +135,8 @@ static cupact_status check_wait(const cupact_stream *stream, bool for_captured_w
 cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *event) {
     USE(event);
     OPEN_FOR(entry, stream);
-    TRY(check_wait(stream, event->captured));
+    ON_EXIT(question_end) question asked = question_begin(event);
+    TRY(check_wait(stream, asked.is_captured));
     return DRIVER(cuStreamWaitEvent, stream->handle, event->handle, 0);
 }
 

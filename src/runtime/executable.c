@@ -7,9 +7,12 @@
 struct cupact_executable {
     object base;
     device *gpu;
-    family *family; /* Claimed for every driver call but a launch. */
-    CUgraphExec handle;
-    node_set nodes; /* A private clone: the driver names an executable's nodes by their source. */
+    family *family;     /* Claimed for every driver call but a launch. */
+    relative *instance; /* In use. */
+    /* Edits need a private clone, since the driver names an executable's nodes by their source. An
+     * update only shares its graph's, and leaves the cloning to the first edit. */
+    node_set nodes;
+    bool has_clone;
     /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
     bool was_updated;
     bool has_priorities; /* The driver heeds them only if told so when instantiating. */
@@ -17,38 +20,54 @@ struct cupact_executable {
     lane lane;
 };
 
-static cupact_status dispose(void *self) {
-    cupact_executable *executable = self;
-    SCOPED(family, relatives);
-    relatives = executable->family;
-    OPEN_ON(entry, executable->gpu);
-    cupact_status status = lane_destroy(&executable->lane);
-    CLAIM_FAMILY(relatives);
-    CUresult destroyed =
-        executable->handle ? driver.cuGraphExecDestroy(executable->handle) : CUDA_SUCCESS;
-    TRY(driver_check("cuGraphDestroy", nodes_destroy(&executable->nodes)));
-    TRY(driver_check("cuGraphExecDestroy", destroyed));
-    return status;
+/* CLEAN-10: the nodes go at once, like a graph's. No launch is in flight any more. */
+static void hand_off(job *disposal) {
+    cupact_executable *executable = CONTAINER_OF(disposal, cupact_executable, base.job);
+    object_end_use(executable->instance);
+    nodes_release(&executable->nodes);
+    cupact_release(executable->family);
+    cleanup_defer(disposal);
 }
 
-static const object_kind executable_kind = {
-    .name = "executable graph", .exclusive = true, .dispose = dispose};
+static cupact_status dispose(void *self) {
+    cupact_executable *executable = self;
+    OPEN_ON(entry, executable->gpu);
+    return lane_destroy(&executable->lane);
+}
 
-/* Gives the graph for the driver to read. One that holds another library's allocations or
- * conditions cannot be cloned: the driver then keeps its versions, and none can be edited. */
-static cupact_status take_nodes(const cupact_graph *graph, node_set *copy, uint64_t launches,
-                                CUgraph *source) {
-    *source = graph->nodes.handle;
-    if (table_count(&graph->nodes.table) == 0)
-        return CUPACT_OK;
-    cupact_status status = nodes_clone(&graph->nodes, copy);
-    if (status != CUPACT_OK)
-        return status == CUPACT_ERROR_UNSUPPORTED && !copy->handle ? CUPACT_OK : status;
+static cupact_status traverse(void *self, const traversal *walk) {
+    cupact_executable *executable = self;
+    USE_EXCLUSIVELY(executable);
+    return nodes_traverse(&executable->nodes, walk);
+}
+
+static const object_kind executable_kind = {.name = "executable graph",
+                                            .exclusive = true,
+                                            .hand_off = hand_off,
+                                            .dispose = dispose,
+                                            .traverse = traverse};
+
+static cupact_status share_nodes(const cupact_graph *graph, node_set *copy, uint64_t launches) {
+    if (table_count(&graph->nodes.table))
+        TRY(nodes_share(&graph->nodes, copy));
     FOR_EACH(node, item, &copy->table) {
-        version_detach(copy->handle, item->attachment);
         item->launches_before = launches;
     }
-    *source = copy->handle;
+    return CUPACT_OK;
+}
+
+static cupact_status take_clone(cupact_executable *executable) {
+    if (!executable->nodes.source)
+        return CUPACT_ERROR_UNSUPPORTED;
+    SCOPED_NODES(other);
+    TRY(nodes_clone(&executable->nodes, &other));
+    /* Since the update, the graph may have given its kernels other arguments. */
+    FOR_EACH(node, item, &other.table) {
+        if (executable->was_updated && item->work->task.kind == CUPACT_WORK_KERNEL)
+            TRY(version_apply(item->work, item->handle));
+    }
+    nodes_swap(&executable->nodes, &other);
+    executable->has_clone = true;
     return CUPACT_OK;
 }
 
@@ -64,11 +83,15 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     executable->nodes = EMPTY_NODE_SET;
     executable->has_priorities = graph->nodes.has_priorities;
     lane_init(&executable->lane, &executable->base, graph->gpu);
+    TRY(relative_create(graph->gpu, graph->family, &executable->instance));
+    TRY(share_nodes(graph, &executable->nodes, 0));
     CLAIM_FAMILY(graph->family);
-    CUgraph source = NULL;
-    TRY(take_nodes(graph, &executable->nodes, 0, &source));
+    /* A graph that holds another library's allocations or conditions cannot be cloned. */
+    cupact_status cloned = take_clone(executable);
+    TRY(cloned == CUPACT_ERROR_UNSUPPORTED ? CUPACT_OK : cloned);
+    const node_set *nodes = executable->has_clone ? &executable->nodes : &graph->nodes;
     TRY_DOING(
-        DRIVER(cuGraphInstantiateWithFlags, &executable->handle, source,
+        DRIVER(cuGraphInstantiateWithFlags, &executable->instance->executable, nodes->source->graph,
                executable->has_priorities ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0),
         "instantiating the graph, which must have no cycle");
     HAND_OVER(executable, created);
@@ -85,7 +108,7 @@ cupact_status cupact_executable_launch(cupact_executable *executable, cupact_str
     TRY(stream_refuse_capture(stream, "launch an executable graph; add its graph as a child"));
     fence *mark = NULL;
     TRY(fence_take(&executable->lane, 0, &mark));
-    cupact_status status = DRIVER(cuGraphLaunch, executable->handle, stream->handle);
+    cupact_status status = DRIVER(cuGraphLaunch, executable->instance->executable, stream->handle);
     if (status != CUPACT_OK) {
         fence_cancel(mark);
         return status;
@@ -114,7 +137,8 @@ static void end_retirement(fence *mark) {
 
 static cupact_status update_from(cupact_executable *executable, CUgraph source) {
     CUgraphExecUpdateResultInfo info = {0};
-    cupact_status status = DRIVER(cuGraphExecUpdate, executable->handle, source, &info);
+    cupact_status status =
+        DRIVER(cuGraphExecUpdate, executable->instance->executable, source, &info);
     if (status == CUPACT_OK || this_thread.driver_code != CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
         return status;
     bool reshaped = info.result == CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED ||
@@ -124,13 +148,6 @@ static cupact_status update_from(cupact_executable *executable, CUgraph source) 
     return CUPACT_ERROR_INVALID;
 }
 
-static void destroy_nodes(node_set *set) {
-    if (set->handle)
-        UNDO(cuGraphDestroy, set->handle);
-    set->handle = NULL;
-    nodes_destroy(set);
-}
-
 cupact_status cupact_executable_update(cupact_executable *executable, cupact_graph *graph) {
     USE_EXCLUSIVELY(executable);
     USE_GRAPH(graph);
@@ -138,19 +155,18 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
         return FAIL(CUPACT_ERROR_INVALID, "an update cannot bring priorities to an executable that "
                                           "was made without any; instantiate the graph instead");
     OPEN_ON(entry, executable->gpu);
-    CLAIM_FAMILIES(executable->family, graph->family);
-    ON_EXIT(destroy_nodes) node_set other = EMPTY_NODE_SET;
-    CUgraph source = NULL;
-    TRY(take_nodes(graph, &other, executable->launches, &source));
+    cleanup_keep_pace();
+    SCOPED_NODES(other);
+    TRY(share_nodes(graph, &other, executable->launches));
     fence *mark = NULL;
     TRY(fence_take(&executable->lane, table_count(&executable->nodes.table), &mark));
-    cupact_status status = update_from(executable, source);
+    CLAIM_FAMILIES(executable->family, graph->family);
+    cupact_status status = update_from(executable, graph->nodes.source->graph);
     if (status == CUPACT_OK) {
-        node_set replaced = executable->nodes;
-        executable->nodes = other;
+        nodes_swap(&executable->nodes, &other);
+        executable->has_clone = false;
         executable->was_updated = true;
-        other = replaced;
-        FOR_EACH(node, item, &replaced.table) {
+        FOR_EACH(node, item, &other.table) {
             retire(executable, item, mark);
         }
     }
@@ -161,6 +177,7 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
 typedef struct edit {
     cupact_executable *executable;
     node *target;
+    const version *replaced; /* The node's, or that of an earlier edit in the batch. */
     version *work;
 } edit;
 
@@ -170,31 +187,49 @@ typedef struct batch {
 } batch;
 
 static void batch_free(batch *all) {
-    for (size_t i = 0; i < all->count; i++)
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->edits[i].target)
+            all->edits[i].target->staged = NULL;
         cupact_release(all->edits[i].work);
+    }
     free(all->edits);
 }
 
-static cupact_status prepare_edit(edit *one, cupact_node id, const cupact_work *work) {
-    if (!one->executable->nodes.handle)
+static cupact_status allow_edits(cupact_executable *executable) {
+    if (executable->has_clone)
+        return CUPACT_OK;
+    CLAIM_FAMILY(executable->family);
+    cupact_status status = take_clone(executable);
+    if (status == CUPACT_ERROR_UNSUPPORTED)
         return FAIL(CUPACT_ERROR_NOT_FOUND,
                     "the graph had no node of cupact's, or it had allocation or conditional nodes, "
                     "which allow only an update of the whole executable");
+    return status;
+}
+
+static cupact_status create_version(edit *one, const cupact_work *work) {
+    device *gpu = one->replaced->task.gpu;
+    if (gpu == one->executable->gpu)
+        return version_create(work, one->replaced, gpu, &one->work);
+    OPEN_ON(entry, gpu);
+    return version_create(work, one->replaced, gpu, &one->work);
+}
+
+static cupact_status prepare_edit(edit *one, cupact_node id, const cupact_work *work) {
     TRY(nodes_find(&one->executable->nodes, id, &one->target));
     if (work->kind == CUPACT_WORK_CHILD)
         return FAIL(CUPACT_ERROR_UNSUPPORTED,
                     "to change a child, edit the graph and update the whole executable");
-    device *gpu = one->target->work->task.gpu;
-    if (gpu == one->executable->gpu)
-        return version_create(work, one->target->work, gpu, &one->work);
-    OPEN_ON(entry, gpu);
-    return version_create(work, one->target->work, gpu, &one->work);
+    one->replaced = one->target->staged ? one->target->staged : one->target->work;
+    TRY(create_version(one, work));
+    one->target->staged = one->work;
+    return CUPACT_OK;
 }
 
 static cupact_status set_executable_node(CUgraphNodeParams *parameters, void *data) {
     const edit *one = data;
-    return DRIVER(cuGraphExecNodeSetParams, one->executable->handle, one->target->handle,
-                  parameters);
+    return DRIVER(cuGraphExecNodeSetParams, one->executable->instance->executable,
+                  one->target->handle, parameters);
 }
 
 static cupact_status write_node(edit *one, const version *work) {
@@ -202,9 +237,9 @@ static cupact_status write_node(edit *one, const version *work) {
         return version_apply(work, one->target->handle);
     TRY(task_as_node(&work->task, set_executable_node, one));
     /* The driver compares later edits with the clone, which must not point to what is freed. */
-    bool same_code = work->task.kind == CUPACT_WORK_KERNEL &&
-                     one->work->task.launch.function == one->target->work->task.launch.function;
-    return same_code ? CUPACT_OK : version_apply(work, one->target->handle);
+    return version_has_same_code(one->work, one->replaced)
+               ? CUPACT_OK
+               : version_apply(work, one->target->handle);
 }
 
 /* GRAPH-7. If the driver will not take the old work back, no launch would be safe. */
@@ -223,7 +258,7 @@ static cupact_status write_batch(cupact_executable *executable, const batch *all
     for (; status == CUPACT_OK && tried < all->count; tried++)
         status = write_node(&all->edits[tried], all->edits[tried].work);
     if (status == CUPACT_OK && executable->was_updated)
-        status = update_from(executable, executable->nodes.handle);
+        status = update_from(executable, executable->nodes.source->graph);
     if (status != CUPACT_OK)
         undo(all, tried);
     return status;
@@ -237,6 +272,7 @@ cupact_status cupact_executable_edit(cupact_executable *executable, const cupact
     REQUIRE(nodes);
     REQUIRE(works);
     OPEN_ON(entry, executable->gpu);
+    TRY(allow_edits(executable));
     ON_EXIT(batch_free) batch all = {.edits = calloc(count, sizeof(edit))};
     if (!all.edits)
         return OUT_OF_HOST_MEMORY();

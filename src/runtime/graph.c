@@ -13,29 +13,49 @@ static cupact_status dispose(void *self) {
         object_leak(graph);
         return CUPACT_ERROR_CAPTURE;
     }
-    SCOPED(family, relatives);
-    relatives = graph->family;
-    OPEN_ON(entry, graph->gpu);
-    CLAIM_FAMILY(relatives);
-    return driver_check("cuGraphDestroy", nodes_destroy(&graph->nodes));
+    nodes_release(&graph->nodes);
+    cupact_release(graph->family);
+    return CUPACT_OK;
 }
 
-static const object_kind graph_kind = {
-    .name = "graph", .exclusive = true, .on_close = capture_abandon, .dispose = dispose};
+/* CLEAN-10: the nodes go at once, so that a collection right after the drop finds no use of them.
+ */
+static void hand_off(job *disposal) {
+    (CONTAINER_OF(disposal, cupact_graph, base.job)->origin ? cleanup_defer
+                                                            : dispose_at_once)(disposal);
+}
+
+static cupact_status traverse(void *self, const traversal *walk) {
+    cupact_graph *graph = self;
+    USE_GRAPH(graph);
+    return nodes_traverse(&graph->nodes, walk);
+}
+
+static const object_kind graph_kind = {.name = "graph",
+                                       .exclusive = true,
+                                       .on_close = capture_abandon,
+                                       .hand_off = hand_off,
+                                       .dispose = dispose,
+                                       .traverse = traverse};
 
 cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created) {
+    TRY(cleanup_start());
     cleanup_keep_pace();
     TRY(object_create(&graph_kind, sizeof **created, created));
     (*created)->gpu = gpu;
     (*created)->nodes = EMPTY_NODE_SET;
     (*created)->family = cupact_retain(relatives);
-    return relatives ? CUPACT_OK : family_create(&(*created)->family);
+    if (relatives)
+        return CUPACT_OK;
+    TRY(family_create(&(*created)->family));
+    return relative_create(gpu, (*created)->family, &(*created)->nodes.source);
 }
 
 cupact_status graph_check_finished(const cupact_graph *graph) {
     if (graph->origin)
         return FAIL(CUPACT_ERROR_CAPTURE, "the graph is still being captured");
-    return graph->nodes.handle ? CUPACT_OK : FAIL(CUPACT_ERROR_CLOSED, "the graph is closed");
+    return graph->nodes.source->graph ? CUPACT_OK
+                                      : FAIL(CUPACT_ERROR_CLOSED, "the graph is closed");
 }
 
 cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
@@ -43,7 +63,7 @@ cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
     OPEN_ON_INDEX(entry, device_index, gpu);
     SCOPED(cupact_graph, graph);
     TRY(graph_create_empty(gpu, NULL, &graph));
-    TRY(DRIVER(cuGraphCreate, &graph->nodes.handle, 0));
+    TRY(DRIVER(cuGraphCreate, &graph->nodes.source->graph, 0));
     HAND_OVER(graph, created);
     return CUPACT_OK;
 }
@@ -85,16 +105,29 @@ static CUgraphEdgeData edge_between(const task *first, const task *second) {
     return (CUgraphEdgeData){0};
 }
 
+/* An updated executable shares the driver's graph, and clones it only when it is first edited. So
+ * the graph takes a clone before any change but a kernel's arguments, which that edit writes anew.
+ * A graph that cannot be cloned may change in place, since no executable can clone it either. */
+static cupact_status stop_sharing(cupact_graph *graph) {
+    if (cupact_use_count(graph->nodes.source) == 1)
+        return CUPACT_OK;
+    SCOPED_NODES(other);
+    cupact_status status = nodes_clone(&graph->nodes, &other);
+    if (status == CUPACT_OK)
+        nodes_swap(&graph->nodes, &other);
+    return status == CUPACT_ERROR_UNSUPPORTED ? CUPACT_OK : status;
+}
+
 /* What a mutation is to do: add a node after others, or edit one. */
 typedef struct change {
     cupact_graph *graph;
-    node *edited;
+    bool is_edit;
+    cupact_node id; /* Of the node to edit, or of the one that was added. */
     const cupact_node *after;
     size_t after_count;
     CUgraphNode *predecessors;
     CUgraphEdgeData *edges;
     CUgraphNode handle;
-    cupact_node added;
 } change;
 
 static void change_free(change *what) {
@@ -120,8 +153,8 @@ static cupact_status find_predecessors(change *what, const task *added) {
 
 static cupact_status add_to_driver(CUgraphNodeParams *parameters, void *data) {
     change *what = data;
-    return DRIVER(cuGraphAddNode, &what->handle, what->graph->nodes.handle, what->predecessors,
-                  what->edges, what->after_count, parameters);
+    return DRIVER(cuGraphAddNode, &what->handle, what->graph->nodes.source->graph,
+                  what->predecessors, what->edges, what->after_count, parameters);
 }
 
 static cupact_status set_attributes(CUgraphNode handle, const task *added) {
@@ -134,46 +167,43 @@ static cupact_status set_attributes(CUgraphNode handle, const task *added) {
     return CUPACT_OK;
 }
 
-static cupact_status add_node(change *what, version *work, CUuserObject attachment) {
+static cupact_status add_node(change *what, version *work) {
     node_set *nodes = &what->graph->nodes;
     TRY(table_reserve(&nodes->table, 1));
     TRY(find_predecessors(what, &work->task));
     TRY(task_as_node(&work->task, add_to_driver, what));
     cupact_status status = set_attributes(what->handle, &work->task);
     if (status == CUPACT_OK)
-        what->added = nodes_append(nodes, what->handle, work, attachment)->entry.id;
+        what->id = nodes_append(nodes, what->handle, work)->entry.id;
     else if (driver.cuGraphDestroyNode(what->handle) != CUDA_SUCCESS)
         object_close(what->graph); /* It now has a node whose memory nothing keeps. */
     return status;
 }
 
-static cupact_status edit_node(const change *what, version *work, CUuserObject attachment) {
-    node *edited = what->edited;
+static cupact_status edit_node(node *edited, version *work) {
     TRY(version_apply(work, edited->handle));
-    version_detach(what->graph->nodes.handle, edited->attachment);
     object_end_use(edited->work);
     edited->work = object_use_again(work);
-    edited->attachment = attachment;
     return CUPACT_OK;
 }
 
 static cupact_status apply_work(change *what, const cupact_work *work, const cupact_graph *child) {
-    device *gpu = what->edited ? what->edited->work->task.gpu : what->graph->gpu;
+    cupact_graph *graph = what->graph;
+    node *edited = NULL;
+    if (what->is_edit)
+        TRY(nodes_find(&graph->nodes, what->id, &edited));
+    device *gpu = edited ? edited->work->task.gpu : graph->gpu;
     OPEN_ON(entry, gpu);
     SCOPED(version, made);
-    TRY(version_create(work, what->edited ? what->edited->work : NULL, gpu, &made));
-    if (child)
-        made->task.child = child->nodes.handle;
-    CLAIM_FAMILIES(what->graph->family, child ? child->family : NULL);
-    CUuserObject attachment = NULL;
-    TRY(version_attach(made, what->graph->nodes.handle, &attachment));
-    cupact_status status =
-        (what->edited ? edit_node(what, made, attachment) : add_node(what, made, attachment));
-    if (status == CUPACT_OK)
-        version_commit(made);
-    else
-        version_detach(what->graph->nodes.handle, attachment);
-    return status;
+    TRY(version_create(work, edited ? edited->work : NULL, gpu, &made));
+    CLAIM_FAMILIES(graph->family, child ? child->family : NULL);
+    if (!edited || !version_has_same_code(made, edited->work)) {
+        TRY(stop_sharing(graph));
+        edited = table_find(&graph->nodes.table, what->id);
+    }
+    TRY(edited ? edit_node(edited, made) : add_node(what, made));
+    version_commit(made);
+    return CUPACT_OK;
 }
 
 static cupact_status apply(change *what, const cupact_work *work) {
@@ -195,25 +225,24 @@ cupact_status cupact_graph_add(cupact_graph *graph, const cupact_work *work,
     ON_EXIT(change_free) change what = {.graph = graph, .after = after, .after_count = after_count};
     TRY(apply(&what, work));
     if (added)
-        *added = what.added;
+        *added = what.id;
     return CUPACT_OK;
 }
 
 cupact_status cupact_graph_edit(cupact_graph *graph, cupact_node id, const cupact_work *work) {
     USE_GRAPH(graph);
-    ON_EXIT(change_free) change what = {.graph = graph};
-    TRY(nodes_find(&graph->nodes, id, &what.edited));
+    ON_EXIT(change_free) change what = {.graph = graph, .is_edit = true, .id = id};
     return apply(&what, work);
 }
 
 cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node id) {
     USE_GRAPH(graph);
-    node *removed = NULL;
-    TRY(nodes_find(&graph->nodes, id, &removed));
     OPEN_ON(entry, graph->gpu);
     CLAIM_FAMILY(graph->family);
+    TRY(stop_sharing(graph));
+    node *removed = NULL;
+    TRY(nodes_find(&graph->nodes, id, &removed));
     TRY(DRIVER(cuGraphDestroyNode, removed->handle));
-    version_detach(graph->nodes.handle, removed->attachment);
     object_end_use(removed->work);
     table_remove(&graph->nodes.table, removed);
     return CUPACT_OK;
@@ -222,13 +251,14 @@ cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node id) {
 static cupact_status set_edge(cupact_graph *graph, cupact_node first, cupact_node second,
                               bool present) {
     USE_GRAPH(graph);
+    OPEN_ON(entry, graph->gpu);
+    CLAIM_FAMILY(graph->family);
+    TRY(stop_sharing(graph));
     node *from = NULL;
     node *to = NULL;
     TRY(nodes_find(&graph->nodes, first, &from));
     TRY(nodes_find(&graph->nodes, second, &to));
-    OPEN_ON(entry, graph->gpu);
-    CLAIM_FAMILY(graph->family);
-    CUgraph handle = graph->nodes.handle;
+    CUgraph handle = graph->nodes.source->graph;
     CUgraphEdgeData edge = edge_between(&from->work->task, &to->work->task);
     if (present)
         TRY_DOING(DRIVER(cuGraphAddDependencies, handle, &from->handle, &to->handle, &edge, 1),

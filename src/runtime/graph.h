@@ -1,6 +1,5 @@
 #pragma once
 
-#include "claim.h"
 #include "nodes.h"
 
 struct cupact_graph {
@@ -14,7 +13,8 @@ struct cupact_graph {
     cupact_graph *next_open;
 };
 
-/* Makes one with no driver graph yet, in `relatives` or else in a family of its own. */
+/* Makes one in `relatives`, or else in a family of its own and with a source that has no driver
+ * graph yet. */
 cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created);
 cupact_status graph_check_finished(const cupact_graph *graph);
 

@@ -9,33 +9,59 @@ cupact_status nodes_find(const node_set *set, cupact_node id, node **found) {
                 id);
 }
 
-node *nodes_append(node_set *set, CUgraphNode handle, version *work, CUuserObject attachment) {
+node *nodes_append(node_set *set, CUgraphNode handle, version *work) {
     set->has_priorities |=
         work->task.kind == CUPACT_WORK_KERNEL && work->task.launch.config.priority;
-    node added = {.handle = handle, .work = object_use_again(work), .attachment = attachment};
-    return table_append(&set->table, &added);
+    return table_append(&set->table, &(node){.handle = handle, .work = object_use_again(work)});
 }
 
-cupact_status nodes_clone(const node_set *set, node_set *copy) {
+cupact_status nodes_share(const node_set *set, node_set *copy) {
     TRY(table_reserve(&copy->table, table_count(&set->table)));
-    TRY(driver_check("cuGraphClone",
-                     EXPECTING_ERROR(driver.cuGraphClone(&copy->handle, set->handle))));
+    copy->source = object_use_again(set->source);
     copy->has_priorities = set->has_priorities;
     FOR_EACH(node, original, &set->table) {
-        node twin = *original;
-        TRY(DRIVER(cuGraphNodeFindInClone, &twin.handle, original->handle, copy->handle));
-        object_use_again(twin.work);
-        table_append(&copy->table, &twin);
+        object_use_again(original->work);
+        table_append(&copy->table, original);
     }
     return CUPACT_OK;
 }
 
-CUresult nodes_destroy(node_set *set) {
-    CUresult result = set->handle ? driver.cuGraphDestroy(set->handle) : CUDA_SUCCESS;
+cupact_status nodes_clone(const node_set *set, node_set *copy) {
+    TRY(nodes_share(set, copy));
+    relative *clone = NULL;
+    TRY(relative_create(set->source->gpu, set->source->family, &clone));
+    object_end_use(copy->source);
+    copy->source = clone;
+    TRY(driver_check("cuGraphClone",
+                     EXPECTING_ERROR(driver.cuGraphClone(&clone->graph, set->source->graph))));
+    FOR_EACH(node, twin, &copy->table) {
+        TRY(DRIVER(cuGraphNodeFindInClone, &twin->handle, twin->handle, clone->graph));
+    }
+    return CUPACT_OK;
+}
+
+void nodes_swap(node_set *first, node_set *second) {
+    node_set former = *first;
+    *first = *second;
+    *second = former;
+}
+
+cupact_status nodes_traverse(const node_set *set, const traversal *walk) {
+    node *item = NULL;
+    while (!walk->nodes && (item = table_next(&set->table, item)))
+        walk->visit(walk->data, item->entry.id, item->work, (cupact_owner){0});
+    for (size_t i = 0; walk->nodes && i < walk->count; i++) {
+        TRY(nodes_find(set, walk->nodes[i], &item));
+        walk->visit(walk->data, item->entry.id, item->work, (cupact_owner){0});
+    }
+    return CUPACT_OK;
+}
+
+void nodes_release(node_set *set) {
+    object_end_use(set->source);
     FOR_EACH(node, item, &set->table) {
         object_end_use(item->work);
     }
     free(set->table.entries);
     *set = EMPTY_NODE_SET;
-    return result;
 }

@@ -146,6 +146,34 @@ cupact_status cupact_close(void *self) {
     return CUPACT_OK;
 }
 
+size_t cupact_use_count(const void *self) {
+    return self ? atomic_load(&((object *)self)->uses) & ~OPEN_BIT : 0;
+}
+
 bool cupact_is_closed(const void *self) {
     return !self || !(atomic_load(&((object *)self)->uses) & OPEN_BIT);
+}
+
+/* CLEAN-10 */
+cupact_status cupact_traverse(void *self, const cupact_node *nodes, size_t count,
+                              cupact_visit_fn visit, void *data) {
+    object *target = self;
+    REQUIRE(target);
+    REQUIRE(visit);
+    if (target->kind->traverse)
+        return target->kind->traverse(self, &(traversal){nodes, count, visit, data});
+    if (target->owner.release)
+        visit(data, 0, NULL, target->owner);
+    return CUPACT_OK;
+}
+
+void cupact_set_mirror(void *self, void *mirror) {
+    if (mirror)
+        object_use_again(self);
+    if (atomic_exchange(&((object *)self)->mirror, mirror))
+        object_end_use(self);
+}
+
+void *cupact_mirror(const void *self) {
+    return ((const object *)self)->mirror;
 }

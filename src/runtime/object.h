@@ -5,6 +5,14 @@
 #include "error.h"
 #include "sync.h"
 
+/* The arguments of cupact_traverse(). */
+typedef struct traversal {
+    const cupact_node *nodes;
+    size_t count;
+    cupact_visit_fn visit;
+    void *data;
+} traversal;
+
 typedef struct object_kind {
     const char *name;
     bool exclusive;
@@ -14,6 +22,8 @@ typedef struct object_kind {
     void (*hand_off)(job *disposal);
     /* Optional. It must cope with an object whose construction failed half way. */
     cupact_status (*dispose)(void *self);
+    /* Optional, for an object that keeps more than its `owner`. */
+    cupact_status (*traverse)(void *self, const traversal *walk);
 } object_kind;
 
 typedef struct object {
@@ -25,6 +35,7 @@ typedef struct object {
     job job;            /* Free for other work while there is a use. */
     cupact_owner owner; /* Finalized after the disposal. Set it when nothing can fail any more. */
     void *storage;      /* Freed with the struct. */
+    _Atomic(void *) mirror;
 } object;
 
 void object_init(object *self, const object_kind *kind);

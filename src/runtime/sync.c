@@ -9,6 +9,8 @@
 #include "error.h"
 #include "thread.h"
 
+#define AWAKE_SECONDS 50e-6
+
 wakeup progress;
 
 double seconds_now(void) {
@@ -31,6 +33,13 @@ void wakeup_wait(wakeup *source, unsigned epoch, double seconds) {
     atomic_fetch_add(&source->sleepers, 1);
     syscall(SYS_futex, &source->epoch, FUTEX_WAIT_PRIVATE, epoch, limited ? &limit : NULL);
     atomic_fetch_sub(&source->sleepers, 1);
+}
+
+void wakeup_wait_awake(wakeup *source, unsigned epoch, double seconds) {
+    double end = seconds_now() + AWAKE_SECONDS;
+    while (wakeup_epoch(source) == epoch)
+        if (seconds_now() > end)
+            return wakeup_wait(source, epoch, seconds);
 }
 
 void wakeup_all(wakeup *source) {

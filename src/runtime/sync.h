@@ -18,6 +18,7 @@ typedef struct wakeup {
 } wakeup;
 unsigned wakeup_epoch(wakeup *source);
 void wakeup_wait(wakeup *source, unsigned epoch, double seconds);
+void wakeup_wait_awake(wakeup *source, unsigned epoch, double seconds);
 void wakeup_all(wakeup *source);
 
 /* Every wait of a caller's is on this, so that shutdown can end them all. */

@@ -1,6 +1,7 @@
 #include "version.h"
 
 #include "cleanup.h"
+#include "graph.h"
 #include "host.h"
 #include "process.h"
 #include "report.h"
@@ -16,7 +17,15 @@ static void hand_off(job *disposal) {
                                                         : dispose_at_once)(disposal);
 }
 
-static const object_kind version_kind = {.name = "node", .hand_off = hand_off, .dispose = dispose};
+static cupact_status traverse(void *self, const traversal *walk) {
+    const bundle *all = &((version *)self)->bundle;
+    for (size_t i = 0; i < all->count; i++)
+        walk->visit(walk->data, 0, all->items[i].used, all->items[i].owner);
+    return CUPACT_OK;
+}
+
+static const object_kind version_kind = {
+    .name = "node", .hand_off = hand_off, .dispose = dispose, .traverse = traverse};
 
 /* GRAPH-5: a run uses nothing up. */
 static void CUDA_CB run_host_function(void *self) {
@@ -55,6 +64,14 @@ static cupact_status use_kernel(cupact_work *work, const version *edited, object
     return CUPACT_OK;
 }
 
+/* GRAPH-3: the driver copies the child, so the copy's versions are kept here. */
+static void keep_child(version *made, const node_set *child) {
+    made->task.child = child->source->graph;
+    FOR_EACH(node, item, &child->table) {
+        bundle_add(&made->bundle, object_use_again(item->work), (cupact_owner){0});
+    }
+}
+
 /* GRAPH-1: the bundle gets the kernel, the arrays and the callback's data. */
 cupact_status version_create(const cupact_work *given, const version *edited, device *gpu,
                              version **created) {
@@ -67,7 +84,8 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         TRY(use_kernel(&work, edited, &kernel));
 
     TRY(cleanup_start());
-    size_t capacity = 1 + work_kept_count(&work);
+    const node_set *child = work.kind == CUPACT_WORK_CHILD ? &work.child->nodes : NULL;
+    size_t capacity = child ? table_count(&child->table) : 1 + work_kept_count(&work);
     SCOPED(version, made);
     TRY(object_create(&version_kind,
                       sizeof *made + capacity * sizeof(kept) + task_value_bytes(&work), &made));
@@ -88,6 +106,8 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
     } else if (kernel) {
         bundle_add(&made->bundle, kernel, (cupact_owner){0});
         kernel = NULL;
+    } else if (child) {
+        keep_child(made, child);
     }
     TRY(bundle_add_arrays(&made->bundle, &work));
     HAND_OVER(made, created);
@@ -99,7 +119,12 @@ void version_commit(version *work) {
         work->base.owner = (cupact_owner){&work->bundle, bundle_release_owners};
 }
 
-/* GRAPH-3 */
+bool version_has_same_code(const version *first, const version *second) {
+    return first->task.kind == CUPACT_WORK_KERNEL &&
+           first->task.launch.function == second->task.launch.function;
+}
+
+/* GRAPH-2 */
 cupact_status version_attach(version *work, CUgraph graph, CUuserObject *attachment) {
     TRY(DRIVER(cuUserObjectCreate, attachment, work, object_end_use, 1,
                CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));

@@ -19,7 +19,9 @@ cupact_status version_create(const cupact_work *work, const version *edited, dev
                              version **created);
 /* Takes over the work's owners. Call it once nothing can fail any more. */
 void version_commit(version *work);
-/* Has the driver's graph, and every copy that the driver makes of it, keep the version. */
+/* Whether two versions of one node launch the same function. */
+bool version_has_same_code(const version *first, const version *second);
+/* Has a capture's graph, and every copy that the driver makes of it, keep the version. */
 cupact_status version_attach(version *work, CUgraph graph, CUuserObject *attachment);
 void version_detach(CUgraph graph, CUuserObject attachment);
 /* Writes it to a node of a graph. */

@@ -119,3 +119,49 @@ TEST(a_callback_may_drain_unless_finalizers_need_the_main_thread) {
     OK(cupact_finalize_on_main_thread(true));
     CHECK(drain_in_callback() == CUPACT_ERROR_DEADLOCK);
 }
+
+typedef struct visits {
+    int count;
+    cupact_node node;
+    void *object;
+    cupact_owner owner;
+} visits;
+
+static void note_visit(void *data, cupact_node node, void *object, cupact_owner owner) {
+    visits *seen = data;
+    *seen = (visits){seen->count + 1, node, object, owner};
+}
+
+static visits traverse(void *object, const cupact_node *node) {
+    visits seen = {0};
+    OK(cupact_traverse(object, node, 1, note_visit, &seen));
+    return seen;
+}
+
+TEST(a_collector_finds_what_a_graph_keeps_and_who_else_uses_it) {
+    cupact_graph *graph = NULL, *clone = NULL;
+    cupact_node first = 0, second = 0;
+    cupact_work work = {
+        .kind = CUPACT_WORK_HOST, .function = count_run, .owner = counted(&releases)};
+    OK(cupact_graph_create(0, &graph));
+    OK(cupact_graph_add(graph, &work, NULL, 0, &first));
+    work.owner = (cupact_owner){0};
+    OK(cupact_graph_add(graph, &work, NULL, 0, &second));
+    CHECK(traverse(graph, NULL).count == 2 && traverse(graph, NULL).node == second);
+    void *shared = traverse(graph, &first).object;
+    CHECK(traverse(shared, NULL).owner.data == &releases && cupact_use_count(shared) == 1);
+    OK(cupact_graph_clone(graph, &clone));
+    CHECK(traverse(clone, &first).object == shared && cupact_use_count(shared) == 2);
+
+    cupact_set_mirror(shared, &work);
+    OK(cupact_graph_remove(graph, first));
+    REFUSED(cupact_traverse(graph, &first, 1, note_visit, NULL), NOT_FOUND, "was removed");
+    OK(cupact_close(clone));
+    REFUSED(cupact_traverse(clone, NULL, 0, note_visit, NULL), CLOSED, "closed");
+    REFUSED(cupact_traverse(NULL, NULL, 0, note_visit, NULL), INVALID, "NULL");
+    REFUSED(cupact_traverse(graph, NULL, 0, NULL, NULL), INVALID, "NULL");
+    OK(cupact_drain());
+    CHECK(cupact_mirror(shared) == &work && cupact_use_count(shared) == 1 && releases == 0);
+    cupact_set_mirror(shared, NULL);
+    EVENTUALLY(releases == 1);
+}

@@ -126,7 +126,6 @@ def test_close_breaks_a_cycle_through_a_callback():
     model.graph = cupact.Graph()
     model.graph.add(model.step)
     reference = weakref.ref(model)
+    model.graph.close()
     del model
-    gc.collect()
-    reference().graph.close()
     assert eventually(lambda: reference() is None)
