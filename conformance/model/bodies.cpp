@@ -29,6 +29,14 @@ template <class... T> std::index_sequence_for<T...> indices_of(void (*)(T...)) {
     return {};
 }
 
+// The runtime's own kernel for wide fills. The model runs a kernel once for its whole grid.
+void fill_words(uint32_t *words, uint64_t count, uint64_t low, uint64_t high) {
+    const uint64_t pattern[] = {low, high};
+    for (uint64_t i = 0; i < count; i++)
+        words[i] = static_cast<uint32_t>(pattern[i / 2 % 2] >> i % 2 * 32);
+}
+const Body &fill_body = *new Body{body_of<fill_words>(fill_words, indices_of(fill_words))};
+
 #define BODY(name, signature) {#name, body_of<suite::name>(suite::name, indices_of(suite::name))},
 const auto &bodies = *new std::map<std::string, Body>{SUITE_KERNELS(BODY)};
 const Body &empty_body = *new Body{{}, [](const Parameter *, const unsigned char *) {}};
@@ -37,6 +45,8 @@ const Body &empty_body = *new Body{{}, [](const Parameter *, const unsigned char
 const Body *find_body(const std::string &name, const std::vector<Parameter> &parameters) {
     if (name.starts_with("cupact_empty_"))
         return &empty_body;
+    if (name == "cupact_fill_words")
+        return &fill_body;
     auto found = bodies.find(name);
     bool fits = found != bodies.end() &&
                 std::equal(parameters.begin(), parameters.end(), found->second.sizes.begin(),

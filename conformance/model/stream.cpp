@@ -202,6 +202,15 @@ API(cuEventRecord, 2000, CUevent handle, CUstream stream_handle) {
     }
 }
 
+API(cuCtxRecordEvent, 12050, CUcontext context_handle, CUevent handle) {
+    Event &event = event_of(handle);
+    Context &context = context_of(context_handle);
+    refuse_captures_in(context);
+    event.captured = false;
+    event.capture.reset();
+    event.mark = idle_mark(context);
+}
+
 API(cuEventQuery, 2000, CUevent handle) {
     answer_query(mark_of(event_of(handle)));
 }

@@ -14,6 +14,7 @@
  *   to each object that it passes, until the call returns.
  * - A call that succeeds takes over each cupact_owner that it was given. After a failure they are
  *   still the caller's.
+ * - A call that waits for the GPU releases what the finished work kept before it returns.
  */
 #ifndef CUPACT_H
 #define CUPACT_H
@@ -32,8 +33,11 @@ extern "C" {
 #define CUPACT_VERSION "0.1.0"
 #define CUPACT_MAX_ARGUMENT_BYTES 32764
 #define CUPACT_MAX_SIGNATURE_BYTES (1 << 20)
-/** Once a stream's unfinished work keeps this much memory alive, more first waits for it. */
+/** Once a device's unfinished work keeps this much memory that the caller has dropped, work that
+ * brings new memory first waits for it. */
 #define CUPACT_MAX_KEPT_BYTES ((size_t)1 << 30)
+/** Smaller allocations do not count towards CUPACT_MAX_KEPT_BYTES. */
+#define CUPACT_MIN_COUNTED_BYTES ((size_t)1 << 16)
 /** As a device number: the device of the thread's current context, else device 0. */
 #define CUPACT_CURRENT_DEVICE (-1)
 
@@ -59,6 +63,7 @@ typedef enum cupact_status {
     CUPACT_ERROR_SHUTDOWN,      /**< cupact_shutdown() has been called. */
     CUPACT_ERROR_CALLBACK,      /**< To the error hook: a callback returned nonzero. */
     CUPACT_ERROR_DROPPED,       /**< To the error hook: listeners fell behind and missed events. */
+    CUPACT_ERROR_INTERRUPTED,   /**< The thread's interrupt check ended a wait. */
 } cupact_status;
 
 /** The cause of this thread's latest failure. Valid until its next call into cupact. [anywhere] */
@@ -136,6 +141,11 @@ void *cupact_stream_handle(const cupact_stream *stream);
 int cupact_stream_device(const cupact_stream *stream);
 /** Whether the stream is in anyone's capture, even a broken one. [concurrent] */
 cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing);
+/** The driver's number for the capture that the stream is in, or 0. [concurrent] */
+cupact_status cupact_stream_capture_id(cupact_stream *stream, uint64_t *id);
+/** Keeps the CUstream valid for good, for an allocator that will record events on it later. A new
+ * stream takes it over once this one is gone. False if the stream was adopted. [anywhere] */
+bool cupact_stream_preserve(cupact_stream *stream);
 /** Whether all of its work has finished. Refused while it captures. [concurrent] */
 cupact_status cupact_stream_query(cupact_stream *stream, bool *idle);
 /** Waits for the work now on the stream. Refused while it captures. [concurrent] */
@@ -145,11 +155,16 @@ cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *even
 /** Makes later work on `stream` wait for what is now on `other`. If only `other` is capturing,
  * `stream` joins that capture. [concurrent] */
 cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other);
+/** Makes later work on `stream` wait for cupact's unfinished work on the buffer's memory, on
+ * whichever streams that is. [concurrent] */
+cupact_status cupact_stream_wait_buffer(cupact_stream *stream, cupact_buffer *buffer);
 
 /** Makes an event, without timing, for the streams of one device. [concurrent] */
 cupact_status cupact_event_create(int device, cupact_event **event);
 /** The CUevent. [anywhere] */
 void *cupact_event_handle(const cupact_event *event);
+/** The event's device. [anywhere] */
+int cupact_event_device(const cupact_event *event);
 /** Marks the work now on a stream, in place of any earlier mark. A capture's record is refused if
  * another thread stays in a wait for the event for a second. [concurrent] */
 cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream);
@@ -202,8 +217,8 @@ typedef struct cupact_array {
     cupact_memory memory;
     int device;
     bool read_only;
-    bool has_gaps; /**< Its elements do not fill `bytes` exactly once. */
-    bool strided;  /**< The kernel knows the layout, so gaps are allowed. */
+    bool has_gaps; /**< Its elements do not follow one another in row-major order. */
+    bool strided;  /**< The kernel knows the layout, so it takes the array all the same. */
     cupact_buffer *buffer;
     cupact_owner owner;
     /** For a view: the size of all that `owner` keeps, which is what counts towards
@@ -232,13 +247,25 @@ cupact_status cupact_buffer_create(int device, cupact_memory memory, size_t byte
 cupact_status cupact_buffer_adopt(const cupact_array *array, cupact_buffer **buffer);
 /** Describes the whole buffer. Copy and narrow the result to pass a part of it. [anywhere] */
 const cupact_array *cupact_buffer_array(const cupact_buffer *buffer);
+/** For bindings: notes that another library may work on the memory, through any part of it.
+ * [anywhere] */
+void cupact_buffer_share(cupact_buffer *buffer);
+/** Whether cupact_buffer_share() was called for the same memory. [anywhere] */
+bool cupact_buffer_is_shared(const cupact_buffer *buffer);
 
-/** Copies between arrays of equal size, in stream order. If one is pageable, the call waits for the
- * copy and cannot be captured. [concurrent] */
+/** Copies between arrays of equal size and element type, in stream order. If one is pageable, the
+ * call waits for the copy and cannot be captured; an interrupt may leave it half done.
+ * [concurrent] */
 cupact_status cupact_copy(cupact_stream *stream, const cupact_array *to, const cupact_array *from);
-/** Fills an array with a value of 1, 2 or 4 bytes, in stream order. [concurrent] */
+/** Fills an array with a pattern of 1, 2 or 4 bytes, in stream order. [concurrent] */
 cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_t value,
                           size_t value_bytes);
+/** Keeps an array until the work now on the stream has finished, as for work that another library
+ * queued. If the stream is capturing, its graph keeps the array. [concurrent] */
+cupact_status cupact_keep(cupact_stream *stream, const cupact_array *array);
+/** Keeps an owner until a later cupact_device_synchronize() or cupact_trim(), as for work on a
+ * stream that is not known. [concurrent] */
+cupact_status cupact_keep_until_idle(int device, cupact_owner owner);
 
 /* ---- Libraries and kernels ---- */
 
@@ -296,6 +323,9 @@ typedef enum cupact_arg_kind {
     CUPACT_ARG_UNUSABLE,
     /* For bindings: an integer of more than 64 bits, given and taken like a CUPACT_ARG_REAL. */
     CUPACT_ARG_HUGE_INT,
+    /* An array that a struct or a table points to. It is kept, but passed to no parameter. Any
+     * number of these may follow the kernel's arguments. */
+    CUPACT_ARG_KEPT,
 } cupact_arg_kind;
 
 typedef struct cupact_arg {
@@ -352,6 +382,10 @@ static inline cupact_arg cupact_arg_address(const void *address) {
 static inline cupact_arg cupact_arg_array(const cupact_array *array) {
     CUPACT_MAKE_ARG(CUPACT_ARG_ARRAY, arg.as.array = array);
 }
+/** An array that the kernel reaches in another way. It goes after the arguments. [anywhere] */
+static inline cupact_arg cupact_arg_kept(const cupact_array *array) {
+    CUPACT_MAKE_ARG(CUPACT_ARG_KEPT, arg.as.array = array);
+}
 #undef CUPACT_MAKE_ARG
 /** A whole buffer, checked and kept. [anywhere] */
 static inline cupact_arg cupact_arg_buffer(const cupact_buffer *buffer) {
@@ -360,7 +394,12 @@ static inline cupact_arg cupact_arg_buffer(const cupact_buffer *buffer) {
 /** Copies one value of `type` from `value`. [anywhere] */
 cupact_arg cupact_arg_scalar(cupact_type type, const void *value);
 
-/** In `grid`, `block` and `cluster`, a y or z of 0 means 1. */
+/** Fills an array with a number, converted to the array's type as an argument would be, or with a
+ * pattern of 1, 2, 4, 8 or 16 bytes. [concurrent] */
+cupact_status cupact_fill_with(cupact_stream *stream, const cupact_array *to, cupact_arg value);
+
+/** In `grid`, `block` and `cluster`, a y or z of 0 means 1. A grid whose x is 0 is empty: the
+ * arguments are checked, and nothing is launched. */
 typedef struct cupact_config {
     unsigned grid[3];
     unsigned block[3];
@@ -445,7 +484,7 @@ typedef struct cupact_work {
     cupact_work_kind kind;
     cupact_kernel *kernel;       /**< KERNEL. In an edit, NULL keeps the node's. */
     const cupact_config *config; /**< KERNEL. In an edit, NULL keeps the node's. */
-    const cupact_arg *args;      /**< KERNEL */
+    const cupact_arg *args;      /**< KERNEL; or the value of a FILL whose `value_bytes` is 0. */
     size_t count;                /**< KERNEL */
     cupact_host_fn function;     /**< HOST */
     cupact_owner owner;          /**< HOST */
@@ -487,6 +526,8 @@ cupact_status cupact_graph_clone(cupact_graph *graph, cupact_graph **clone);
 /** Makes an executable, which is independent of the graph from then on. [exclusive] */
 cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **executable);
 
+/** The executable's device. [anywhere] */
+int cupact_executable_device(const cupact_executable *executable);
 /** Replays the work, which is kept until it has finished. It cannot be captured. [exclusive] */
 cupact_status cupact_executable_launch(cupact_executable *executable, cupact_stream *stream);
 /** Gives later launches the work of a graph of the same shape. The executable's nodes are then that
@@ -503,6 +544,29 @@ cupact_status cupact_executable_edit(cupact_executable *executable, const cupact
  * finalizers and host functions, and in other callbacks while finalizers run on the main thread.
  * [concurrent] */
 cupact_status cupact_drain(void);
+
+/** Releases what finished work has kept, as cupact's own waits do. It serves after a wait through
+ * another library. It does not wait for the GPU, nor for a finalizer that is stuck. [concurrent] */
+cupact_status cupact_release_finished(void);
+
+/** Has this thread's waits call `check` every 20 ms, without the host lock. If it returns true,
+ * the wait fails with CUPACT_ERROR_INTERRUPTED. NULL, the default, leaves waits to the driver.
+ * [anywhere] */
+void cupact_set_interrupt_check(bool (*check)(void));
+
+/** What a binding knows of its owners. Without it, all that an owner keeps counts as dropped. */
+typedef struct cupact_owner_hooks {
+    /** The object whose life is the memory's, or NULL. It must last as long as the owner. */
+    const void *(*object_of)(cupact_owner owner);
+    /** Whether the object has more references than the `references` of cupact's owners. Like
+     * `object_of`, it is called on any thread without the host lock, and must only read. */
+    bool (*is_held)(const void *object, size_t references);
+    /** Optional. Releases the owner if that frees nothing, and says whether it did. It is called
+     * on a thread that has just waited, with the host lock held. */
+    bool (*release_if_shared)(cupact_owner owner);
+} cupact_owner_hooks;
+/** Replaces the hooks; NULL is none. The struct must last as long as the process. [anywhere] */
+cupact_status cupact_set_owner_hooks(const cupact_owner_hooks *hooks);
 
 /** A language runtime with a lock of its own. A C program needs none. */
 typedef struct cupact_host {

@@ -36,31 +36,20 @@ size_t cupact_type_size(cupact_type type) {
     return types[(unsigned)type < CUPACT_OPAQUE ? type : CUPACT_OPAQUE].size;
 }
 
-/* In any order of the axes: each stride is the product of the extents of those inside it. */
-static bool is_dense(int dimensions, const int64_t *shape, const int64_t *strides, uint64_t count) {
-    for (uint64_t covered = 1; covered < count;) {
-        int axis = dimensions - 1;
-        while (axis >= 0 && (shape[axis] == 1 || (uint64_t)strides[axis] != covered))
-            axis--;
-        if (axis < 0)
-            return false;
-        covered *= (uint64_t)shape[axis];
-    }
-    return true;
-}
-
 void cupact_array_set_layout(cupact_array *array, size_t element_bytes, int dimensions,
                              const int64_t *shape, const int64_t *strides) {
     uint64_t count = 1;
     uint64_t span = 1;
-    for (int axis = 0; axis < dimensions; axis++) {
-        count *= (uint64_t)shape[axis];
-        if (strides)
-            span += ((uint64_t)shape[axis] - 1) *
-                    (strides[axis] < 0 ? -(uint64_t)strides[axis] : (uint64_t)strides[axis]);
+    bool is_row_major = true;
+    for (int axis = dimensions - 1; axis >= 0; axis--) {
+        uint64_t extent = (uint64_t)shape[axis];
+        int64_t stride = strides ? strides[axis] : (int64_t)count;
+        is_row_major &= extent == 1 || (uint64_t)stride == count;
+        span += (extent - 1) * (stride < 0 ? -(uint64_t)stride : (uint64_t)stride);
+        count *= extent;
     }
-    array->has_gaps = strides && !is_dense(dimensions, shape, strides, count);
-    array->bytes = (array->has_gaps ? span : count) * element_bytes;
+    array->has_gaps = count && !is_row_major;
+    array->bytes = count ? span * element_bytes : 0;
 }
 
 cupact_status cupact_array_locate(cupact_array *array) {
@@ -89,13 +78,16 @@ cupact_status array_check(const cupact_array *array, int device, unsigned needs)
     REQUIRE(array);
     if (array->buffer && cupact_is_closed(array->buffer))
         return FAIL(CUPACT_ERROR_CLOSED, "the buffer is closed");
+    if (array->bytes && !array->address)
+        return FAIL(CUPACT_ERROR_INVALID, "expected an array with memory, got %zu bytes at NULL",
+                    array->bytes);
     if (needs & ARRAY_ON_DEVICE) {
         if (array->memory == CUPACT_MEMORY_PAGEABLE)
             return FAIL(CUPACT_ERROR_INVALID,
                         "expected memory that device %d can reach, got an array in host memory "
                         "that is not pinned",
                         device);
-        if (array->memory == CUPACT_MEMORY_DEVICE && array->device != device)
+        if (array->memory == CUPACT_MEMORY_DEVICE && array->device != device && array->bytes)
             return FAIL(CUPACT_ERROR_INVALID,
                         "expected an array on device %d, got one on device %d", device,
                         array->device);
@@ -105,7 +97,9 @@ cupact_status array_check(const cupact_array *array, int device, unsigned needs)
                     "expected a writable array, got a read-only one, which only a const "
                     "pointer or the source of a copy takes");
     if (array->has_gaps && !(array->strided && (needs & ARRAY_MAY_BE_STRIDED)))
-        return FAIL(CUPACT_ERROR_INVALID, "expected a contiguous array, got a view with gaps%s",
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "expected a contiguous array in row-major order, got a view with gaps or with "
+                    "its axes in another order%s",
                     needs & ARRAY_MAY_BE_STRIDED
                         ? "; if the kernel knows its strides, pass it as cupact.strided(view), or "
                           "in C set `strided`"

@@ -1,17 +1,26 @@
+/* A buffer is a root, which has memory of its own or of an owner's, or a view of a root's memory.
+ * A view of a view holds the root itself, so that no chain of them builds up. */
 #include "buffer.h"
+
+#include <sys/param.h>
 
 #include "cleanup.h"
 #include "door.h"
-#include "object.h"
 #include "pool.h"
 #include "reclaim.h"
 
 struct cupact_buffer {
     object base;
     cupact_array array;
-    allocation whole;
     pool_block *block; /* NULL unless the memory is its own. */
     object *holder;
+    cupact_buffer *root;
+    /* The rest counts only in a root. */
+    allocation owned; /* What its owner keeps. */
+    size_t whole_bytes;
+    bool has_owner;
+    atomic_size_t open_buffers; /* Itself and its views. */
+    atomic_bool was_launched, is_in_graphs, is_shared;
 };
 
 static cupact_status allocate(void *data) {
@@ -20,7 +29,6 @@ static cupact_status allocate(void *data) {
     TRY(pool_allocate(device_if_started(array->device), array->memory, array->bytes,
                       &buffer->block));
     array->address = buffer->block->address;
-    buffer->whole.identity = buffer;
     return CUPACT_OK;
 }
 
@@ -36,23 +44,75 @@ static cupact_status traverse(void *self, const traversal *walk) {
     return CUPACT_OK;
 }
 
-static const object_kind buffer_kind = {.name = "buffer", .dispose = dispose, .traverse = traverse};
+static void on_close(void *self) {
+    ((cupact_buffer *)self)->root->open_buffers--;
+}
 
-allocation allocation_of(const cupact_array *array) {
-    if (array->buffer)
-        return array->buffer->whole;
-    return array->owned_bytes ? (allocation){array->owner.data, array->owned_bytes}
-                              : (allocation){array->address, array->bytes};
+static const object_kind buffer_kind = {
+    .name = "buffer", .on_close = on_close, .dispose = dispose, .traverse = traverse};
+
+static bool is_held(const void *identity, size_t references) {
+    (void)references;
+    const cupact_buffer *root = identity;
+    return root->open_buffers || allocation_is_held(&root->owned, 1);
+}
+
+allocation buffer_allocation(const cupact_buffer *buffer) {
+    cupact_buffer *root = buffer->root;
+    if (root->whole_bytes < CUPACT_MIN_COUNTED_BYTES)
+        return (allocation){0};
+    bool was_launched = root->was_launched || atomic_exchange(&root->was_launched, true);
+    return (allocation){root, root->whole_bytes, is_held, was_launched};
+}
+
+bool buffer_has_owner(const cupact_buffer *buffer) {
+    return buffer->root->has_owner;
+}
+
+bool buffer_is_in_graphs(const cupact_buffer *buffer) {
+    return buffer->root->is_in_graphs;
+}
+
+static cupact_buffer *root_of(const object *used) {
+    return used && used->kind == &buffer_kind ? ((const cupact_buffer *)used)->root : NULL;
+}
+
+bool buffer_shares_memory(const cupact_buffer *buffer, const object *used) {
+    return buffer->root == root_of(used);
+}
+
+void buffer_note_graph(object *used) {
+    if (root_of(used))
+        root_of(used)->is_in_graphs = true;
+}
+
+void cupact_buffer_share(cupact_buffer *buffer) {
+    if (buffer)
+        buffer->root->is_shared = true;
+}
+
+bool cupact_buffer_is_shared(const cupact_buffer *buffer) {
+    return buffer && buffer->root->is_shared;
 }
 
 cupact_status buffer_wrap(const cupact_array *array, void *holder, cupact_buffer **wrapped) {
     cupact_buffer *buffer = NULL;
     TRY(object_create(&buffer_kind, sizeof *buffer, &buffer));
     buffer->array = *array;
-    buffer->whole = allocation_of(array);
     buffer->array.buffer = buffer;
     buffer->array.owner = (cupact_owner){0};
     buffer->base.owner = array->owner;
+    cupact_buffer *root = root_of(holder);
+    if (root && !array->owner.release) {
+        holder = buffer->root = root;
+        buffer->base.parent = object_pin(root);
+    } else {
+        buffer->root = buffer;
+        buffer->owned = array->owner.release ? owner_allocation(array) : (allocation){0};
+        buffer->whole_bytes = MAX(root ? root->whole_bytes : array->bytes, array->owned_bytes);
+        buffer->has_owner = array->owner.release || (root && root->has_owner);
+    }
+    buffer->root->open_buffers++;
     buffer->holder = holder ? object_use_again(holder) : NULL;
     *wrapped = buffer;
     return CUPACT_OK;

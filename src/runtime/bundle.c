@@ -1,7 +1,6 @@
 #include "bundle.h"
 
-#include "cleanup.h"
-#include "process.h"
+#include "buffer.h"
 
 size_t work_kept_count(const cupact_work *work) {
     size_t count = 0;
@@ -13,9 +12,13 @@ size_t work_kept_count(const cupact_work *work) {
 cupact_status bundle_add_arrays(bundle *all, const cupact_work *work) {
     const cupact_array *array = NULL;
     for (size_t cursor = 0; (array = work_next_kept(work, &cursor));) {
-        if (array->buffer)
-            TRY(object_use(array->buffer));
-        bundle_add(all, array->buffer, array->owner);
+        cupact_buffer *buffer = array->buffer;
+        if (buffer) {
+            TRY(object_use(buffer));
+            all->leads_to_finalizers |= buffer_has_owner(buffer);
+        }
+        bundle_add(all, (kept){(object *)buffer, array->owner,
+                               buffer ? buffer_allocation(buffer) : owner_allocation(array)});
     }
     return CUPACT_OK;
 }
@@ -27,9 +30,6 @@ void bundle_end_uses(bundle *all) {
 
 void bundle_release_owners(void *all) {
     const bundle *owners = all;
-    for (size_t i = 0; i < owners->count && gate_is_open(); i++) {
-        if (owners->items[i].owner.release)
-            owners->items[i].owner.release(owners->items[i].owner.data);
-        cleanup_note_step();
-    }
+    for (size_t i = 0; i < owners->count; i++)
+        owner_release(owners->items[i].owner);
 }

@@ -3,10 +3,12 @@
 
 #include "array.h"
 #include "object.h"
+#include "owner.h"
 
 typedef struct kept {
     object *used;
     cupact_owner owner;
+    allocation memory;
 } kept;
 
 /* Whoever adds to it has made room in `items`. */
@@ -14,12 +16,16 @@ typedef struct bundle {
     kept *items;
     size_t count;
     bool has_owners;
+    bool leads_to_finalizers; /* It has owners, or uses something that has. */
+    bool has_large_memory;    /* Some of it counts in the ledger. */
 } bundle;
 
 /* Takes over a use of `used`, which may be NULL. */
-static inline void bundle_add(bundle *all, void *used, cupact_owner owner) {
-    all->items[all->count++] = (kept){used, owner};
-    all->has_owners |= owner.release != NULL;
+static inline void bundle_add(bundle *all, kept item) {
+    all->items[all->count++] = item;
+    all->has_owners |= item.owner.release != NULL;
+    all->leads_to_finalizers |= item.owner.release != NULL;
+    all->has_large_memory |= item.memory.bytes != 0;
 }
 
 /* Keeps each array of the work. After a failure, the uses begun so far still need their end. */
@@ -36,7 +42,8 @@ static inline const cupact_array *work_next_kept(const cupact_work *work, size_t
                                                     : work->kind == CUPACT_WORK_FILL;
     while (*cursor < count) {
         size_t place = (*cursor)++;
-        if (is_kernel && work->args[place].kind != CUPACT_ARG_ARRAY)
+        if (is_kernel && work->args[place].kind != CUPACT_ARG_ARRAY &&
+            work->args[place].kind != CUPACT_ARG_KEPT)
             continue;
         const cupact_array *array = is_kernel ? work->args[place].as.array
                                     : place   ? work->from

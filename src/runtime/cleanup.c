@@ -1,28 +1,38 @@
+/* The cleanup thread works in passes. A pass polls for finished work, runs the jobs that other
+ * threads have deferred, and then the jobs and finalizers that those lead to, until none is left.
+ * Between passes the thread is ticking (it will look again soon, so nobody need wake it), polling
+ * ever more slowly, or asleep. */
 #include "cleanup.h"
 
 #include "error.h"
 #include "host.h"
 #include "process.h"
+#include "wait.h"
 
 /* After any work the thread looks again a tick later, so that a stream of drops and launches pays
  * for no wake-ups. Polling slows down while it finds nothing, and stops when nothing is pending. */
 #define TICK_SECONDS 0.001
 #define SLOWEST_POLL_SECONDS 0.016
 #define MOST_INCOMING 512
+/* A finalizer may be waiting for a lock of the thread that waits for cleanup. */
+#define STUCK_SECONDS 0.25
 
 static void run_cleanup(void);
 static worker thread = {.name = "cupact-cleanup", .body = run_cleanup};
 static wakeup wake;
+/* A producer publishes its work and then reads this. The thread clears this and then looks for
+ * work. Both are sequentially consistent, so at least one of them sees the other. */
 static atomic_bool ticking;
 static atomic_size_t passes_requested, passes_done;
 
 static job_queue incoming;
 static atomic_size_t incoming_count;
-static _Alignas(64) atomic_size_t steps_done; /* Apart from what droppers write. */
-static job_queue consequences;                /* Of this pass, and part of it. */
-static job_queue repeating;
+static _Atomic(poll_result (*)(void)) poller;
+static atomic_bool poll_is_wanted;
+/* When the current step began, or 0 between passes. It lies apart from what droppers write. */
+static _Alignas(64) _Atomic double step_began;
+static job_queue consequences; /* Of this pass, and part of it. */
 static _Thread_local bool on_cleanup_thread;
-static bool progressed_in_pass;
 
 static job_queue finalizers;
 static atomic_size_t finalizers_queued, finalizers_done;
@@ -56,13 +66,30 @@ void cleanup_finalize(job *item) {
     nudge();
 }
 
-void cleanup_again(job *item, bool progressed) {
-    progressed_in_pass |= progressed;
-    job_push(&repeating, item);
+void cleanup_poll_with(poll_result (*poll)(void)) {
+    poller = poll;
+    poll_is_wanted = true;
+    nudge();
 }
 
 void cleanup_note_step(void) {
-    steps_done++;
+    if (on_cleanup_thread)
+        step_began = seconds_now();
+}
+
+bool cleanup_is_stuck(double seconds) {
+    double began = step_began;
+    return began != 0 && seconds_now() - began > seconds;
+}
+
+bool cleanup_has_finalizers(void) {
+    size_t done = finalizers_done;
+    return done != finalizers_queued;
+}
+
+/* In the order in which work moves on, so that none slips between two of the tests. */
+bool cleanup_is_idle(void) {
+    return !incoming && step_began == 0 && !cleanup_has_finalizers();
 }
 
 static size_t run_jobs(job *list, unsigned added_depth) {
@@ -105,12 +132,13 @@ static bool finalizers_need_us(void) {
     return finalizers && !(main_thread_host() && main_is_scheduled);
 }
 
-static void run_pass(void) {
+static poll_result run_pass(void) {
+    cleanup_note_step();
     if (atomic_exchange(&incoming_count, 0) > MOST_INCOMING)
         wakeup_all(&progress);
     job *arrived = job_take_all(&incoming);
-    progressed_in_pass = arrived != NULL;
-    run_jobs(job_take_all(&repeating), 0);
+    bool has_news = atomic_exchange(&poll_is_wanted, false) || arrived;
+    poll_result polled = poller ? poller() : POLL_IDLE;
     run_jobs(arrived, 0);
     do {
         while (consequences)
@@ -118,6 +146,8 @@ static void run_pass(void) {
         if (gate_is_open())
             serve_finalizers();
     } while (consequences);
+    step_began = 0;
+    return has_news ? POLL_PROGRESSED : polled;
 }
 
 /* CLEAN-5: it needs no call into the library, and no other thread. */
@@ -126,32 +156,53 @@ static void run_cleanup(void) {
     for (double interval = TICK_SECONDS; gate_enter();) {
         unsigned epoch = wakeup_epoch(&wake);
         size_t pass = passes_requested;
-        run_pass();
+        poll_result result = run_pass();
         gate_leave();
         passes_done = pass;
         wakeup_all(&progress);
 
-        if (progressed_in_pass)
+        bool progressed = result == POLL_PROGRESSED;
+        if (progressed)
             interval = TICK_SECONDS;
         else if (interval < SLOWEST_POLL_SECONDS)
             interval *= 2;
-        ticking = progressed_in_pass;
-        bool pending = progressed_in_pass || repeating || finalizers_need_us();
-        if (progressed_in_pass || !incoming)
+        ticking = progressed;
+        bool pending = result != POLL_IDLE || finalizers_need_us();
+        if (progressed || !(incoming || poll_is_wanted))
             wakeup_wait(&wake, epoch, pending ? interval : FOREVER);
     }
+}
+
+static cupact_status wait_unless_stuck(bool (*holds)(void *), void *data, double patience) {
+    if (on_cleanup_thread || !once_is_done(&thread.started))
+        return CUPACT_OK;
+    wakeup_all(&wake);
+    if (patience < 0)
+        return wait_interruptibly(holds, data, FOREVER);
+    cupact_status status = CUPACT_ERROR_TIMEOUT;
+    while (status == CUPACT_ERROR_TIMEOUT && !cleanup_is_stuck(patience))
+        status = wait_until(holds, data, patience / 4);
+    return status == CUPACT_ERROR_TIMEOUT ? CUPACT_OK : status;
 }
 
 static bool pass_is_done(void *pass) {
     return passes_done >= *(size_t *)pass;
 }
 
-__attribute__((noinline)) cupact_status cleanup_await_pass(double seconds) {
-    if (on_cleanup_thread || !once_is_done(&thread.started))
-        return CUPACT_OK;
-    size_t pass = ++passes_requested;
-    wakeup_all(&wake);
-    return wait_until(pass_is_done, &pass, seconds);
+static cupact_status await_pass(double patience) {
+    return wait_unless_stuck(pass_is_done, &(size_t){++passes_requested}, patience);
+}
+
+static void finalize_if_main_thread(void) {
+    const cupact_host *host = main_thread_host();
+    if (host && host->is_main_thread() && this_thread.role == ROLE_CALLER)
+        run_finalizers();
+}
+
+SLOW_PATH cupact_status cleanup_catch_up(double patience) {
+    TRY(await_pass(patience));
+    finalize_if_main_thread();
+    return CUPACT_OK;
 }
 
 static bool is_abreast(void *unused) {
@@ -160,14 +211,8 @@ static bool is_abreast(void *unused) {
 }
 
 void cleanup_keep_pace(void) {
-    /* Once it is found stuck, nobody waits until it has moved again. */
-    static atomic_size_t stuck_at = SIZE_MAX;
-    if (is_abreast(NULL) || on_cleanup_thread || this_thread.role == ROLE_FINALIZER)
-        return;
-    wakeup_all(&wake);
-    for (size_t done; (done = steps_done) != stuck_at; stuck_at = done)
-        if (wait_until(is_abreast, NULL, STUCK_CLEANUP_SECONDS) != CUPACT_ERROR_TIMEOUT)
-            return;
+    if (!is_abreast(NULL) && this_thread.role != ROLE_FINALIZER)
+        IGNORE_ERROR(wait_unless_stuck(is_abreast, NULL, STUCK_SECONDS));
 }
 
 static bool finalizers_are_done(void *count) {
@@ -187,7 +232,7 @@ cupact_status cupact_drain(void) {
      * waiting for quiet, lets a drain end while other threads go on dropping. */
     for (unsigned round = 0; round <= deepest; round++) {
         size_t done_before = finalizers_done;
-        TRY(cleanup_await_pass(FOREVER));
+        TRY(await_pass(FOREVER));
         size_t due = finalizers_queued;
         if (due == done_before)
             break;
@@ -195,7 +240,7 @@ cupact_status cupact_drain(void) {
         while (host && finalizers && host->is_main_thread() && gate_is_open() &&
                !finalizers_are_done(&due))
             run_finalizers();
-        TRY(wait_until(finalizers_are_done, &due, FOREVER));
+        TRY(wait_interruptibly(finalizers_are_done, &due, FOREVER));
     }
     return CUPACT_OK;
 }
@@ -211,9 +256,7 @@ cupact_status cupact_finalize_on_main_thread(bool enabled) {
 
 void cupact_run_finalizers(void) {
     main_is_scheduled = false;
-    const cupact_host *host = main_thread_host();
-    if (host && host->is_main_thread() && this_thread.role == ROLE_CALLER)
-        run_finalizers();
+    finalize_if_main_thread();
     if (finalizers)
         wakeup_all(&wake);
 }

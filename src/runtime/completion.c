@@ -5,6 +5,7 @@
 #include "process.h"
 #include "report.h"
 #include "stream.h"
+#include "wait.h"
 
 /* The driver tells of finished work a little later, so shutdown gives it this long. */
 #define NOTICE_SECONDS 0.25
@@ -112,8 +113,9 @@ cupact_status cupact_completion_wait(cupact_completion *completion, double secon
         return FAIL(CUPACT_ERROR_DEADLOCK,
                     "waiting for a completion in a callback or a finalizer could deadlock, since "
                     "callbacks run one at a time");
-    TRY(wait_until(is_done, completion, seconds));
-    return stream_status(completion->result);
+    TRY(wait_interruptibly(is_done, completion, seconds));
+    cupact_status status = stream_status(completion->result);
+    return this_thread.role == ROLE_CALLER ? lanes_release_after(status) : status;
 }
 
 static bool has_reached(void *count) {

@@ -46,6 +46,20 @@ device *device_if_started(int index) {
     return once_is_done(&devices[index].started) ? &devices[index] : NULL;
 }
 
+cupact_status event_borrow(event_loan *loan) {
+    for (int i = 0; i < SPARE_EVENTS; i++)
+        if ((loan->event = atomic_exchange(&loan->gpu->spare_events[i], NULL)))
+            return CUPACT_OK;
+    return DRIVER(cuEventCreate, &loan->event, CU_EVENT_DISABLE_TIMING);
+}
+
+void event_return(event_loan *loan) {
+    for (int i = 0; loan->event && i < SPARE_EVENTS; i++)
+        loan->event = atomic_exchange(&loan->gpu->spare_events[i], loan->event);
+    if (loan->event)
+        UNDO(cuEventDestroy, loan->event);
+}
+
 cupact_status cupact_driver_version(int *version) {
     REQUIRE(version);
     OPEN(entry);

@@ -8,6 +8,9 @@
 #include "error.h"
 #include "thread.h"
 
+#if CUDA_VERSION < 12050
+typedef CUresult (*PFN_cuCtxRecordEvent_v12050)(CUcontext, CUevent);
+#endif
 #if CUDA_VERSION < 12090
 typedef enum {
     CU_LOG_LEVEL_ERROR,

@@ -88,4 +88,5 @@
 /* INIT-5: these stay NULL on a driver that lacks them. */
 #define OPTIONAL_DRIVER_SYMBOLS(X)                                                                 \
     X(cuDeviceRegisterAsyncNotification, 12040)                                                    \
+    X(cuCtxRecordEvent, 12050)                                                                     \
     X(cuLogsRegisterCallback, 12090)

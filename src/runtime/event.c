@@ -2,6 +2,7 @@
 #include "cleanup.h"
 #include "process.h"
 #include "stream.h"
+#include "wait.h"
 
 #define ASKER_SECONDS 1.0
 
@@ -39,6 +40,10 @@ cupact_status cupact_event_create(int device_index, cupact_event **created) {
 
 void *cupact_event_handle(const cupact_event *event) {
     return event ? event->handle : NULL;
+}
+
+int cupact_event_device(const cupact_event *event) {
+    return event ? event->gpu->index : CUPACT_CURRENT_DEVICE;
 }
 
 static bool is_captured(const cupact_event *event) {
@@ -115,12 +120,16 @@ cupact_status cupact_event_query(cupact_event *event, bool *reached) {
     return driver_check_query("cuEventQuery", driver.cuEventQuery(event->handle), reached);
 }
 
-cupact_status cupact_event_synchronize(cupact_event *event) {
+static cupact_status synchronize(cupact_event *event) {
     USE(event);
     OPEN_ON(entry, event->gpu);
     ON_EXIT(question_end) question asked = question_begin(event);
     TRY(refuse_captured(&asked));
-    return DRIVER(cuEventSynchronize, event->handle);
+    return wait_for_event(event->handle);
+}
+
+cupact_status cupact_event_synchronize(cupact_event *event) {
+    return lanes_release_after(synchronize(event));
 }
 
 /* The driver would refuse too, but it would also break the capture. */
@@ -140,26 +149,12 @@ cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *even
     return DRIVER(cuStreamWaitEvent, stream->handle, event->handle, 0);
 }
 
-/* An event on loan from a stream. A wait takes its state as it is, so it can serve again at once.
- */
-typedef struct mark {
-    cupact_stream *lender;
-    CUevent event;
-} mark;
-
-static cupact_status record_mark(mark *loan, bool *capturing) {
+static cupact_status mark_work(const cupact_stream *stream, event_loan *mark, bool *capturing) {
     OPEN(entry);
-    TRY(door_bind(&entry, loan->lender->gpu));
-    TRY(stream_is_capturing(loan->lender, capturing));
-    if (!(loan->event = atomic_exchange(&loan->lender->spare_mark, NULL)))
-        TRY(DRIVER(cuEventCreate, &loan->event, CU_EVENT_DISABLE_TIMING));
-    return DRIVER(cuEventRecord, loan->event, loan->lender->handle);
-}
-
-static void return_mark(mark *loan) {
-    CUevent surplus = loan->event ? atomic_exchange(&loan->lender->spare_mark, loan->event) : NULL;
-    if (surplus)
-        UNDO(cuEventDestroy, surplus);
+    TRY(door_bind(&entry, stream->gpu));
+    TRY(stream_is_capturing(stream, capturing));
+    TRY(event_borrow(mark));
+    return DRIVER(cuEventRecord, mark->event, stream->handle);
 }
 
 cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other) {
@@ -167,9 +162,9 @@ cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *ot
     TRY(stream_resolve(&other));
     USE(other);
     OPEN_FOR(entry, stream);
-    ON_EXIT(return_mark) mark loan = {.lender = other};
+    ON_EXIT(event_return) event_loan mark = {.gpu = other->gpu};
     bool capturing = false;
-    TRY(record_mark(&loan, &capturing));
+    TRY(mark_work(other, &mark, &capturing));
     TRY(check_wait(stream, capturing));
-    return DRIVER(cuStreamWaitEvent, stream->handle, loan.event, 0);
+    return DRIVER(cuStreamWaitEvent, stream->handle, mark.event, 0);
 }

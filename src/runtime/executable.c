@@ -16,6 +16,7 @@ struct cupact_executable {
     /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
     bool was_updated;
     bool has_priorities; /* The driver heeds them only if told so when instantiating. */
+    bool has_new_work;   /* Since its latest launch. */
     uint64_t launches;
     lane lane;
 };
@@ -83,6 +84,7 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     executable->nodes = EMPTY_NODE_SET;
     executable->has_priorities = graph->nodes.has_priorities;
     lane_init(&executable->lane, &executable->base, graph->gpu);
+    executable->lane.runs_graphs = executable->has_new_work = true;
     TRY(relative_create(graph->gpu, graph->family, &executable->instance));
     TRY(share_nodes(graph, &executable->nodes, 0));
     CLAIM_FAMILY(graph->family);
@@ -98,6 +100,21 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     return CUPACT_OK;
 }
 
+int cupact_executable_device(const cupact_executable *executable) {
+    return executable ? executable->gpu->index : CUPACT_CURRENT_DEVICE;
+}
+
+/* CLEAN-11: new memory counts from its first launch, so that edits cannot run ahead for good. */
+static size_t charge_new_work(const cupact_executable *executable, bundle *launch) {
+    size_t count = 0;
+    if (!executable->has_new_work)
+        return 0;
+    FOR_EACH(node, item, &executable->nodes.table) {
+        count += version_charge(item->work, launch);
+    }
+    return count;
+}
+
 /* GRAPH-3: the fence keeps the executable, and with it each version. */
 cupact_status cupact_executable_launch(cupact_executable *executable, cupact_stream *stream) {
     USE_EXCLUSIVELY(executable);
@@ -107,30 +124,40 @@ cupact_status cupact_executable_launch(cupact_executable *executable, cupact_str
                     executable->gpu->index, stream->gpu->index);
     TRY(stream_refuse_capture(stream, "launch an executable graph; add its graph as a child"));
     fence *mark = NULL;
-    TRY(fence_take(&executable->lane, 0, &mark));
-    cupact_status status = DRIVER(cuGraphLaunch, executable->instance->executable, stream->handle);
+    size_t new_allocations = charge_new_work(executable, NULL);
+    TRY(fence_take(&executable->lane, new_allocations, &mark));
+    if (new_allocations)
+        charge_new_work(executable, &mark->bundle);
+    executable->has_new_work = false;
+    cupact_status status = fence_make_room(mark);
+    if (status == CUPACT_OK)
+        status = DRIVER(cuGraphLaunch, executable->instance->executable, stream->handle);
     if (status != CUPACT_OK) {
         fence_cancel(mark);
         return status;
     }
     executable->launches++;
-    fence_commit(mark, stream, NULL);
+    fence_record(mark, stream);
+    fence_commit(mark);
     return CUPACT_OK;
 }
 
 /* GRAPH-6. A version that was never launched goes at once, however busy the GPU is. */
-static void retire(const cupact_executable *executable, node *item, fence *mark) {
-    if (item->launches_before == executable->launches)
+static void retire(cupact_executable *executable, node *item, fence *mark) {
+    if (item->launches_before == executable->launches) {
         object_end_use(item->work);
-    else
-        bundle_add(&mark->bundle, item->work, (cupact_owner){0});
+    } else {
+        bundle_add(&mark->bundle, (kept){.used = &item->work->base});
+        mark->bundle.leads_to_finalizers |= item->work->bundle.leads_to_finalizers;
+    }
+    executable->has_new_work = true;
     item->work = NULL;
     item->launches_before = executable->launches;
 }
 
 static void end_retirement(fence *mark) {
     if (mark->bundle.count)
-        fence_commit(mark, NULL, NULL);
+        fence_commit(mark);
     else
         fence_cancel(mark);
 }

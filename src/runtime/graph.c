@@ -10,7 +10,7 @@ static cupact_status dispose(void *self) {
     cupact_graph *graph = self;
     capture_abandon(graph);
     if (graph->origin) { /* The list of open captures still points here. */
-        object_leak(graph);
+        object_pin(graph);
         return CUPACT_ERROR_CAPTURE;
     }
     nodes_release(&graph->nodes);

@@ -1,66 +1,138 @@
+/* CLEAN-11. Nothing tells the runtime when a caller drops an array. So each device has a hash table
+ * of the allocations under unfinished work, and now and then asks which are still held. */
 #include "ledger.h"
 
-#include "buffer.h"
+#include <pthread.h>
 
-/* Smaller arrays are bounded well enough by the length of the driver's queue. */
-#define LARGE_ARRAY_BYTES (64 << 10)
+/* The table is searched for dropped memory once for each this many new bytes. */
+#define BYTES_BETWEEN_SCANS (CUPACT_MAX_KEPT_BYTES / 16)
 
-/* Memory that is launched again and again counts once. */
-static bool is_counted(const ledger *account, allocation whole) {
-    if (whole.bytes < LARGE_ARRAY_BYTES)
-        return true;
-    for (size_t i = 0; i < LARGE_ARRAYS_REMEMBERED; i++)
-        if (account->large[i].identity == whole.identity &&
-            account->large[i].fence_number > account->removed)
-            return true;
-    return false;
+typedef struct account {
+    allocation memory;
+    size_t uses; /* 0 in a free place. */
+    uint64_t latest_launch;
+} account;
+
+typedef struct ledger {
+    /* A leaf. Held across a driver call, it would make one launch wait for another (LAUNCH-4). */
+    pthread_mutex_t lock;
+    account *accounts;
+    size_t capacity, count; /* The capacity is a power of two, and at least twice the count. */
+    atomic_size_t bytes;    /* Read without the lock too, as a hint. */
+    size_t unscanned_bytes;
+    uint64_t launches;
+} ledger;
+
+static ledger ledgers[MAX_DEVICES] = {[0 ... MAX_DEVICES - 1].lock = PTHREAD_MUTEX_INITIALIZER};
+
+static size_t home_of(const ledger *book, const void *identity) {
+    return ((uintptr_t)identity * 0x9E3779B97F4A7C15U >> 32) & (book->capacity - 1);
 }
 
-static void remember(ledger *account, allocation whole) {
-    size_t stalest = 0;
-    for (size_t i = 1; i < LARGE_ARRAYS_REMEMBERED; i++)
-        if (account->large[i].fence_number < account->large[stalest].fence_number)
-            stalest = i;
-    account->large[stalest].identity = whole.identity;
-    account->large[stalest].fence_number = account->added;
+/* Its account, or the free place where that belongs. */
+static account *find(const ledger *book, const void *identity) {
+    size_t place = home_of(book, identity);
+    while (book->accounts[place].uses && book->accounts[place].memory.identity != identity)
+        place = (place + 1) & (book->capacity - 1);
+    return &book->accounts[place];
 }
 
-/* One launch may always stay ahead, so that the GPU does not run dry. */
-static void update_fullness(ledger *account) {
-    bool full = account->bytes > CUPACT_MAX_KEPT_BYTES && account->charged_fences > 1;
-    atomic_store_explicit(&account->is_full, full, memory_order_relaxed);
+SLOW_PATH static bool grow(ledger *book) {
+    size_t old_capacity = book->capacity;
+    size_t capacity = old_capacity ? old_capacity * 2 : 64;
+    account *old = book->accounts;
+    account *grown = calloc(capacity, sizeof *grown);
+    if (!grown)
+        return false;
+    book->accounts = grown;
+    book->capacity = capacity;
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i].uses)
+            *find(book, old[i].memory.identity) = old[i];
+    free(old);
+    return true;
 }
 
-bool ledger_has_no_room(ledger *account, const cupact_work *work) {
-    const cupact_array *array = NULL;
-    for (size_t cursor = 0; account->is_full && (array = work_next_kept(work, &cursor));)
-        if (!is_counted(account, allocation_of(array)))
-            return true;
-    return false;
+static void add(ledger *book, allocation *memory) {
+    if (book->count * 2 >= book->capacity && !grow(book)) {
+        memory->bytes = 0; /* It is still kept, and only goes uncounted. */
+        return;
+    }
+    account *found = find(book, memory->identity);
+    if (found->uses++ == 0) {
+        found->memory = *memory;
+        book->count++;
+        book->bytes += memory->bytes;
+        book->unscanned_bytes += memory->bytes;
+    }
+    found->latest_launch = book->launches;
 }
 
-size_t ledger_add(ledger *account, const cupact_work *work) {
-    account->added++;
-    size_t charge = 0;
-    const cupact_array *array = NULL;
-    for (size_t cursor = 0; work && (array = work_next_kept(work, &cursor));) {
-        allocation whole = allocation_of(array);
-        if (!is_counted(account, whole)) {
-            remember(account, whole);
-            charge += whole.bytes;
+static void subtract(ledger *book, const allocation *memory) {
+    account *found = find(book, memory->identity);
+    if (--found->uses)
+        return;
+    book->count--;
+    book->bytes -= found->memory.bytes;
+    /* A search stops at a free place, so the accounts that follow this one are placed anew. */
+    for (size_t place = (size_t)(found - book->accounts);;) {
+        place = (place + 1) & (book->capacity - 1);
+        account moved = book->accounts[place];
+        if (!moved.uses)
+            return;
+        book->accounts[place].uses = 0;
+        *find(book, moved.memory.identity) = moved;
+    }
+}
+
+void ledger_add(const device *gpu, bundle *all) {
+    ledger *book = &ledgers[gpu->index];
+    pthread_mutex_lock(&book->lock);
+    book->launches++;
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].memory.bytes)
+            add(book, &all->items[i].memory);
+    pthread_mutex_unlock(&book->lock);
+}
+
+void ledger_remove(const device *gpu, const bundle *all) {
+    ledger *book = &ledgers[gpu->index];
+    pthread_mutex_lock(&book->lock);
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].memory.bytes)
+            subtract(book, &all->items[i].memory);
+    pthread_mutex_unlock(&book->lock);
+}
+
+/* One launch may always stay ahead, however much it keeps, so that the GPU does not run dry. */
+static bool is_full(ledger *book) {
+    if (book->unscanned_bytes < BYTES_BETWEEN_SCANS)
+        return false;
+    size_t dropped_bytes = 0;
+    uint64_t launch = 0;
+    bool from_several_launches = false;
+    for (const account *item = book->accounts; item < book->accounts + book->capacity; item++)
+        if (item->uses && !allocation_is_held(&item->memory, item->uses)) {
+            from_several_launches |= launch && launch != item->latest_launch;
+            launch = item->latest_launch;
+            dropped_bytes += item->memory.bytes;
         }
-    }
-    if (charge) {
-        account->bytes += charge;
-        account->charged_fences++;
-        update_fullness(account);
-    }
-    return charge;
+    if (dropped_bytes > CUPACT_MAX_KEPT_BYTES && from_several_launches)
+        return true;
+    book->unscanned_bytes = 0;
+    return false;
 }
 
-void ledger_remove(ledger *account, size_t fences, size_t charged_fences, size_t bytes) {
-    account->removed += fences;
-    account->charged_fences -= charged_fences;
-    account->bytes -= bytes;
-    update_fullness(account);
+bool ledger_has_no_room(const device *gpu, const bundle *all) {
+    ledger *book = &ledgers[gpu->index];
+    if (book->bytes <= CUPACT_MAX_KEPT_BYTES)
+        return false;
+    pthread_mutex_lock(&book->lock);
+    bool brings_more = false;
+    for (const kept *item = all->items; item < all->items + all->count; item++)
+        brings_more |= item->memory.bytes && !item->memory.was_launched &&
+                       !find(book, item->memory.identity)->uses;
+    bool no_room = brings_more && is_full(book);
+    pthread_mutex_unlock(&book->lock);
+    return no_room;
 }

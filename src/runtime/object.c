@@ -28,17 +28,19 @@ cupact_status object_create(const object_kind *kind, size_t bytes, void *created
     return CUPACT_OK;
 }
 
-static void end_half(object *self) {
-    if (atomic_fetch_sub(&self->halves, 1) == 1) {
+void object_unpin(object *self) {
+    while (self && atomic_fetch_sub(&self->halves, 1) == 1) {
+        object *parent = self->parent;
         free(self->storage);
         free(self);
+        self = parent;
     }
 }
 
 static void finalize(job *finalizer) {
     object *self = CONTAINER_OF(finalizer, object, job);
     self->owner.release(self->owner.data);
-    end_half(self);
+    object_unpin(self);
 }
 
 static void dispose(job *disposal) {
@@ -49,12 +51,13 @@ static void dispose(job *disposal) {
         self->job.run = finalize;
         cleanup_finalize(&self->job);
     } else {
-        end_half(self);
+        object_unpin(self);
     }
 }
 
-void object_leak(void *self) {
+void *object_pin(void *self) {
     ((object *)self)->halves++;
+    return self;
 }
 
 void dispose_at_once(job *disposal) {
@@ -129,7 +132,7 @@ void cupact_release(void *self) {
     object *base = self;
     if (base && atomic_fetch_sub(&base->references, 1) == 1) {
         object_close(base);
-        end_half(base);
+        object_unpin(base);
     }
 }
 

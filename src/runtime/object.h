@@ -35,6 +35,7 @@ typedef struct object {
     job job;            /* Free for other work while there is a use. */
     cupact_owner owner; /* Finalized after the disposal. Set it when nothing can fail any more. */
     void *storage;      /* Freed with the struct. */
+    struct object *parent; /* Pinned for as long as this struct lasts. */
     _Atomic(void *) mirror;
 } object;
 
@@ -48,8 +49,9 @@ void *object_use_again(void *self);
 /* Safe on any thread and in any callback. NULL is ignored. */
 void object_end_use(void *self);
 void object_close(void *self);
-/* From `dispose`: the struct is never freed. */
-void object_leak(void *self);
+/* Keeps the struct, though not what it holds, until it is unpinned. */
+void *object_pin(void *self);
+void object_unpin(object *self);
 /* A `hand_off` for objects whose disposal neither enters the driver nor waits. */
 void dispose_at_once(job *disposal);
 

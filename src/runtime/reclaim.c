@@ -3,9 +3,14 @@
 #include "capture.h"
 #include "cleanup.h"
 #include "door.h"
+#include "lane.h"
 #include "library.h"
 #include "pool.h"
 #include "process.h"
+#include "wait.h"
+
+/* A finalizer may be waiting for a lock of the thread that has run out of memory. */
+#define PATIENCE_SECONDS 0.5
 
 static job_queue dropped_code;
 
@@ -27,18 +32,18 @@ static cupact_status for_each_device(uint64_t devices, cupact_status (*act)(devi
     return CUPACT_OK;
 }
 
-static cupact_status wait_for_device(device *gpu) {
+static cupact_status wait_unless_capturing(device *gpu) {
     if (capture_is_open_on(gpu))
         return FAIL(CUPACT_ERROR_CAPTURE, "waiting for device %d would break a capture on it",
                     gpu->index);
     OPEN_ON(entry, gpu);
-    return driver_check("cuCtxSynchronize", driver.cuCtxSynchronize());
+    return wait_for_device(gpu);
 }
 
 /* Only code that was dropped before the wait began is known to be idle after it. */
 static cupact_status wait_and_unload(uint64_t devices) {
     job *dropped = job_take_all(&dropped_code);
-    cupact_status status = for_each_device(devices, wait_for_device);
+    cupact_status status = for_each_device(devices, wait_unless_capturing);
     for (job *disposal; (disposal = job_pop(&dropped));) {
         cupact_library *library = CONTAINER_OF(disposal, cupact_library, base.job);
         if (status == CUPACT_OK && !(library->devices & ~devices))
@@ -49,7 +54,18 @@ static cupact_status wait_and_unload(uint64_t devices) {
     return status;
 }
 
-cupact_status cupact_device_synchronize(int device_index) {
+/* The owner waits with the dropped code, in a library that has none. */
+cupact_status cupact_keep_until_idle(int device_index, cupact_owner owner) {
+    OPEN_ON_INDEX(entry, device_index, gpu);
+    TRY(cleanup_start());
+    SCOPED(cupact_library, library);
+    TRY(library_create_empty(&library));
+    library->devices = (uint64_t)1 << gpu->index;
+    library->base.owner = owner;
+    return CUPACT_OK;
+}
+
+static cupact_status synchronize(int device_index) {
     OPEN_RELAXED(entry);
     device *gpu = NULL;
     TRY(device_get(device_index, &gpu));
@@ -57,26 +73,33 @@ cupact_status cupact_device_synchronize(int device_index) {
     return pool_trim_excess(gpu);
 }
 
-cupact_status cupact_trim(void) {
+cupact_status cupact_device_synchronize(int device_index) {
+    return lanes_release_after(synchronize(device_index));
+}
+
+static cupact_status trim(double patience) {
     OPEN_RELAXED(entry);
     uint64_t devices = devices_in_use();
     /* The end of work frees graphs, which frees code, which frees its owners. */
-    TRY(for_each_device(devices, wait_for_device));
-    TRY(cleanup_await_pass(FOREVER));
+    TRY(for_each_device(devices, wait_unless_capturing));
+    TRY(cleanup_catch_up(patience));
     TRY(wait_and_unload(devices));
-    TRY(cleanup_await_pass(FOREVER));
+    TRY(cleanup_catch_up(patience));
     return for_each_device(devices, pool_trim);
+}
+
+cupact_status cupact_trim(void) {
+    return trim(FOREVER);
 }
 
 cupact_status reclaim_until(cupact_status (*attempt)(void *), void *data) {
     cupact_status status = attempt(data);
     if (status == CUPACT_ERROR_NO_MEMORY) {
-        IGNORE_ERROR(cleanup_await_pass(FOREVER));
+        IGNORE_ERROR(cleanup_catch_up(PATIENCE_SECONDS));
         status = attempt(data);
     }
-    if (status == CUPACT_ERROR_NO_MEMORY) {
-        IGNORE_ERROR(cupact_trim());
-        status = attempt(data);
-    }
-    return status;
+    if (status != CUPACT_ERROR_NO_MEMORY)
+        return status;
+    return trim(PATIENCE_SECONDS) == CUPACT_ERROR_INTERRUPTED ? CUPACT_ERROR_INTERRUPTED
+                                                              : attempt(data);
 }

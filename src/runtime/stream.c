@@ -1,6 +1,10 @@
 #include "stream.h"
 
 #include "cleanup.h"
+#include "wait.h"
+
+/* Preserved streams that are gone but for their handles, which wait here for a new stream. */
+static job_queue heirless[MAX_DEVICES];
 
 static cupact_status dispose(void *self) {
     cupact_stream *stream = self;
@@ -8,10 +12,12 @@ static cupact_status dispose(void *self) {
         return CUPACT_OK;
     OPEN_ON(entry, stream->gpu);
     cupact_status status = lane_destroy(&stream->lane);
-    if (stream->spare_mark && DRIVER(cuEventDestroy, stream->spare_mark) != CUPACT_OK)
-        status = CUPACT_ERROR_DRIVER;
-    if (stream->is_ours)
+    if (stream->is_preserved) {
+        object_pin(stream);
+        job_push(&heirless[stream->gpu->index], &stream->lane.link);
+    } else if (stream->is_ours) {
         TRY(DRIVER(cuStreamDestroy, stream->handle));
+    }
     return status;
 }
 
@@ -66,6 +72,30 @@ cupact_status stream_refuse_capture(const cupact_stream *stream, const char *wha
     return capturing ? FAIL(CUPACT_ERROR_CAPTURE, "a capturing stream cannot %s", what) : CUPACT_OK;
 }
 
+/* Only an idle handle will do, or the new stream would wait for the old one's work. */
+static void inherit_handle(cupact_stream *stream) {
+    job_queue *spares = &heirless[stream->gpu->index];
+    for (job *list = job_take_all(spares), *link; (link = job_pop(&list));) {
+        cupact_stream *old = CONTAINER_OF(link, cupact_stream, lane.link);
+        bool capturing = true;
+        if (stream->handle || old->priority != stream->priority ||
+            stream_is_capturing(old, &capturing) != CUPACT_OK || capturing ||
+            driver.cuStreamQuery(old->handle) != CUDA_SUCCESS) {
+            job_push(spares, link);
+            continue;
+        }
+        stream->handle = old->handle;
+        stream->is_preserved = true;
+        object_unpin(&old->base);
+    }
+}
+
+bool cupact_stream_preserve(cupact_stream *stream) {
+    if (stream && stream->is_ours && !stream->is_preserved)
+        stream->is_preserved = true;
+    return stream && stream->is_ours;
+}
+
 cupact_status cupact_stream_create(int device_index, int priority, cupact_stream **created) {
     REQUIRE(created);
     OPEN_ON_INDEX(entry, device_index, gpu);
@@ -73,7 +103,10 @@ cupact_status cupact_stream_create(int device_index, int priority, cupact_stream
     SCOPED(cupact_stream, stream);
     TRY(object_create(&stream_kind, sizeof *stream, &stream));
     place_on(stream, gpu);
-    TRY(DRIVER(cuStreamCreateWithPriority, &stream->handle, CU_STREAM_NON_BLOCKING, priority));
+    stream->priority = priority;
+    inherit_handle(stream);
+    if (!stream->handle)
+        TRY(DRIVER(cuStreamCreateWithPriority, &stream->handle, CU_STREAM_NON_BLOCKING, priority));
     stream->is_ours = true;
     TRY(DRIVER(cuStreamGetId, stream->handle, &stream->id));
     HAND_OVER(stream, created);
@@ -130,6 +163,18 @@ cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing)
                : driver_check("cuStreamIsCapturing", result);
 }
 
+cupact_status cupact_stream_capture_id(cupact_stream *stream, uint64_t *id) {
+    REQUIRE(id);
+    OPEN_FOR(entry, stream);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t number = 0;
+    if (stream->handle != CU_STREAM_LEGACY)
+        TRY(DRIVER(cuStreamGetCaptureInfo, stream->handle, &status, &number, NULL, NULL, NULL,
+                   NULL));
+    *id = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? number : 0;
+    return CUPACT_OK;
+}
+
 cupact_status cupact_stream_query(cupact_stream *stream, bool *idle) {
     REQUIRE(idle);
     OPEN_FOR(entry, stream);
@@ -138,9 +183,21 @@ cupact_status cupact_stream_query(cupact_stream *stream, bool *idle) {
     return driver_check_query("cuStreamQuery", driver.cuStreamQuery(stream->handle), idle);
 }
 
-cupact_status cupact_stream_synchronize(cupact_stream *stream) {
+static cupact_status synchronize(cupact_stream *stream) {
     OPEN_FOR(entry, stream);
     TRY(stream_refuse_capture(stream, "be synchronized"));
     TRY(door_relax(&entry));
-    return DRIVER(cuStreamSynchronize, stream->handle);
+    return wait_for_stream(stream->gpu, stream->handle);
+}
+
+cupact_status cupact_stream_synchronize(cupact_stream *stream) {
+    return lanes_release_after(synchronize(stream));
+}
+
+/* LAUNCH-11 */
+cupact_status cupact_stream_wait_buffer(cupact_stream *stream, cupact_buffer *buffer) {
+    USE(buffer);
+    OPEN_FOR(entry, stream);
+    TRY(stream_refuse_capture(stream, "wait for work outside its capture"));
+    return lanes_wait_for(buffer, stream);
 }

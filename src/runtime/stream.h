@@ -8,8 +8,9 @@ struct cupact_stream {
     CUstream handle;
     device *gpu;
     bool is_ours;
-    unsigned long long id;       /* 0 if adopted. */
-    _Atomic(CUevent) spare_mark; /* For other streams' waits. Whoever needs it takes it out. */
+    unsigned long long id; /* 0 if adopted. */
+    int priority;
+    atomic_bool is_preserved;
     lane lane;
 };
 

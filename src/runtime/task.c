@@ -8,6 +8,14 @@ static void fill_in_ones(unsigned size[3], int from_axis) {
         size[axis] += size[axis] == 0;
 }
 
+/* The kernel may reach it in any layout, and on another device if it has access. */
+SLOW_PATH static cupact_status check_kept(const cupact_array *array) {
+    REQUIRE(array);
+    cupact_array any_layout = *array;
+    any_layout.has_gaps = false;
+    return array_check(&any_layout, array->device, ARRAY_ON_DEVICE);
+}
+
 static cupact_status prepare_launch(task *ready, const cupact_work *work, unsigned char *values) {
     REQUIRE(work->config);
     cupact_config *config = &ready->launch.config;
@@ -18,14 +26,24 @@ static cupact_status prepare_launch(task *ready, const cupact_work *work, unsign
         fill_in_ones(config->cluster, 0);
     ready->launch.kernel = work->kernel;
     ready->launch.values = values;
-    TRY(pack(work->kernel->plan, work->args, work->count, ready->gpu->index, values,
-             &ready->kept_count));
+    size_t count = work->args ? work->count : 0;
+    for (; count && work->args[count - 1].kind == CUPACT_ARG_KEPT; count--) {
+        const cupact_array *array = work->args[count - 1].as.array;
+        TRY_DOING(check_kept(array), "an array that is only kept");
+        ready->kept_count += array_is_kept(array);
+    }
+    TRY(pack(work->kernel->plan, work->args, work->args ? count : work->count, ready->gpu->index,
+             values, &ready->kept_count));
     return kernel_prepare(work->kernel, config, ready->gpu, &ready->launch.function);
 }
 
 static cupact_status prepare_copy(task *ready, const cupact_array *to, const cupact_array *from) {
     TRY_DOING(array_check(to, 0, ARRAY_WRITTEN), "the copy's target");
     TRY_DOING(array_check(from, 0, 0), "the copy's source");
+    if (to->type != from->type && to->type != CUPACT_UNTYPED && from->type != CUPACT_UNTYPED)
+        return FAIL(CUPACT_ERROR_TYPE,
+                    "the copy's target holds %s, but its source %s; a copy converts nothing",
+                    cupact_type_name(to->type), cupact_type_name(from->type));
     if (to->bytes != from->bytes)
         return FAIL(CUPACT_ERROR_INVALID, "the copy's target has %zu bytes, but its source %zu",
                     to->bytes, from->bytes);
@@ -81,6 +99,8 @@ cupact_status task_prepare(task *ready, const cupact_work *work, device *gpu,
 }
 
 bool task_is_empty(const task *ready) {
+    if (ready->kind == CUPACT_WORK_KERNEL)
+        return ready->launch.config.grid[0] == 0;
     return (ready->kind == CUPACT_WORK_COPY || ready->kind == CUPACT_WORK_FILL) &&
            ready->memory.bytes == 0;
 }
@@ -148,12 +168,12 @@ static cupact_status issue_fill(const task *ready, CUstream stream) {
 }
 
 cupact_status task_issue(const task *ready, CUstream stream) {
+    if (task_is_empty(ready))
+        return CUPACT_OK;
     if (ready->kind == CUPACT_WORK_KERNEL)
         return issue_launch(ready, stream);
     if (ready->kind == CUPACT_WORK_HOST)
         return DRIVER(cuLaunchHostFunc, stream, ready->host.function, ready->host.data);
-    if (task_is_empty(ready))
-        return CUPACT_OK;
     if (ready->kind == CUPACT_WORK_FILL)
         return issue_fill(ready, stream);
     return DRIVER(cuMemcpyAsync, ready->memory.to, ready->memory.from, ready->memory.bytes, stream);
@@ -179,10 +199,10 @@ static cupact_status launch_as_node(const task *ready,
 
 cupact_status task_as_node(const task *ready, cupact_status (*use)(CUgraphNodeParams *, void *),
                            void *data) {
+    if (task_is_empty(ready))
+        return FAIL(CUPACT_ERROR_INVALID, "a node cannot copy or fill 0 bytes, or launch 0 blocks");
     if (ready->kind == CUPACT_WORK_KERNEL)
         return launch_as_node(ready, use, data);
-    if (task_is_empty(ready))
-        return FAIL(CUPACT_ERROR_INVALID, "a node cannot copy or fill 0 bytes");
     /* The driver wants every unused byte to be zero, those of the union's other members too. */
     CUgraphNodeParams node;
     memset(&node, 0, sizeof node);

@@ -41,7 +41,7 @@ static inline size_t task_value_bytes(const cupact_work *work) {
 cupact_status task_prepare(task *ready, const cupact_work *work, device *gpu,
                            unsigned char *values);
 cupact_status task_issue(const task *ready, CUstream stream);
-/* A copy or fill of no bytes. */
+/* A launch of no blocks, or a copy or fill of no bytes. */
 bool task_is_empty(const task *ready);
 unsigned task_attributes(const task *ready, CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES]);
 

@@ -16,6 +16,7 @@ typedef struct thread_state {
     bool expects_driver_error;
     unsigned gate_depth;
     unsigned cleanup_depth;
+    bool (*interrupt_check)(void);
     int driver_code;
     char message[1024];
 } thread_state;

@@ -1,6 +1,8 @@
 #include "version.h"
 
+#include "buffer.h"
 #include "cleanup.h"
+#include "fill.h"
 #include "graph.h"
 #include "host.h"
 #include "process.h"
@@ -68,7 +70,8 @@ static cupact_status use_kernel(cupact_work *work, const version *edited, object
 static void keep_child(version *made, const node_set *child) {
     made->task.child = child->source->graph;
     FOR_EACH(node, item, &child->table) {
-        bundle_add(&made->bundle, object_use_again(item->work), (cupact_owner){0});
+        bundle_add(&made->bundle, (kept){.used = object_use_again(item->work)});
+        made->bundle.leads_to_finalizers |= item->work->bundle.leads_to_finalizers;
     }
 }
 
@@ -77,6 +80,8 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
                              version **created) {
     REQUIRE(given);
     cupact_work work = *given;
+    wide_fill fill;
+    TRY(fill_resolve(&work, !edited || edited->task.kind == CUPACT_WORK_KERNEL, &fill));
     if (edited && edited->task.kind != work.kind)
         return FAIL(CUPACT_ERROR_INVALID, "an edit cannot change the kind of a node's work");
     ON_EXIT(object_end_use_at) object *kernel = NULL;
@@ -102,14 +107,16 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         made->data = work.owner.data;
         made->task.host.function = run_host_function;
         made->task.host.data = made;
-        bundle_add(&made->bundle, NULL, work.owner);
+        bundle_add(&made->bundle, (kept){.owner = work.owner});
     } else if (kernel) {
-        bundle_add(&made->bundle, kernel, (cupact_owner){0});
+        bundle_add(&made->bundle, (kept){.used = kernel});
         kernel = NULL;
     } else if (child) {
         keep_child(made, child);
     }
     TRY(bundle_add_arrays(&made->bundle, &work));
+    for (size_t i = 0; i < made->bundle.count; i++)
+        buffer_note_graph(made->items[i].used);
     HAND_OVER(made, created);
     return CUPACT_OK;
 }
@@ -117,6 +124,22 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
 void version_commit(version *work) {
     if (work->bundle.has_owners)
         work->base.owner = (cupact_owner){&work->bundle, bundle_release_owners};
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it goes as deep as the driver's own copy of the children.
+size_t version_charge(version *work, bundle *launch) {
+    bool is_child = work->task.kind == CUPACT_WORK_CHILD;
+    if (!(is_child || work->bundle.has_large_memory) || work->was_charged)
+        return 0;
+    size_t count = 0;
+    for (const kept *item = work->items; item < work->items + work->bundle.count; item++) {
+        count += is_child ? version_charge((version *)item->used, launch) : item->memory.bytes != 0;
+        if (launch && item->memory.bytes)
+            bundle_add(launch, (kept){.memory = item->memory});
+    }
+    if (launch)
+        work->was_charged = true;
+    return count;
 }
 
 bool version_has_same_code(const version *first, const version *second) {

@@ -10,6 +10,7 @@ typedef struct version {
     task task;
     cupact_host_fn function;
     void *data;
+    atomic_bool was_charged; /* A launch has entered its memory in the ledger. */
     bundle bundle;
     kept items[];
 } version;
@@ -19,6 +20,9 @@ cupact_status version_create(const cupact_work *work, const version *edited, dev
                              version **created);
 /* Takes over the work's owners. Call it once nothing can fail any more. */
 void version_commit(version *work);
+/* Counts the large allocations of a version that has never been launched, its children's too.
+ * With `launch`, which has room for them, it also adds them there, once and for all. */
+size_t version_charge(version *work, bundle *launch);
 /* Whether two versions of one node launch the same function. */
 bool version_has_same_code(const version *first, const version *second);
 /* Has a capture's graph, and every copy that the driver makes of it, keep the version. */

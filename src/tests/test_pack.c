@@ -165,19 +165,19 @@ TEST(a_pointer_takes_arrays_of_its_element_type) {
             TYPE, "got a str");
 }
 
-TEST(only_a_layout_without_gaps_passes_unless_strided) {
+TEST(only_a_row_major_layout_passes_unless_strided) {
     static const struct {
         int64_t shape[3], strides[3];
         bool has_gaps;
         size_t elements;
     } layouts[] = {
-        {{2, 3, 4}, {12, 4, 1}, false, 24}, {{2, 3, 4}, {1, 8, 2}, false, 24},
+        {{2, 3, 4}, {12, 4, 1}, false, 24}, {{2, 3, 4}, {1, 8, 2}, true, 24},
         {{1, 3, 1}, {99, 1, 0}, false, 3},  {{0, 3, 4}, {7, 7, 7}, false, 0},
         {{2, 3, 4}, {24, 8, 2}, true, 47},  {{2, 2, 1}, {0, 1, 1}, true, 2},
         {{2, 2, 1}, {1, 1, 1}, true, 3},    {{1, 1, 4}, {4, 4, -1}, true, 4},
     };
     for (size_t i = 0; i < COUNT(layouts); i++) {
-        cupact_array array = {0};
+        cupact_array array = {.address = pinned(4)};
         cupact_array_set_layout(&array, 4, 3, layouts[i].shape, layouts[i].strides);
         CHECK(array.has_gaps == layouts[i].has_gaps && array.bytes == 4 * layouts[i].elements);
         if (array.has_gaps)

@@ -87,7 +87,7 @@ TEST(the_same_large_array_or_views_of_one_never_wait) {
     large.stream = new_stream();
     latch *gate = hold(large.stream);
     for (uintptr_t i = 0; i < 50; i++)
-        launch_large(i % 2 ? 1ULL << 32 : i, i % 2 == 0);
+        launch_large(i % 2 ? 1ULL << 32 : i + 1, i % 2 == 0);
     open_latch(gate);
 }
 
@@ -96,7 +96,7 @@ TEST(a_bad_configuration_is_refused_with_its_cause) {
         cupact_config config;
         const char *cause;
     } bad[] = {
-        {{.block = {1}}, "a grid of 0 x 1 x 1"},
+        {{.grid = {1}}, "a block of 0 x 1 x 1"},
         {{.grid = {1, 65536}, .block = {1}}, "a grid of 1 x 65536 x 1"},
         {{.grid = {1}, .block = {33, 32}}, "a block of 33 x 32 x 1"},
         {{.grid = {1}, .block = {1U << 31, 1U << 31, 4}}, "a block of"},
