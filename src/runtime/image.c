@@ -1,11 +1,12 @@
-/* Code as it comes from the user: PTX, a cubin or a fatbin. */
+/* Code as it comes from the user: PTX, a cubin or a fatbin.
+ *
+ * The driver takes no length, and follows a binary's offsets wherever they lead. So a binary's own
+ * tables must fit its size before the driver sees it. PTX is left to the driver's compiler. */
 #include "image.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "error.h"
@@ -67,6 +68,17 @@ static bool has_only_crlf(const char *image, size_t bytes) {
 
 bool image_is_text(const char *copy) {
     return !starts_with(copy, ELFMAG) && !starts_with(copy, FATBIN_MAGIC);
+}
+
+const char *image_next_entry(const char *at) {
+    while ((at = strpbrk(at, "./\""))) {
+        if (starts_with(at, ".entry") && token_read(at + 1).length == strlen("entry"))
+            return at + strlen(".entry");
+        const char *end = *at == '"' ? strpbrk(at + 1, "\"\n") : at;
+        const char *past_comment = *at == '/' ? token_read(at).text : at;
+        at = past_comment > at ? past_comment : (end ? end : at) + 1;
+    }
+    return NULL;
 }
 
 static cupact_status check_image(const char *copy, size_t bytes) {

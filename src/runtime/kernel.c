@@ -33,8 +33,9 @@ static cupact_status create(cupact_library *library, const plan_source *source, 
     TRY(object_create(&kernel_kind, sizeof *kernel + driver.device_count * sizeof(loaded_kernel),
                       &kernel));
     plan *made = NULL;
-    TRY(plan_create(source, &made));
+    cupact_status status = plan_create(source, &made);
     kernel->plan = kernel->base.storage = made;
+    TRY(status);
     kernel->library = object_use_again(library);
     kernel->handle = source->kernel;
     kernel->adopted_function = source->function;
@@ -49,12 +50,8 @@ cupact_status cupact_library_kernel(cupact_library *library, const char *name,
     REQUIRE(kernel);
     USE(library);
     OPEN_RELAXED(entry);
-    size_t index = 0;
-    TRY(catalog_find(&library->kernels, name, signature, &index));
-    plan_source source = {.signature = signature,
-                          .ptx_types = library->kernels.entries[index].ptx_types};
-    TRY(DRIVER(cuLibraryGetKernel, &source.kernel, library->handle,
-               library->kernels.symbols[index]));
+    plan_source source = {.signature = signature};
+    TRY(library_find_kernel(library, name, &source));
     return create(library, &source, CUPACT_CURRENT_DEVICE, kernel);
 }
 

@@ -1,16 +1,15 @@
 #include "library.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "buffer.h"
 #include "door.h"
 #include "image.h"
+#include "name_search.h"
 #include "reclaim.h"
+#include "token.h"
 
 static cupact_status dispose(void *self) {
     cupact_library *library = self;
-    catalog_free(&library->kernels);
+    free(library->ptx);
     return library->handle ? DRIVER(cuLibraryUnload, library->handle) : CUPACT_OK;
 }
 
@@ -21,20 +20,38 @@ cupact_status library_create_empty(cupact_library **created) {
     return object_create(&library_kind, sizeof **created, created);
 }
 
+static int compare_symbols(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int compare_token_with_symbol(const void *wanted, const void *entry) {
+    const token *name = wanted;
+    const char *symbol = *(const char *const *)entry;
+    int order = strncmp(name->text, symbol, name->length);
+    return order ? order : -(symbol[name->length] != '\0');
+}
+
+static const char **find_symbol(const cupact_library *library, token name) {
+    return library->count ? bsearch(&name, library->symbols, library->count,
+                                    sizeof *library->symbols, compare_token_with_symbol)
+                          : NULL;
+}
+
 /* The driver's strings end with the handle, and ours must last as long as any reference. */
 static cupact_status copy_names(cupact_library *library, const char **names, size_t count) {
-    size_t bytes = count * sizeof *names + 1;
+    size_t bytes = 2 * count * sizeof *names;
     for (size_t i = 0; i < count; i++)
         bytes += strlen(names[i]) + 1;
-    const char **symbols = library->base.storage = malloc(bytes);
-    if (!symbols)
+    if (!(library->symbols = library->base.storage = calloc(bytes, 1)))
         return OUT_OF_HOST_MEMORY();
-    char *text = (char *)(symbols + count);
+    library->count = count;
+    library->declarations = library->symbols + count;
+    char *text = (char *)(library->declarations + count);
+    qsort(names, count, sizeof *names, compare_symbols);
     for (size_t i = 0; i < count; i++) {
-        symbols[i] = text;
+        library->symbols[i] = text;
         text = stpcpy(text, names[i]) + 1;
     }
-    library->kernels = (catalog){.count = count, .symbols = symbols};
     return CUPACT_OK;
 }
 
@@ -74,6 +91,18 @@ static cupact_status load_image(void *data) {
     return list_kernels(library);
 }
 
+/* It takes the text, which signatures are checked against. */
+static void keep_ptx(cupact_library *library, char **ptx) {
+    library->ptx = *ptx;
+    *ptx = NULL;
+    for (const char *at = library->ptx; (at = image_next_entry(at));) {
+        token name = token_read(at);
+        const char **symbol = find_symbol(library, name);
+        if (symbol)
+            library->declarations[symbol - library->symbols] = name.text + name.length;
+    }
+}
+
 cupact_status cupact_library_load(const void *image, size_t bytes, cupact_library **loaded) {
     REQUIRE(image);
     REQUIRE(loaded);
@@ -86,7 +115,8 @@ cupact_status cupact_library_load(const void *image, size_t bytes, cupact_librar
     if (status != CUPACT_OK && library->jit_log[0])
         error_append("\n%s", library->jit_log);
     TRY(status);
-    TRY(catalog_index(&library->kernels, image_is_text(copy) ? copy : NULL));
+    if (image_is_text(copy))
+        keep_ptx(library, &copy);
     HAND_OVER(library, loaded);
     return CUPACT_OK;
 }
@@ -102,8 +132,16 @@ cupact_status cupact_library_load_file(const char *path, cupact_library **loaded
 }
 
 const char *const *cupact_library_kernel_names(const cupact_library *library, size_t *count) {
-    *count = library->kernels.count;
-    return library->kernels.symbols;
+    *count = library->count;
+    return library->symbols;
+}
+
+cupact_status library_find_kernel(const cupact_library *library, const char *name,
+                                  plan_source *source) {
+    if (!find_symbol(library, token_of(name)))
+        TRY(name_search(library->symbols, library->count, name, source->signature, &name));
+    source->ptx = library->declarations[find_symbol(library, token_of(name)) - library->symbols];
+    return DRIVER(cuLibraryGetKernel, &source->kernel, library->handle, name);
 }
 
 cupact_status cupact_library_global(cupact_library *library, const char *name, int device_index,

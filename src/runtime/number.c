@@ -12,24 +12,11 @@ cupact_arg cupact_arg_scalar(cupact_type type, const void *value) {
 }
 
 bool number_range(cupact_type type, int64_t *least, uint64_t *most) {
-    static const struct {
-        int64_t least;
-        uint64_t most;
-    } ranges[] = {
-        [CUPACT_BOOL] = {0, 1},
-        [CUPACT_INT8] = {INT8_MIN, INT8_MAX},
-        [CUPACT_INT16] = {INT16_MIN, INT16_MAX},
-        [CUPACT_INT32] = {INT32_MIN, INT32_MAX},
-        [CUPACT_INT64] = {INT64_MIN, INT64_MAX},
-        [CUPACT_UINT8] = {0, UINT8_MAX},
-        [CUPACT_UINT16] = {0, UINT16_MAX},
-        [CUPACT_UINT32] = {0, UINT32_MAX},
-        [CUPACT_UINT64] = {0, UINT64_MAX},
-    };
     if (type < CUPACT_BOOL || type > CUPACT_UINT64)
         return false;
-    *least = ranges[type].least;
-    *most = ranges[type].most;
+    bool is_signed = type >= CUPACT_INT8 && type <= CUPACT_INT64;
+    *most = type == CUPACT_BOOL ? 1 : UINT64_MAX >> (64 - 8 * cupact_type_size(type) + is_signed);
+    *least = is_signed ? -(int64_t)*most - 1 : 0;
     return true;
 }
 
@@ -124,25 +111,13 @@ static cupact_status store_real(double value, cupact_type type, unsigned char *o
     }
 }
 
-static void store_integer(uint64_t value, cupact_type type, unsigned char *out) {
-    /* Constant sizes, so that no copy is a call. */
-    if (type == CUPACT_INT32 || type == CUPACT_UINT32)
-        memcpy(out, &value, 4);
-    else if (type == CUPACT_INT64 || type == CUPACT_UINT64)
-        memcpy(out, &value, 8);
-    else if (type == CUPACT_INT16 || type == CUPACT_UINT16)
-        memcpy(out, &value, 2);
-    else
-        memcpy(out, &value, 1);
-}
-
 /* PACK-5 */
 static cupact_status convert_plain(const cupact_arg *arg, cupact_type type, unsigned char *out) {
     bool is_integer = arg->kind == CUPACT_ARG_INT || arg->kind == CUPACT_ARG_UINT;
     int64_t least = 0;
     uint64_t most = 0;
     if (is_integer && number_range(type, &least, &most)) {
-        store_integer(arg->as.natural, type, out);
+        memcpy(out, &arg->as.natural, cupact_type_size(type));
         bool negative = arg->kind == CUPACT_ARG_INT && arg->as.integer < 0;
         return (negative ? arg->as.integer >= least : arg->as.natural <= most) ? CUPACT_OK
                                                                                : CUPACT_ERROR_RANGE;

@@ -13,39 +13,25 @@ static void describe_value(const cupact_arg *arg) {
     cupact_arg plain = number_untyped(arg);
     if (arg->kind == CUPACT_ARG_SCALAR)
         error_append("the %s value ", cupact_type_name(arg->type));
-    switch (plain.kind) {
-    case CUPACT_ARG_INT:
+    if (plain.kind == CUPACT_ARG_INT)
         error_append("%" PRId64, plain.as.integer);
-        break;
-    case CUPACT_ARG_UINT:
+    else if (plain.kind == CUPACT_ARG_UINT)
         error_append("%" PRIu64, plain.as.natural);
-        break;
-    case CUPACT_ARG_REAL:
+    else if (plain.kind == CUPACT_ARG_REAL)
         error_append("%.15g, a floating-point number", plain.as.real[0]);
-        break;
-    case CUPACT_ARG_HUGE_INT:
+    else if (plain.kind == CUPACT_ARG_HUGE_INT)
         error_append("%.15g, an integer of more than 64 bits", plain.as.real[0]);
-        break;
-    case CUPACT_ARG_COMPLEX:
+    else if (plain.kind == CUPACT_ARG_COMPLEX)
         error_append("%g%+gi, a complex number", plain.as.real[0], plain.as.real[1]);
-        break;
-    case CUPACT_ARG_LANES:
-        error_append("a list of %zu", plain.as.items.count);
-        break;
-    case CUPACT_ARG_BYTES:
-        error_append("%zu bytes", plain.as.items.count);
-        break;
-    case CUPACT_ARG_ADDRESS:
-        error_append("an address");
-        break;
-    case CUPACT_ARG_ARRAY:
-        error_append("an array");
-        if (plain.as.array && plain.as.array->type != CUPACT_UNTYPED)
-            error_append(" of %s", cupact_type_name(plain.as.array->type));
-        break;
-    default:
+    else if (plain.kind == CUPACT_ARG_LANES || plain.kind == CUPACT_ARG_BYTES)
+        error_append(plain.kind == CUPACT_ARG_LANES ? "a list of %zu" : "%zu bytes",
+                     plain.as.items.count);
+    else if (plain.kind == CUPACT_ARG_ARRAY && plain.as.array && plain.as.array->type)
+        error_append("an array of %s", cupact_type_name(plain.as.array->type));
+    else if (plain.kind == CUPACT_ARG_ARRAY || plain.kind == CUPACT_ARG_ADDRESS)
+        error_append(plain.kind == CUPACT_ARG_ARRAY ? "an array" : "an address");
+    else
         error_append("%s", plain.kind == CUPACT_ARG_UNUSABLE ? plain.as.description : "(unknown)");
-    }
 }
 
 static void describe_slot(const slot *target) {

@@ -1,45 +1,50 @@
+/* Four sources tell of a kernel's parameters, and a plan holds what all of them agree on.
+ *
+ *   The driver      gives each parameter's offset and size. These alone place the values.
+ *   A mangled name  gives the types, if the kernel has one.
+ *   The signature   gives the types that the caller means. It may be vaguer than the name, as with
+ *                   void*, but it must not contradict any of the others.
+ *   PTX text        tells floating-point numbers from integers, if the image was text. */
 #include "plan.h"
 
-#include "cpp_name.h"
+#include <assert.h>
+
 #include "driver.h"
 #include "number.h"
-#include "ptx.h"
+#include "signature.h"
 
-typedef struct layout {
-    const char *name;
-    cupact_parameter *places;
-    size_t count;
-} layout;
+static CUresult ask_for_place(const plan_source *source, size_t index, cupact_parameter *place) {
+    return source->kernel
+               ? driver.cuKernelGetParamInfo(source->kernel, index, &place->offset, &place->bytes)
+               : driver.cuFuncGetParamInfo(source->function, index, &place->offset, &place->bytes);
+}
 
-static void layout_free(layout *found) {
-    free(found->places);
+static cupact_status check_answer(const plan_source *source, CUresult result) {
+    return driver_check(source->kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result);
 }
 
 /* Driver 12.4 has no count: the list ends at the first index that is refused. */
-static cupact_status read_layout(CUkernel kernel, CUfunction function, layout *found) {
-    TRY(kernel ? DRIVER(cuKernelGetName, &found->name, kernel)
-               : DRIVER(cuFuncGetName, &found->name, function));
-    for (size_t capacity = 0;; found->count++) {
-        if (found->count == capacity) {
-            capacity = capacity * 2 + 16;
-            cupact_parameter *grown = reallocarray(found->places, capacity, sizeof *grown);
-            if (!grown)
-                return OUT_OF_HOST_MEMORY();
-            found->places = grown;
-        }
-        cupact_parameter *place = &found->places[found->count];
-        *place = (cupact_parameter){.text = ""};
-        CUresult result = EXPECTING_ERROR(
-            kernel
-                ? driver.cuKernelGetParamInfo(kernel, found->count, &place->offset, &place->bytes)
-                : driver.cuFuncGetParamInfo(function, found->count, &place->offset, &place->bytes));
-        if (result == CUDA_ERROR_INVALID_VALUE)
-            return CUPACT_OK;
-        TRY(driver_check(kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result));
-        if (place->offset + place->bytes > CUPACT_MAX_ARGUMENT_BYTES) /* PACK-7 */
+static cupact_status read_name_and_count(const plan_source *source, const char **symbol,
+                                         size_t *count) {
+    TRY(source->kernel ? DRIVER(cuKernelGetName, symbol, source->kernel)
+                       : DRIVER(cuFuncGetName, symbol, source->function));
+    CUresult result = CUDA_SUCCESS;
+    while (!(result = EXPECTING_ERROR(ask_for_place(source, *count, &(cupact_parameter){0}))))
+        ++*count;
+    return result == CUDA_ERROR_INVALID_VALUE ? CUPACT_OK : check_answer(source, result);
+}
+
+static cupact_status read_places(const plan_source *source, plan *made) {
+    for (size_t i = 0; i < made->count; i++) {
+        cupact_parameter *place = &made->parameters[i];
+        TRY(check_answer(source, ask_for_place(source, i, place)));
+        place->text = "";
+        made->slots[i] = (slot){.offset = place->offset, .bytes = place->bytes, .least = 1};
+        if ((made->bytes = place->offset + place->bytes) > CUPACT_MAX_ARGUMENT_BYTES) /* PACK-7 */
             return FAIL(CUPACT_ERROR_INVALID, "its parameters pass the limit of %d bytes",
                         CUPACT_MAX_ARGUMENT_BYTES);
     }
+    return CUPACT_OK;
 }
 
 #define BIT(type) (1U << (type))
@@ -104,15 +109,36 @@ static void declare_from_name(plan *made, signature *own, char *text) {
     }
 }
 
+/* Reads the next parameter of the PTX. Only 32 and 64 bits tell anything, since compilers declare
+ * a half as an integer, and a struct as an array. */
+static cupact_status check_against_ptx(const char **ptx, const source_type *written) {
+    bool has_float = false, has_integer = false, is_array = false;
+    token item = token_read(*ptx);
+    for (; item.length && !token_is_any(&item, ", )"); item = token_after(item)) {
+        has_float |= item.text[-1] == '.' && token_is_any(&item, "f32 f64");
+        has_integer |= item.text[-1] == '.' && token_is_any(&item, "u32 s32 u64 s64");
+        is_array |= token_is(&item, "[");
+    }
+    *ptx = item.text + item.length;
+    if (is_array || (written->element == CUPACT_OPAQUE && !written->pointers))
+        return CUPACT_OK;
+    bool is_float = !written->pointers && !written->lanes &&
+                    (written->element == CUPACT_FLOAT32 || written->element == CUPACT_FLOAT64);
+    if (is_float ? has_integer : has_float)
+        return FAIL(CUPACT_ERROR_INVALID, "the kernel's PTX declares %s",
+                    has_float ? "a floating-point number" : "an integer or a pointer");
+    return CUPACT_OK;
+}
+
 /* PACK-5. `compiled` is the parameter in the mangled name, or NULL. */
 static cupact_status declare_written(slot *target, const source_type *written,
-                                     const declaration *compiled, char ptx_type) {
+                                     const declaration *compiled, const char **ptx) {
     if (compiled && source_type_compare(*written, compiled->type) == TYPES_CONFLICT)
         return FAIL(CUPACT_ERROR_INVALID, "the kernel was compiled with '%.*s' there",
                     (int)(compiled->end->text - compiled->first->text), compiled->first->text);
     /* The mangled name tells what an unknown name, such as a template's T, stands for. */
     if (written->undeclared && target->form != SLOT_UNDECLARED)
-        return CUPACT_OK;
+        return check_against_ptx(ptx, written);
     /* Taking it for a struct would turn the check of element types off in silence. */
     if (written->undeclared && written->pointers)
         return FAIL(CUPACT_ERROR_INVALID,
@@ -120,65 +146,56 @@ static cupact_status declare_written(slot *target, const source_type *written,
                     "begin the signature with an alias such as 'using T = float;'");
     *target = (slot){.offset = target->offset, .bytes = target->bytes, .least = 1};
     TRY(declare_slot(target, written));
-    return ptx_check_type(ptx_type, written);
+    return check_against_ptx(ptx, written);
 }
 
 static cupact_status declare_from_text(plan *made, const signature *given, const signature *own,
-                                       const char *ptx_types, char *text) {
+                                       const char *ptx, char *text) {
     if (given->count != made->count)
         return FAIL(CUPACT_ERROR_INVALID, "it has %zu parameters, but the kernel has %zu",
                     given->count, made->count);
-    bool has_ptx = ptx_types && strlen(ptx_types) == made->count;
     for (size_t i = 0; i < made->count; i++) {
         const declaration *written = &given->parameters[i];
         made->parameters[i].text = text;
         text = tokens_write(text, written->first, written->end);
         TRY_DOING(declare_written(&made->slots[i], &written->type, own ? &own->parameters[i] : NULL,
-                                  has_ptx ? ptx_types[i] : '\0'),
+                                  &ptx),
                   "parameter %zu (%.200s)", i + 1, made->parameters[i].text);
     }
     return CUPACT_OK;
 }
 
 cupact_status plan_create(const plan_source *source, plan **created) {
-    ON_EXIT(layout_free) layout found = {0};
-    ON_EXIT(signature_free) signature own = {0};
-    ON_EXIT(signature_free) signature given = {0};
-    TRY_DOING(read_layout(source->kernel, source->function, &found), "reading the kernel's layout");
-    TRY(cpp_name_of_symbol(found.name, &own));
-    const char *shown = own.demangled ? own.demangled : found.name;
-    token word = own.name ? *own.word : token_read(found.name);
+    assert(!source->kernel != !source->function);
+    const char *symbol = NULL;
+    size_t count = 0;
+    TRY_DOING(read_name_and_count(source, &symbol, &count), "reading the kernel's layout");
+    ON_EXIT(signature_free) signature own = {0}, given = {0};
+    TRY(signature_parse_name(symbol, &own));
+    const char *shown = own.demangled ? own.demangled : symbol;
     if (source->signature)
-        TRY_DOING(signature_parse(source->signature, &word, &given), "the signature of %.200s",
+        TRY_DOING(signature_parse(source->signature, &own.word, &given), "the signature of %.200s",
                   shown);
 
-    size_t tables = found.count * (sizeof(cupact_parameter) + sizeof(slot));
-    ON_EXIT(free_at)
-    plan *made = calloc(1, sizeof *made + tables + strlen(found.name) + 1 + own.text_bytes +
-                               given.text_bytes);
+    size_t table_bytes = count * (sizeof(cupact_parameter) + sizeof(slot));
+    size_t text_bytes = strlen(symbol) + 1 + own.text_bytes + given.text_bytes;
+    plan *made = *created = calloc(1, sizeof *made + table_bytes + text_bytes);
     if (!made)
         return OUT_OF_HOST_MEMORY();
-    made->count = found.count;
-    made->slots = (slot *)(made->parameters + found.count);
-    char *text = (char *)(made->slots + found.count);
+    made->count = count;
+    made->slots = (slot *)(made->parameters + count);
+    char *text = (char *)(made->slots + count);
     made->kernel_name = text;
-    text = stpcpy(text, found.name) + 1;
-    for (size_t i = 0; i < found.count; i++) {
-        made->parameters[i] = found.places[i];
-        made->slots[i] =
-            (slot){.offset = found.places[i].offset, .bytes = found.places[i].bytes, .least = 1};
-        made->bytes = found.places[i].offset + found.places[i].bytes;
-    }
+    text = stpcpy(text, symbol) + 1;
+    TRY_DOING(read_places(source, made), "reading the kernel's layout");
     /* Numba mangles names too, but passes one array as several parameters. */
-    bool name_has_types = own.open && own.count == found.count;
+    bool name_has_types = own.list && own.count == count;
     if (name_has_types)
         declare_from_name(made, &own, text);
     if (source->signature)
-        TRY_DOING(
-            declare_from_text(made, &given, name_has_types ? &own : NULL, source->ptx_types, text),
-            "the signature of %.200s", shown);
-    *created = made;
-    made = NULL;
+        TRY_DOING(declare_from_text(made, &given, name_has_types ? &own : NULL,
+                                    source->ptx ? source->ptx : "", text),
+                  "the signature of %.200s", shown);
     return CUPACT_OK;
 }
 

@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "source_type.h"
+#include "cupact.h"
 
 typedef enum slot_form {
     SLOT_UNDECLARED,
@@ -36,10 +36,10 @@ typedef struct plan_source {
     CUkernel kernel; /* Or else a function. */
     CUfunction function;
     const char *signature; /* May be NULL. */
-    const char *ptx_types; /* May be NULL. */
+    const char *ptx;       /* The text after the kernel's name in its `.entry`, or NULL. */
 } plan_source;
 
-/* Call it behind a bound door. The caller frees the plan, which is one block. */
+/* Call it behind a bound door. The caller frees the plan, one block, also after a failure. */
 cupact_status plan_create(const plan_source *source, plan **created);
 /* Over-aligned values lie differently on different kinds of GPU, so each device is checked. */
 cupact_status plan_check(const plan *made, CUfunction function);

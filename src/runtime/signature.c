@@ -1,12 +1,25 @@
+/* A recursive descent over as much of C++ as a parameter list needs.
+ *
+ * A signature is read in two passes. The first skims the whole text for aliases and for the
+ * declaration with the kernel's name, so that a header can be pasted in. The second reads that
+ * declaration's parameters, or the text as a bare list if it declares nothing. A demangled name
+ * goes through both too. There a type that cannot be read counts as a struct, since a compiler
+ * wrote it; in a signature it is an error. */
 #include "signature.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <limits.h>
 
 #include "error.h"
 
 #define MAX_ALIASES 256
+#define MAX_NAME_BYTES (1 << 14)
 #define SHOWN(item) (int)((item)->length < 80 ? (item)->length : 80), (item)->text
+
+/* From the toolchain's libsupc++.a, where it is plain C that needs only libc. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *bytes, int *status);
 
 typedef struct parser {
     const token *at;
@@ -47,11 +60,15 @@ static bool skip_qualifiers(parser *in) {
     }
 }
 
-static const source_type *find_alias(const parser *in, const token *name) {
-    for (size_t i = in->alias_count; i-- > 0;)
-        if (tokens_equal(in->aliases[i].name, name))
-            return &in->aliases[i].type;
-    return NULL;
+/* Finds an alias, or a one-word type of C or CUDA. */
+static bool find_type(const parser *in, const token *name, source_type *type) {
+    for (size_t i = in->alias_count; i-- > 0;) {
+        if (tokens_equal(in->aliases[i].name, name)) {
+            *type = in->aliases[i].type;
+            return true;
+        }
+    }
+    return name->is_word && source_type_find(name, type);
 }
 
 #define INTEGER_WORDS "signed unsigned char short int long"
@@ -81,14 +98,9 @@ static cupact_status parse_integer(parser *in, source_type *type) {
 }
 
 static cupact_status parse_complex(parser *in, source_type *type) {
-    source_type part = {0};
-    const source_type *alias = find_alias(in, in->at);
-    if (alias)
-        part = *alias;
-    else if (in->at->is_word)
-        source_type_find(in->at, &part);
-    if ((part.element != CUPACT_FLOAT32 && part.element != CUPACT_FLOAT64) || part.lanes ||
-        part.pointers)
+    source_type part;
+    if (!find_type(in, in->at, &part) || part.lanes || part.pointers ||
+        (part.element != CUPACT_FLOAT32 && part.element != CUPACT_FLOAT64))
         return unexpected(in, "float or double");
     in->at++;
     *type =
@@ -129,10 +141,7 @@ static cupact_status parse_named(parser *in, source_type *type) {
     }
     const token *name = skip_name(in);
     bool is_simple = in->at == first + 1;
-    const source_type *alias = is_simple ? find_alias(in, name) : NULL;
-    if (alias)
-        *type = *alias;
-    if (alias || (is_simple && source_type_find(name, type)))
+    if (is_simple && find_type(in, name, type))
         return CUPACT_OK;
     bool undeclared = !is_struct && !is_enum && !in->trusts_names;
     if (is_simple && undeclared && source_type_is_near(name))
@@ -198,25 +207,25 @@ static cupact_status parse_parameter(parser *in, declaration *parameter) {
     return CUPACT_OK;
 }
 
-/* A compiler can write types that this parser cannot read. They count as structs. */
-static cupact_status parse_any_parameter(parser *in, declaration *parameter) {
-    const token *end = token_find(in->at, ", )", "( [ { <");
-    if (parse_parameter(in, parameter) != CUPACT_OK || in->at != end)
-        parameter->type = source_type_scalar(CUPACT_OPAQUE);
-    in->at = parameter->end = end;
-    return CUPACT_OK;
-}
-
 static cupact_status parse_parameters(parser *in, signature *parsed) {
-    const char *closer = parsed->open ? ")" : "";
+    const char *closer = parsed->list ? ")" : "";
+    if (parsed->list)
+        in->at = parsed->list + 1;
     if (token_is(in->at, "void") && token_is(in->at + 1, closer))
         in->at++;
     while (!token_is(in->at, closer)) {
         declaration *parameter = &parsed->parameters[parsed->count++];
-        TRY_DOING((in->trusts_names ? parse_any_parameter : parse_parameter)(in, parameter),
-                  "parameter %zu", parsed->count);
+        cupact_status status = parse_parameter(in, parameter);
+        if (in->trusts_names) {
+            parameter->end = token_find(parameter->first, ", )", "( [ { <");
+            if (status != CUPACT_OK || in->at != parameter->end)
+                parameter->type = source_type_scalar(CUPACT_OPAQUE);
+            in->at = parameter->end;
+        } else {
+            TRY_DOING(status, "parameter %zu", parsed->count);
+        }
         if (!accept(in, ",") && !token_is(in->at, closer))
-            TRY_DOING(unexpected(in, parsed->open ? "',' or ')'" : "','"), "after parameter %zu",
+            TRY_DOING(unexpected(in, parsed->list ? "',' or ')'" : "','"), "after parameter %zu",
                       parsed->count);
     }
     return CUPACT_OK;
@@ -244,10 +253,11 @@ static bool skip_other(parser *in) {
     return true;
 }
 
-/* Finds the declaration of `wanted`, or the only one. A bare parameter list has none. */
+/* Finds the declaration of `wanted`, or the only one. A bare parameter list has none. It keeps
+ * the aliases that come before the declaration, and leaves the position as it was. */
 static cupact_status find_declaration(parser *in, const token *wanted, signature *parsed) {
-    size_t all = 0;
-    size_t named = 0;
+    const token *start = in->at;
+    size_t all = 0, named = 0;
     size_t aliases = in->alias_count;
     while (in->at->length) {
         bool is_alias =
@@ -264,13 +274,14 @@ static cupact_status find_declaration(parser *in, const token *wanted, signature
             named += is_wanted;
             if (all++ == 0 || is_wanted) {
                 parsed->name = name;
-                parsed->word = word;
-                parsed->open = in->at;
+                parsed->word = *word;
+                parsed->list = parsed->name_end = in->at;
                 aliases = in->alias_count;
             }
             in->at = token_after_group(in->at);
         }
     }
+    in->at = start;
     in->alias_count = aliases;
     if (wanted && all > 1 && named != 1)
         return FAIL(CUPACT_ERROR_INVALID,
@@ -279,54 +290,65 @@ static cupact_status find_declaration(parser *in, const token *wanted, signature
     return CUPACT_OK;
 }
 
-static cupact_status start(parser *in, const char *source, bool trusts_names, signature *parsed) {
-    TRY(tokenize(source, &parsed->tokens));
+static cupact_status read_tokens(const char *text, signature *parsed) {
+    assert(!parsed->tokens);
+    TRY(tokenize(text, &parsed->tokens));
     size_t commas = 0;
     for (parsed->end = parsed->tokens; parsed->end->length; parsed->end++) {
         commas += token_is(parsed->end, ",");
         parsed->text_bytes += parsed->end->length + 2;
     }
-    if (!(parsed->parameters = calloc(commas + 1, sizeof *parsed->parameters)))
-        return OUT_OF_HOST_MEMORY();
-    in->at = parsed->tokens;
-    in->trusts_names = trusts_names;
-    in->alias_count = 0;
-    return CUPACT_OK;
+    parsed->parameters = calloc(commas + 1, sizeof *parsed->parameters);
+    return parsed->parameters ? CUPACT_OK : OUT_OF_HOST_MEMORY();
 }
 
-cupact_status signature_parse(const char *source, const token *wanted, signature *parsed) {
-    parser in;
-    TRY(start(&in, source, false, parsed));
+cupact_status signature_parse(const char *text, const token *wanted, signature *parsed) {
+    TRY(read_tokens(text, parsed));
+    parser in = {.at = parsed->tokens};
     while (token_is_any(in.at, "using typedef") && !token_is(in.at + 1, "namespace"))
         TRY(parse_alias(&in, token_is(in.at++, "typedef")));
-    const token *bare_list = in.at;
     TRY(find_declaration(&in, wanted, parsed));
-    in.at = parsed->open ? parsed->open + 1 : bare_list;
     return parse_parameters(&in, parsed);
 }
 
-cupact_status signature_parse_name(const char *source, signature *parsed) {
-    parser in;
-    TRY(start(&in, source, true, parsed));
+static cupact_status parse_name(const char *text, signature *parsed) {
+    TRY(read_tokens(text, parsed));
+    parser in = {.at = parsed->tokens, .trusts_names = true};
     TRY(find_declaration(&in, NULL, parsed));
-    if (parsed->open) {
-        parsed->end = parsed->open;
-        in.at = parsed->open + 1;
+    if (parsed->list)
         return parse_parameters(&in, parsed);
-    }
-    in.at = parsed->tokens;
     accept(&in, "&");
     accept(&in, "::");
     parsed->name = in.at;
-    parsed->word = in.at->is_word ? skip_name(&in) : in.at;
+    parsed->word = *(in.at->is_word ? skip_name(&in) : in.at);
+    parsed->name_end = parsed->end;
+    return CUPACT_OK;
+}
+
+char *demangle(const char *symbol, int *status) {
+    /* With -rdc, nvcc puts a prefix before the name of a static kernel. */
+    const char *inner = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
+    const char *mangled = inner ? inner + 1 : symbol;
+    /* Without this test, a kernel named f would be demangled as the type float. */
+    return starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, status) : NULL;
+}
+
+cupact_status signature_parse_name(const char *text, signature *parsed) {
+    int outcome = 0;
+    if ((parsed->demangled = demangle(text, &outcome)))
+        text = parsed->demangled;
+    cupact_status status = strlen(text) > MAX_NAME_BYTES ? CUPACT_OK : parse_name(text, parsed);
+    if (outcome == -1 || status == CUPACT_ERROR_NO_MEMORY)
+        return OUT_OF_HOST_MEMORY();
+    if (status != CUPACT_OK || !parsed->word.is_word) {
+        parsed->name = parsed->name_end = parsed->list = NULL;
+        parsed->word = token_read(text);
+    }
     return CUPACT_OK;
 }
 
 const token *signature_read_type(const token *at, source_type *type) {
-    parser in;
-    in.at = at;
-    in.trusts_names = true;
-    in.alias_count = 0;
+    parser in = {.at = at, .trusts_names = true};
     return parse_type(&in, type) == CUPACT_OK && type->element != CUPACT_OPAQUE ? in.at : NULL;
 }
 

@@ -1,49 +1,38 @@
 #include "source_type.h"
 
-#include "spelling.h"
+#include <assert.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-/* PACK-1: these tables never change, so a first use has nothing to fill in. */
+/* PACK-1: this table never changes, so a first use has nothing to fill in. */
 static const struct {
-    const char *names;
     cupact_type element;
     unsigned lanes;
-} spellings[] = {
-    {"void", CUPACT_UNTYPED, 0},
-    {"bool _Bool", CUPACT_BOOL, 0},
-    {"int8_t", CUPACT_INT8, 0},
-    {"int16_t", CUPACT_INT16, 0},
-    {"int32_t", CUPACT_INT32, 0},
-    {"int64_t ssize_t ptrdiff_t intptr_t", CUPACT_INT64, 0},
-    {"uint8_t uchar", CUPACT_UINT8, 0},
-    {"uint16_t ushort", CUPACT_UINT16, 0},
-    {"uint32_t uint", CUPACT_UINT32, 0},
-    {"uint64_t ulong size_t uintptr_t cudaTextureObject_t cudaSurfaceObject_t CUtexObject "
-     "CUsurfObject",
-     CUPACT_UINT64, 0},
-    {"__nv_fp8_e4m3", CUPACT_FLOAT8_E4M3, 0},
-    {"__nv_fp8_e5m2", CUPACT_FLOAT8_E5M2, 0},
-    {"half __half nv_half __nv_half Half _Float16", CUPACT_FLOAT16, 0},
-    {"half2 __half2 nv_half2 __nv_half2", CUPACT_FLOAT16, 2},
-    {"__nv_bfloat16 nv_bfloat16 BFloat16", CUPACT_BFLOAT16, 0},
-    {"__nv_bfloat162 nv_bfloat162", CUPACT_BFLOAT16, 2},
-    {"float", CUPACT_FLOAT32, 0},
-    {"double", CUPACT_FLOAT64, 0},
-    {"cuComplex cuFloatComplex cufftComplex", CUPACT_COMPLEX64, 0},
-    {"cuDoubleComplex cufftDoubleComplex", CUPACT_COMPLEX128, 0},
-    {"dim3", CUPACT_UINT32, 3},
-};
-
-static const struct {
     const char *names;
-    cupact_type element;
-} vector_stems[] = {
-    {"char", CUPACT_INT8},           {"uchar", CUPACT_UINT8},
-    {"short", CUPACT_INT16},         {"ushort", CUPACT_UINT16},
-    {"int", CUPACT_INT32},           {"uint", CUPACT_UINT32},
-    {"long longlong", CUPACT_INT64}, {"ulong ulonglong", CUPACT_UINT64},
-    {"float", CUPACT_FLOAT32},       {"double", CUPACT_FLOAT64},
+    const char *vector_stems; /* A digit after one of these makes a vector, as in float4. */
+} spellings[] = {
+    {CUPACT_UNTYPED, 0, "void", ""},
+    {CUPACT_BOOL, 0, "bool _Bool", ""},
+    {CUPACT_INT8, 0, "int8_t", "char"},
+    {CUPACT_INT16, 0, "int16_t", "short"},
+    {CUPACT_INT32, 0, "int32_t", "int"},
+    {CUPACT_INT64, 0, "int64_t ssize_t ptrdiff_t intptr_t", "long longlong"},
+    {CUPACT_UINT8, 0, "uint8_t uchar", "uchar"},
+    {CUPACT_UINT16, 0, "uint16_t ushort", "ushort"},
+    {CUPACT_UINT32, 0, "uint32_t uint", "uint"},
+    {CUPACT_UINT32, 3, "dim3", ""},
+    {CUPACT_UINT64, 0, "uint64_t ulong size_t uintptr_t", "ulong ulonglong"},
+    {CUPACT_UINT64, 0, "cudaTextureObject_t cudaSurfaceObject_t CUtexObject CUsurfObject", ""},
+    {CUPACT_FLOAT8_E4M3, 0, "__nv_fp8_e4m3", ""},
+    {CUPACT_FLOAT8_E5M2, 0, "__nv_fp8_e5m2", ""},
+    {CUPACT_FLOAT16, 0, "half __half nv_half __nv_half Half _Float16", ""},
+    {CUPACT_FLOAT16, 2, "half2 __half2 nv_half2 __nv_half2", ""},
+    {CUPACT_BFLOAT16, 0, "__nv_bfloat16 nv_bfloat16 BFloat16", ""},
+    {CUPACT_BFLOAT16, 2, "__nv_bfloat162 nv_bfloat162", ""},
+    {CUPACT_FLOAT32, 0, "float", "float"},
+    {CUPACT_FLOAT64, 0, "double", "double"},
+    {CUPACT_COMPLEX64, 0, "cuComplex cuFloatComplex cufftComplex", ""},
+    {CUPACT_COMPLEX128, 0, "cuDoubleComplex cufftDoubleComplex", ""},
 };
 
 static source_type vector_of(cupact_type element, unsigned lanes) {
@@ -66,9 +55,9 @@ static bool find_vector(token name, source_type *found) {
     bool has_suffix = name.length > 4 && token_is_any(&suffix, "_16a _32a");
     name.length -= has_suffix ? 5 : 1;
     unsigned lanes = (unsigned)(name.text[name.length] - '0');
-    for (size_t i = 0; i < COUNT(vector_stems) && lanes >= 1 && lanes <= 4; i++) {
-        if (token_is_any(&name, vector_stems[i].names)) {
-            *found = vector_of(vector_stems[i].element, lanes);
+    for (size_t i = 0; i < COUNT(spellings) && lanes >= 1 && lanes <= 4; i++) {
+        if (token_is_any(&name, spellings[i].vector_stems)) {
+            *found = vector_of(spellings[i].element, lanes);
             if (has_suffix && suffix.text[1] == '3')
                 found->alignment = 32;
             return true;
@@ -78,6 +67,7 @@ static bool find_vector(token name, source_type *found) {
 }
 
 bool source_type_find(const token *name, source_type *found) {
+    assert(name->is_word);
     for (size_t i = 0; i < COUNT(spellings); i++) {
         if (token_is_any(name, spellings[i].names)) {
             *found = vector_of(spellings[i].element, spellings[i].lanes);
@@ -94,12 +84,10 @@ bool source_type_find(const token *name, source_type *found) {
 }
 
 bool source_type_is_near(const token *name) {
-    static const char *const common[] = {"bool",     "char",     "short",   "int",     "long",
-                                         "unsigned", "const",    "half",    "float",   "double",
-                                         "size_t",   "int8_t",   "int32_t", "int64_t", "uint8_t",
-                                         "uint32_t", "uint64_t", "float4",  "bfloat16"};
-    for (size_t i = 0; i < COUNT(common); i++)
-        if (spelling_distance(name->text, name->length, common[i], strlen(common[i])) <= 1)
+    static const char common[] = "bool char short int long unsigned const half float double size_t "
+                                 "int8_t int32_t int64_t uint8_t uint32_t uint64_t float4 bfloat16";
+    for (token known = token_read(common); known.length; known = token_after(known))
+        if (token_distance(*name, known) <= 1)
             return true;
     for (cupact_type type = CUPACT_BOOL; type < CUPACT_OPAQUE; type++)
         if (token_is(name, cupact_type_name(type)))

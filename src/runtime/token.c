@@ -1,5 +1,8 @@
 #include "token.h"
 
+#include <assert.h>
+#include <sys/param.h>
+
 #include "error.h"
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
@@ -53,7 +56,25 @@ bool token_is_any(const token *item, const char *words) {
     return false;
 }
 
+int token_distance(token a, token b) {
+    int cost[MAX_COMPARED_LENGTH + 1][MAX_COMPARED_LENGTH + 1];
+    int rows = (int)MIN(a.length, MAX_COMPARED_LENGTH);
+    int columns = (int)MIN(b.length, MAX_COMPARED_LENGTH);
+    for (int i = 0; i <= rows; i++) {
+        for (int j = 0; j <= columns; j++) {
+            int best = i && j ? MIN(cost[i - 1][j], cost[i][j - 1]) + 1 : i + j;
+            if (i && j)
+                best = MIN(best, cost[i - 1][j - 1] + (a.text[i - 1] != b.text[j - 1]));
+            if (i > 1 && j > 1 && a.text[i - 1] == b.text[j - 2] && a.text[i - 2] == b.text[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
 const token *token_after_group(const token *open) {
+    assert(token_is_any(open, "( [ { <"));
     const char *pair = strchr("()[]{}<>", open->text[0]);
     size_t depth = 0;
     ptrdiff_t parentheses = 0;

@@ -5,6 +5,8 @@
 
 #include "cupact.h"
 
+#define MAX_COMPARED_LENGTH 64
+
 typedef struct token {
     const char *text;
     uint32_t length; /* 0 for the token that ends the list. */
@@ -15,6 +17,10 @@ static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The whole text as one token. */
+static inline token token_of(const char *text) {
+    return (token){text, (uint32_t)strlen(text), true};
+}
 /* The first token of the text, past blanks and comments. */
 token token_read(const char *at);
 static inline token token_after(token item) {
@@ -37,3 +43,6 @@ static inline bool tokens_equal(const token *a, const token *b) {
 }
 /* `words` is a list such as "const volatile". */
 bool token_is_any(const token *item, const char *words);
+/* How many insertions, deletions, changes and swaps turn one into the other. It looks at their
+ * first MAX_COMPARED_LENGTH characters. */
+int token_distance(token a, token b);
