@@ -1,4 +1,9 @@
-"""Gives the site {c-api} and {python-api}. Each takes a path, and reports each gap in its docs."""
+"""Gives the site {c-api} and {python-api}. Each takes a path, and reports each gap in its docs.
+
+Hawkmoth 0.22 cannot replace the first: it gives a trailing comment to the next enumerator, and
+leaves out names with no comment. AutoAPI 3.9 cannot replace the second: it shows no arguments
+for a class that has only `__new__`, which is how the module's classes are made.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
