@@ -1,4 +1,4 @@
-/* Host functions, completions and listeners. An exception goes to sys.unraisablehook (CALL-6). */
+/* Host functions and listeners. An exception goes to sys.unraisablehook (CALL-6). */
 #include "module.h"
 
 #include <pthread.h>
@@ -10,7 +10,7 @@ bool py_is_callable(PyObject *value, const char *role) {
     return !PyErr_Occurred();
 }
 
-static void run(PyObject *function, PyObject *const *args, size_t count) {
+void py_run_callback(PyObject *function, PyObject *const *args, size_t count) {
     PyObject *result = PyObject_Vectorcall(function, args, count, NULL);
     if (!result)
         PyErr_WriteUnraisable(function);
@@ -19,7 +19,7 @@ static void run(PyObject *function, PyObject *const *args, size_t count) {
 
 __attribute__((noinline)) static void run_tuple(PyObject *tuple) {
     PyObject *const *items = PySequence_Fast_ITEMS(tuple);
-    run(items[0], items + 1, (size_t)PyTuple_GET_SIZE(tuple) - 1);
+    py_run_callback(items[0], items + 1, (size_t)PyTuple_GET_SIZE(tuple) - 1);
 }
 
 static void park(void *Py_UNUSED(data)) {
@@ -35,47 +35,6 @@ int py_run_host_function(void *data) {
     pthread_cleanup_pop(false);
     return 0;
 }
-
-/* The data is the user's callback or None, then the function that finishes the future. */
-static int run_completion(void *data, cupact_status status) {
-    PyObject *error = status == CUPACT_OK ? Py_NewRef(Py_None) : py_exception(status);
-    if (!error) {
-        PyErr_WriteUnraisable(NULL);
-        error = Py_NewRef(PyExc_MemoryError);
-    }
-    if (PyTuple_GET_ITEM(data, 0) != Py_None)
-        run(PyTuple_GET_ITEM(data, 0), &error, 1);
-    run(PyTuple_GET_ITEM(data, 1), &error, 1);
-    Py_DECREF(error);
-    return 0;
-}
-
-static PyObject *waiter_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *stream = NULL, *callback = NULL, *finish = NULL;
-    if (!PyArg_ParseTuple(args, "O!OO", &py_stream_type, &stream, &callback, &finish) ||
-        (callback != Py_None && !py_is_callable(callback, "a completion callback")))
-        return NULL;
-    cupact_owner owner;
-    if (!py_tuple_owner(callback, &finish, 1, &owner))
-        return NULL;
-    cupact_completion *completion = NULL;
-    cupact_status status =
-        cupact_on_completion(py_handle(stream), run_completion, owner, &completion);
-    return py_taken(status, owner) ? py_wrap(type, completion) : NULL;
-}
-
-static PyObject *waiter_wait(PyObject *self, PyObject *limit) {
-    double seconds = PyFloat_AsDouble(limit);
-    return PyErr_Occurred() ? NULL : py_none(cupact_completion_wait(py_handle(self), seconds));
-}
-
-static PyMethodDef waiter_methods[] = {METHOD("wait", waiter_wait, METH_O, ""), {0}};
-
-PyTypeObject py_waiter_type = {
-    OBJECT_TYPE("_Waiter", py_object, "The runtime's half of a Completion."),
-    .tp_new = waiter_new,
-    .tp_methods = waiter_methods,
-};
 
 typedef struct listener {
     PyObject_HEAD cupact_listener number;
@@ -93,7 +52,7 @@ static int run_listener(void *function, const cupact_notice *notice) {
                               PyUnicode_FromFormat("%s", notice->message ? notice->message : ""),
                               notice->device, notice->bytes);
     if (value)
-        run(function, &value, 1);
+        py_run_callback(function, &value, 1);
     else
         PyErr_WriteUnraisable(function);
     Py_XDECREF(value);

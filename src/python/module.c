@@ -59,10 +59,10 @@ static bool create_shared_state(void) {
 
 static bool add_contents(PyObject *module) {
     PyTypeObject *types[] = {
-        &py_object_type,     &py_buffer_type,   &py_capture_type, &py_event_type,
-        &py_executable_type, &py_graph_type,    &py_kernel_type,  &py_launcher_type,
-        &py_library_type,    &py_listener_type, py_notice_type,   py_parameter_type,
-        &py_passed_type,     &py_stream_type,   &py_waiter_type,
+        &py_object_type,     &py_buffer_type,   &py_capture_type,    &py_event_type,
+        &py_executable_type, &py_graph_type,    &py_kernel_type,     &py_launcher_type,
+        &py_library_type,    &py_listener_type, py_notice_type,      py_parameter_type,
+        &py_passed_type,     &py_stream_type,   &py_completion_type,
     };
     PyMethodDef *groups[] = {functions,           py_host_functions,   py_listener_functions,
                              py_memory_functions, py_passed_functions, NULL};

@@ -241,15 +241,20 @@ typedef struct py_passed {
 PyObject *py_copy(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *py_fill(PyObject *module, PyObject *args, PyObject *keywords);
 
+/* ---- completion.c ---- */
+
+PyObject *py_on_completion(PyObject *stream, PyObject *args, PyObject *keywords);
+
 /* ---- callbacks.c ---- */
 
 bool py_is_callable(PyObject *value, const char *role);
+void py_run_callback(PyObject *function, PyObject *const *args, size_t count);
 /* The data is a tuple of the function and its arguments. */
 int py_run_host_function(void *data);
 
 extern PyTypeObject py_buffer_type, py_capture_type, py_event_type, py_executable_type,
     py_graph_type, py_kernel_type, py_launcher_type, py_library_type, py_listener_type,
-    py_passed_type, py_stream_type, py_waiter_type;
+    py_passed_type, py_stream_type, py_completion_type;
 extern PyTypeObject *py_notice_type, *py_parameter_type;
 extern PyStructSequence_Desc py_notice_fields, py_parameter_fields;
 extern PyMethodDef py_listener_functions[], py_memory_functions[], py_passed_functions[];

@@ -82,29 +82,6 @@ static PyObject *stream_host_function(PyObject *self, PyObject *const *args, Py_
     Py_RETURN_NONE;
 }
 
-/* Imported on first use, and kept for good. */
-static PyObject *completion_class(void) {
-    static _Atomic(PyObject *) known;
-    if (!known) {
-        PyObject *module = PyImport_ImportModule("cupact._completion");
-        PyObject *found = module ? PyObject_GetAttrString(module, "Completion") : NULL;
-        Py_XDECREF(module);
-        if (!found)
-            return NULL;
-        known = found;
-    }
-    return known;
-}
-
-static PyObject *stream_on_completion(PyObject *self, PyObject *args, PyObject *keywords) {
-    PyObject *callback = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:on_completion", KEYWORDS("callback"),
-                                     &callback))
-        return NULL;
-    PyObject *class = completion_class();
-    return class ? PyObject_Vectorcall(class, (PyObject *[]){self, callback}, 2, NULL) : NULL;
-}
-
 static PyObject *stream_repr(PyObject *self) {
     return py_repr(self, "%p on device %d", py_name_of(py_handle(self)).handle,
                    cupact_stream_device(py_handle(self)));
@@ -124,7 +101,7 @@ static PyMethodDef stream_methods[] = {
            "host_function($self, function, /, *args)\n--\n\n"
            "Calls function(*args) on the driver's thread, holding the stream back. It may not use "
            "CUDA. Prefer on_completion()."),
-    METHOD("on_completion", stream_on_completion, WITH_KEYWORDS,
+    METHOD("on_completion", py_on_completion, WITH_KEYWORDS,
            "on_completion($self, callback=None)\n--\n\n"
            "A future for the work now on the stream. callback(error) runs first, on cupact's "
            "callback thread; error is None unless the GPU has faulted."),

@@ -14,7 +14,9 @@
 struct cupact_completion {
     object base;
     CUresult result;
-    atomic_bool done;
+    /* A waiter sets `awaited` and then reads `done`. The callback thread does the reverse, so one
+     * of them sees the other. Setting `done` also publishes `result`. */
+    atomic_bool done, awaited;
 };
 
 /* Apart from the completion, so that the data goes after its run whoever still holds that. */
@@ -57,9 +59,10 @@ static void run_callback(job *item) {
     if (completion) {
         completion->result = result;
         completion->done = true;
-        cupact_release(completion);
     }
-    wakeup_all(&progress);
+    if (exiting || (completion && completion->awaited))
+        wakeup_all(&progress);
+    cupact_release(completion);
 }
 
 static void CUDA_CB hand_over(CUstream stream, CUresult result, void *data) {
@@ -112,6 +115,7 @@ cupact_status cupact_completion_wait(cupact_completion *completion, double secon
         return FAIL(CUPACT_ERROR_DEADLOCK,
                     "waiting for a completion in a callback or a finalizer could deadlock, since "
                     "callbacks run one at a time");
+    completion->awaited = true;
     TRY(wait_until(is_done, completion, seconds));
     return stream_status(completion->result);
 }

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _native
 from ._waiters import _Waiters
@@ -27,38 +27,24 @@ _Callback = Callable[["Completion"], object]
 _SLICE_SECONDS = 0.05
 
 
-class Completion(Future[None]):
+class Completion(_native._CompletionBase, Future[None]):
     """Done once the stream's earlier work has finished and the callback has returned.
 
     It holds a GPU fault as its exception, can be awaited, and cannot be cancelled. The functions
     that wait for futures, in asyncio and in concurrent.futures, all take it.
     """
 
-    __slots__ = ("_callbacks", "_done", "_exception", "_untold", "_waiter")
     _result = None
-
-    def __init__(
-        self, stream: _native.Stream, callback: Callable[[_native.Error | None], object] | None
-    ) -> None:
-        self._done = False
-        self._exception: _native.Error | None = None
-        # Each pair is what was added, and what to call for it.
-        self._callbacks: dict[object, tuple[_Callback, _Callback]] = {}
-        self._untold: dict[object, bool] = {}
-        _pending[self] = True
-        try:
-            self._waiter = _native._Waiter(stream, callback, self._finish)
-        except BaseException:
-            _pending.pop(self, None)
-            raise
 
     def done(self) -> bool:
         """Whether it is done. [anywhere]"""
-        return self._done
+        if _is_shut_down and not self._finished:
+            self._finish(_native.ShutdownError("Python is shutting down"))
+        return self._finished
 
     def running(self) -> bool:
         """The opposite of `done()`. [anywhere]"""
-        return not self._done
+        return not self.done()
 
     def cancel(self) -> bool:
         """Does nothing, and returns False. [anywhere]"""
@@ -76,16 +62,16 @@ class Completion(Future[None]):
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Like `result()`, but returns the fault. [concurrent]"""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        while not self._done:
+        while not self.done():
             left = max(0, deadline - time.monotonic())
             try:
                 # The runtime refuses a wait that could never end (CALL-5, EXIT-3).
-                self._waiter.wait(min(left, _SLICE_SECONDS))
+                self._wait(min(left, _SLICE_SECONDS))
             except TimeoutError:
-                if left <= _SLICE_SECONDS and not self._done:
+                if left <= _SLICE_SECONDS and not self.done():
                     raise
             except _native.Error:
-                if not self._done:
+                if not self.done():
                     raise
         return self._exception
 
@@ -100,7 +86,7 @@ class Completion(Future[None]):
             call = partial(_call_in, asyncio.get_running_loop(), fn)
         key = object()
         self._callbacks[key] = fn, call
-        if self._done:
+        if self._watch():
             self._call_back(key)
 
     def remove_done_callback(self, fn: _Callback) -> int:
@@ -112,13 +98,24 @@ class Completion(Future[None]):
         """Like `result()`, without blocking the event loop. [concurrent]"""
         import asyncio
 
-        if not self._done:
+        if not self.done():
             yield from asyncio.wait([self]).__await__()  # type: ignore[type-var]
         self.result()
 
     def __repr__(self) -> str:
-        state = f"failed with {self._exception!r}" if self._exception else "done"
-        return f"<cupact.Completion at {id(self):#x}, {state if self._done else 'pending'}>"
+        state = "done" if self.done() else "pending"
+        if self._exception:
+            state = f"failed with {self._exception!r}"
+        return f"<cupact.Completion at {id(self):#x}, {state}>"
+
+    @property
+    def _callbacks(self) -> dict[object, tuple[_Callback, _Callback]]:
+        """Each pair is what was added, and what to call for it."""
+        return cast("dict[Any, Any]", vars(self).setdefault("_callbacks", {}))
+
+    @property
+    def _untold(self) -> dict[object, bool]:
+        return cast("dict[Any, Any]", vars(self).setdefault("_untold", {}))
 
     @property
     def _condition(self) -> _Waiters:  # type: ignore[override]
@@ -141,11 +138,16 @@ class Completion(Future[None]):
             except Exception:
                 logging.getLogger("concurrent.futures").exception("a callback of %r failed", self)
 
-    def _finish(self, error: _native.Error | None) -> None:
-        if not _pending.pop(self, False):
-            return
-        self._exception = error
-        self._done = True
+    def _watch(self) -> bool:
+        """Has `_tell_watchers()` called at its end, or returns True if that may have passed."""
+        self._mark_watched()
+        _watched.add(self)
+        if done := self.done():
+            _watched.discard(self)
+        return done
+
+    def _tell_watchers(self) -> None:
+        _watched.discard(self)
         for waiter in self._untold.copy():
             self._tell(waiter)
         for key in self._callbacks.copy():
@@ -157,12 +159,15 @@ def _call_in(loop: "AbstractEventLoop", callback: _Callback, completion: Complet
         loop.call_soon_threadsafe(callback, completion)
 
 
-# Whoever removes a completion from here finishes it.
-_pending: dict[Completion, bool] = {}
+# Shutdown fails these at once, and any other when it is next asked.
+_watched: set[Completion] = set()
+_is_shut_down = False
 # A child must not run its parent's callbacks as it exits.
-os.register_at_fork(after_in_child=_pending.clear)
+os.register_at_fork(after_in_child=_watched.clear)
 
 
 def fail_pending() -> None:
-    for completion in _pending.copy():
-        completion._finish(_native.ShutdownError("Python is shutting down"))
+    global _is_shut_down
+    _is_shut_down = True
+    for completion in _watched.copy():
+        completion.done()

@@ -378,16 +378,14 @@ class Listener:
 class _Passed:
     """An array, with how it is to be passed."""
 
-@final
-class _Waiter:
-    def __new__(
-        cls,
-        stream: Stream,
-        callback: Callable[[Error | None], object] | None,
-        finish: Callable[[Error | None], object],
-        /,
-    ) -> Self: ...
-    def wait(self, seconds: float, /) -> None: ...
+class _CompletionBase:
+    @property
+    def _finished(self) -> bool: ...
+    @property
+    def _exception(self) -> Error | None: ...
+    def _finish(self, error: Error | None, /) -> None: ...
+    def _wait(self, seconds: float, /) -> None: ...
+    def _mark_watched(self) -> None: ...
 
 def borrowed(array: object, /) -> _Passed:
     """Passes an array without keeping it. You keep it until its last use has ended. [anywhere]"""

@@ -53,7 +53,7 @@ class _Waiters(contextlib.nullcontext[None]):
         if not isinstance(waiter.event, _Signal):
             waiter.event = _Signal()
         self._completion._untold[waiter] = True
-        if self._completion.done():
+        if self._completion._watch():
             self._completion._tell(waiter)
 
     def remove(self, waiter: object) -> None:
