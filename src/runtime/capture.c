@@ -5,7 +5,8 @@
 #include "graph.h"
 #include "stream.h"
 
-/* A leaf, for the list. A graph leaves it only under its capture's claim. */
+/* It guards the list, which a graph leaves only under its capture's claim. Holders of claims take
+ * it, so a thread that waited for a claim under it would never get one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static cupact_graph *open_graphs;
 
@@ -66,29 +67,6 @@ bool capture_is_open_on(const device *gpu) {
     return graph != NULL;
 }
 
-cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) {
-    REQUIRE(begun);
-    OPEN_FOR(entry, stream);
-    if (stream->handle == CU_STREAM_LEGACY || stream->handle == CU_STREAM_PER_THREAD)
-        return FAIL(CUPACT_ERROR_CAPTURE, "a default stream cannot be captured; create a stream");
-    TRY(stream_refuse_capture(stream, "begin another capture"));
-    SCOPED(cupact_graph, graph);
-    TRY(graph_create_empty(stream->gpu, NULL, &graph));
-    TRY(DRIVER(cuStreamBeginCapture, stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
-    capture_state state = {0};
-    cupact_status status = inspect(stream->handle, NULL, &state);
-    graph->origin = object_use_again(stream);
-    graph->capture_id = state.id;
-    pthread_mutex_lock(&lock);
-    graph->next_open = open_graphs;
-    open_graphs = graph;
-    pthread_mutex_unlock(&lock);
-    /* After a failure, the graph's release abandons the capture. */
-    if (status == CUPACT_OK)
-        HAND_OVER(graph, begun);
-    return status;
-}
-
 static bool is_still_capturing(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result = driver.cuStreamIsCapturing(stream, &status);
@@ -121,6 +99,31 @@ static cupact_status finish(cupact_graph *graph) {
     return CUPACT_OK;
 }
 
+cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) {
+    REQUIRE(begun);
+    OPEN_FOR(entry, stream);
+    if (stream->handle == CU_STREAM_LEGACY || stream->handle == CU_STREAM_PER_THREAD)
+        return FAIL(CUPACT_ERROR_CAPTURE, "a default stream cannot be captured; create a stream");
+    TRY(stream_refuse_capture(stream, "begin another capture"));
+    SCOPED(cupact_graph, graph);
+    TRY(graph_create_empty(stream->gpu, &graph));
+    TRY(driver_graph_create(stream->gpu, NULL, &graph->nodes.source));
+    TRY(DRIVER(cuStreamBeginCapture, stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+    capture_state state = {0};
+    cupact_status status = inspect(stream->handle, NULL, &state);
+    graph->origin = object_use_again(stream);
+    graph->end_capture = finish;
+    graph->capture_id = state.id;
+    pthread_mutex_lock(&lock);
+    graph->next_open = open_graphs;
+    open_graphs = graph;
+    pthread_mutex_unlock(&lock);
+    /* After a failure, the graph's release abandons the capture. */
+    if (status == CUPACT_OK)
+        HAND_OVER(graph, begun);
+    return status;
+}
+
 cupact_status cupact_capture_end(cupact_graph *graph) {
     USE_EXCLUSIVELY(graph);
     if (!graph->origin)
@@ -129,10 +132,4 @@ cupact_status cupact_capture_end(cupact_graph *graph) {
     if (status != CUPACT_OK && !graph->origin) /* GRAPH-7 */
         object_close(graph);
     return status;
-}
-
-void capture_abandon(void *self) {
-    cupact_graph *graph = self;
-    if (graph->origin)
-        IGNORE_ERROR(finish(graph));
 }

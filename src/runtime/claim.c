@@ -1,146 +1,126 @@
+/* All requests are in one list. A request is waiting while an earlier one is for the same family or
+ * capture, then holds the lock, and leaves the list when it unlocks. So turns go in the order of
+ * asking, and a busy thread starves nobody.
+ *
+ * A holder may be waiting for the GPU, so the cleanup thread never waits for one (CLEAN-7). If a
+ * dropped graph's family is locked, it delegates the graph to the latest request. That thread
+ * destroys the handle before it unlocks, and sends the graph back to be disposed of again. */
 #include "claim.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 #include "cleanup.h"
 #include "door.h"
-#include "report.h"
 
-struct family {
-    object base;
-    family *joined; /* A reference to the family that it became part of. */
-    size_t joiners;
-};
+/* It guards the list and the families' trees. The cleanup thread and all families take it, so a
+ * driver call under it would make them all wait for a host function that may be waiting for them.
+ */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t unlocked = PTHREAD_COND_INITIALIZER;
+static claim *latest;
 
-/* A leaf, for the claims and for how families are joined. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t claim_ended = PTHREAD_COND_INITIALIZER;
-/* Newest first. Turns go in the order of asking, so a busy thread cannot starve cleanup. */
-static claim *claims;
-
-static cupact_status dispose(void *self) {
-    cupact_release(((family *)self)->joined);
-    return CUPACT_OK;
+static driver_graph *root_of(driver_graph *member) {
+    while (member && member->base.parent)
+        member = (driver_graph *)member->base.parent;
+    return member;
 }
 
-cupact_status family_create(family **created) {
-    static const object_kind kind = {
-        .name = "family", .hand_off = dispose_at_once, .dispose = dispose};
-    return object_create(&kind, sizeof **created, created);
-}
-
-static family *whole(family *part) {
-    while (part && part->joined)
-        part = part->joined;
-    return part;
-}
-
-/* The smaller joins the larger, which keeps the chains short. */
-static void join(family *first, family *second) {
+/* The smaller joins the larger, which keeps the trees flat. */
+static void join(driver_graph *first, driver_graph *second) {
     if (first == second)
         return;
-    family *larger = first->joiners >= second->joiners ? first : second;
-    family *smaller = larger == first ? second : first;
-    smaller->joined = cupact_retain(larger);
-    larger->joiners += smaller->joiners + 1;
+    driver_graph *larger = first->roots_joined >= second->roots_joined ? first : second;
+    driver_graph *smaller = larger == first ? second : first;
+    smaller->base.parent = object_pin(larger);
+    larger->roots_joined += smaller->roots_joined + 1;
 }
 
-static claim *newest_rival(const claim *turn) {
-    for (claim *earlier = turn->next; earlier; earlier = earlier->next)
-        if (earlier->capture_id == turn->capture_id &&
-            whole(earlier->family) == whole(turn->family))
-            return earlier;
+/* The latest of the earlier requests for the same lock. */
+static claim *rival_of(const claim *request) {
+    for (claim *other = request->earlier; other; other = other->earlier)
+        if (other->capture_id == request->capture_id &&
+            root_of(other->member) == root_of(request->member))
+            return other;
     return NULL;
 }
 
-void claim_begin(claim *turn, family *joining) {
-    pthread_mutex_lock(&lock);
+void claim_begin(claim *request, driver_graph *joining) {
+    assert(this_thread.role != ROLE_HOST_FUNCTION);
+    if (request->member)
+        object_pin(request->member); /* Its holder may replace it with a clone. */
+    pthread_mutex_lock(&mutex);
     if (joining)
-        join(whole(turn->family), whole(joining));
-    turn->next = claims;
-    claims = turn;
-    while (newest_rival(turn))
-        pthread_cond_wait(&claim_ended, &lock);
-    pthread_mutex_unlock(&lock);
+        join(root_of(request->member), root_of(joining));
+    request->earlier = latest;
+    latest = request;
+    while (rival_of(request))
+        pthread_cond_wait(&unlocked, &mutex);
+    pthread_mutex_unlock(&mutex);
 }
 
-void claim_end(claim *turn) {
-    pthread_mutex_lock(&lock);
-    for (job *destruction; (destruction = job_pop(&turn->left_to_us));) {
-        pthread_mutex_unlock(&lock);
-        destruction->run(destruction);
-        pthread_mutex_lock(&lock);
+static CUresult destroy_handle(driver_graph *member) {
+    return member->executable ? driver.cuGraphExecDestroy(member->executable)
+                              : driver.cuGraphDestroy(member->graph);
+}
+
+void claim_end(claim *request) {
+    pthread_mutex_lock(&mutex);
+    for (job *disposal; (disposal = job_pop(&request->delegated));) {
+        pthread_mutex_unlock(&mutex);
+        driver_graph *dropped = CONTAINER_OF(disposal, driver_graph, base.job);
+        /* After a failure, the cleanup thread tries again, where it can report. */
+        if (destroy_handle(dropped) == CUDA_SUCCESS) {
+            dropped->graph = NULL;
+            dropped->executable = NULL;
+        }
+        cleanup_defer(disposal);
+        pthread_mutex_lock(&mutex);
     }
-    claim **link = &claims;
-    while (*link != turn)
-        link = &(*link)->next;
-    *link = turn->next;
-    pthread_cond_broadcast(&claim_ended);
-    pthread_mutex_unlock(&lock);
+    claim **link = &latest;
+    while (*link != request)
+        link = &(*link)->earlier;
+    *link = request->earlier;
+    pthread_cond_broadcast(&unlocked);
+    pthread_mutex_unlock(&mutex);
+    object_unpin((object *)request->member);
 }
 
-static void begin_destruction(job *destruction);
-
-/* No report can be made under a claim, so the cleanup thread makes it afterwards. What fails on a
- * caller's thread, which may be bound to another device, it first tries again itself. */
-static void destroy(job *destruction) {
-    relative *member = CONTAINER_OF(destruction, relative, destruction);
-    if (member->executable)
-        member->destroyed = driver.cuGraphExecDestroy(member->executable);
-    else if (member->graph)
-        member->destroyed = driver.cuGraphDestroy(member->graph);
-    destruction->run = begin_destruction;
-    bool try_again = member->destroyed != CUDA_SUCCESS && !this_thread.is_worker;
-    cleanup_defer(try_again ? destruction : &member->base.job);
-}
-
-/* CLEAN-7: a claim's holder may be waiting for the GPU, so cleanup leaves the work to that one. */
-static cupact_status destroy_without_waiting(relative *member) {
-    OPEN_ON(entry, member->gpu);
-    member->destruction = (job){.run = destroy};
-    pthread_mutex_lock(&lock);
-    claim turn = {.family = member->family, .next = claims, .left_to_us = &member->destruction};
-    claim *rival = newest_rival(&turn);
+/* Either way it pins the member: for the lock, or for its second disposal. */
+static bool lock_or_delegate(claim *request) {
+    object *member = object_pin(request->member);
+    pthread_mutex_lock(&mutex);
+    request->earlier = latest;
+    claim *rival = rival_of(request);
     if (rival) {
-        member->destruction.next = rival->left_to_us;
-        rival->left_to_us = &member->destruction;
+        member->job.next = rival->delegated;
+        rival->delegated = &member->job;
     } else {
-        claims = &turn;
+        latest = request;
     }
-    pthread_mutex_unlock(&lock);
-    if (!rival)
-        claim_end(&turn);
-    return CUPACT_OK;
+    pthread_mutex_unlock(&mutex);
+    return !rival;
 }
 
-static void begin_destruction(job *destruction) {
-    relative *member = CONTAINER_OF(destruction, relative, destruction);
-    cupact_status status = destroy_without_waiting(member);
-    report_cleanup(status, "graph");
-    if (status != CUPACT_OK)
-        cleanup_defer(&member->base.job);
+static cupact_status dispose(void *self) {
+    driver_graph *dropped = self;
+    if (!dropped->graph && !dropped->executable)
+        return CUPACT_OK;
+    OPEN_ON(entry, dropped->gpu);
+    claim request = {.member = dropped};
+    if (!lock_or_delegate(&request))
+        return CUPACT_OK;
+    CUresult result = destroy_handle(dropped);
+    claim_end(&request);
+    return driver_check(dropped->executable ? "cuGraphExecDestroy" : "cuGraphDestroy", result);
 }
 
-static void hand_off_relative(job *disposal) {
-    relative *member = CONTAINER_OF(disposal, relative, base.job);
-    member->destruction.run = begin_destruction;
-    cleanup_defer(&member->destruction);
-}
-
-static cupact_status dispose_relative(void *self) {
-    relative *member = self;
-    cupact_release(member->family);
-    return driver_check(member->executable ? "cuGraphExecDestroy" : "cuGraphDestroy",
-                        member->destroyed);
-}
-
-cupact_status relative_create(device *gpu, family *relatives, relative **created) {
-    static const object_kind kind = {
-        .name = "graph", .hand_off = hand_off_relative, .dispose = dispose_relative};
-    SCOPED(relative, member);
-    TRY(object_create(&kind, sizeof *member, &member));
-    member->gpu = gpu;
-    member->family = cupact_retain(relatives);
-    *created = object_use_again(member);
+cupact_status driver_graph_create(device *gpu, driver_graph *relative, driver_graph **created) {
+    static const object_kind kind = {.name = "graph", .dispose = dispose};
+    TRY(object_create(&kind, sizeof **created, created));
+    (*created)->gpu = gpu;
+    pthread_mutex_lock(&mutex);
+    (*created)->base.parent = relative ? object_pin(root_of(relative)) : NULL;
+    pthread_mutex_unlock(&mutex);
     return CUPACT_OK;
 }

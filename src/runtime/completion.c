@@ -1,4 +1,7 @@
-/* Completion callbacks (CALL-5), and shutdown, which first runs those that are due (EXIT-4). */
+/* Completion callbacks (CALL-5), and shutdown, which first runs those that are due (EXIT-4).
+ *
+ * A callback is added to a stream, becomes due when the driver's thread posts it to the callback
+ * thread, and is finished once it has run there. Only then is its completion done. */
 #include <sys/param.h>
 
 #include "callback_thread.h"
@@ -31,6 +34,8 @@ typedef struct pending {
 
 /* Counts of the callbacks that delay exit. None is ever above the one before it. */
 static atomic_size_t added, due, finished;
+/* Shutdown sets it and then reads `finished`. The callback thread does the reverse, so it wakes
+ * shutdown for each callback that shutdown has not seen finish. */
 static atomic_bool exiting;
 
 static const object_kind completion_kind = {.name = "completion", .hand_off = dispose_at_once};

@@ -1,4 +1,8 @@
-/* Events, and order between streams. */
+/* Events, and order between streams.
+ *
+ * An event is captured from the moment that a record into a capture begins, until an ordinary
+ * record replaces it. A query or a wait then breaks the capture, so it is refused, and the
+ * capture's record waits for those that are under way. */
 #include "cleanup.h"
 #include "process.h"
 #include "stream.h"
@@ -45,8 +49,8 @@ static bool is_captured(const cupact_event *event) {
     return event->captures_begun != event->captures_replaced;
 }
 
-/* An asker counts itself and then looks for a capture. A record into one does the reverse, so at
- * least one of them sees the other. */
+/* An asker counts itself and then looks for a capture. A record into one does the reverse. All
+ * are sequentially consistent, so at least one of them sees the other. */
 typedef struct question {
     cupact_event *event;
     bool is_captured;

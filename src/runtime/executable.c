@@ -1,5 +1,17 @@
 /* Executable graphs. The driver keeps whatever an executable was made from until its very end, so
- * an executable holds our nodes' versions itself, and fences tell when one is no longer needed. */
+ * an executable holds our nodes' versions itself, and fences tell when one is no longer needed.
+ *
+ * The driver names an executable's nodes by those of the graph that it was instantiated from. So
+ * how an edit is made depends on the state:
+ *
+ *   instantiated  `nodes` is a private clone of the graph. An edit sets the executable's node.
+ *   updated       `nodes` shares the source of the update's graph, so an update clones nothing.
+ *                 The first edit takes a clone.
+ *   edited since  The driver knows no name for the nodes, so an edit changes the private clone, and
+ *                 updates from that.
+ *
+ * An update leads to the second state from any other. A graph that holds another library's
+ * allocations or conditions cannot be cloned, so its executable allows only updates. */
 #include "cleanup.h"
 #include "graph.h"
 #include "stream.h"
@@ -7,14 +19,9 @@
 struct cupact_executable {
     object base;
     device *gpu;
-    family *family;     /* Claimed for every driver call but a launch. */
-    relative *instance; /* In use. */
-    /* Edits need a private clone, since the driver names an executable's nodes by their source. An
-     * update only shares its graph's, and leaves the cloning to the first edit. */
+    driver_graph *instance;
     node_set nodes;
-    bool has_clone;
-    /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
-    bool was_updated;
+    bool has_clone, was_updated;
     bool has_priorities; /* The driver heeds them only if told so when instantiating. */
     uint64_t launches;
     lane lane;
@@ -23,9 +30,8 @@ struct cupact_executable {
 /* CLEAN-10: the nodes go at once, like a graph's. No launch is in flight any more. */
 static void hand_off(job *disposal) {
     cupact_executable *executable = CONTAINER_OF(disposal, cupact_executable, base.job);
-    object_end_use(executable->instance);
+    cupact_release(executable->instance);
     nodes_release(&executable->nodes);
-    cupact_release(executable->family);
     cleanup_defer(disposal);
 }
 
@@ -79,14 +85,12 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     SCOPED(cupact_executable, executable);
     TRY(object_create(&executable_kind, sizeof *executable, &executable));
     executable->gpu = graph->gpu;
-    executable->family = cupact_retain(graph->family);
     executable->nodes = EMPTY_NODE_SET;
     executable->has_priorities = graph->nodes.has_priorities;
     lane_init(&executable->lane, &executable->base, graph->gpu);
-    TRY(relative_create(graph->gpu, graph->family, &executable->instance));
+    TRY(driver_graph_create(graph->gpu, graph->nodes.source, &executable->instance));
     TRY(share_nodes(graph, &executable->nodes, 0));
-    CLAIM_FAMILY(graph->family);
-    /* A graph that holds another library's allocations or conditions cannot be cloned. */
+    CLAIM_FAMILY(executable->instance);
     cupact_status cloned = take_clone(executable);
     TRY(cloned == CUPACT_ERROR_UNSUPPORTED ? CUPACT_OK : cloned);
     const node_set *nodes = executable->has_clone ? &executable->nodes : &graph->nodes;
@@ -160,7 +164,7 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
     TRY(share_nodes(graph, &other, executable->launches));
     fence *mark = NULL;
     TRY(fence_take(&executable->lane, table_count(&executable->nodes.table), &mark));
-    CLAIM_FAMILIES(executable->family, graph->family);
+    CLAIM_FAMILIES(executable->instance, graph->nodes.source);
     cupact_status status = update_from(executable, graph->nodes.source->graph);
     if (status == CUPACT_OK) {
         nodes_swap(&executable->nodes, &other);
@@ -198,7 +202,7 @@ static void batch_free(batch *all) {
 static cupact_status allow_edits(cupact_executable *executable) {
     if (executable->has_clone)
         return CUPACT_OK;
-    CLAIM_FAMILY(executable->family);
+    CLAIM_FAMILY(executable->instance);
     cupact_status status = take_clone(executable);
     if (status == CUPACT_ERROR_UNSUPPORTED)
         return FAIL(CUPACT_ERROR_NOT_FOUND,
@@ -252,7 +256,7 @@ static void undo(const batch *all, size_t count) {
 }
 
 static cupact_status write_batch(cupact_executable *executable, const batch *all) {
-    CLAIM_FAMILY(executable->family);
+    CLAIM_FAMILY(executable->instance);
     cupact_status status = CUPACT_OK;
     size_t tried = 0;
     for (; status == CUPACT_OK && tried < all->count; tried++)

@@ -1,28 +1,36 @@
-/* Building and editing graphs. GRAPH-7: each mutation takes its steps in an order that lets a
- * failure undo them, and takes the owners last. */
+/* Building and editing graphs.
+ *
+ * A graph is being captured (it has an `origin`), finished, or closed. A finished graph's source is
+ * its own until an executable is updated from it, and shared from then until stop_sharing().
+ *
+ * GRAPH-7: each change takes its steps in an order that lets a failure undo them, and takes the
+ * owners last. */
 #include "graph.h"
 
-#include "capture.h"
 #include "cleanup.h"
 #include "door.h"
 
+static void abandon_capture(void *self) {
+    cupact_graph *graph = self;
+    if (graph->origin)
+        IGNORE_ERROR(graph->end_capture(graph));
+}
+
 static cupact_status dispose(void *self) {
     cupact_graph *graph = self;
-    capture_abandon(graph);
+    abandon_capture(graph);
     if (graph->origin) { /* The list of open captures still points here. */
-        object_leak(graph);
+        object_pin(graph);
         return CUPACT_ERROR_CAPTURE;
     }
     nodes_release(&graph->nodes);
-    cupact_release(graph->family);
     return CUPACT_OK;
 }
 
-/* CLEAN-10: the nodes go at once, so that a collection right after the drop finds no use of them.
- */
+/* CLEAN-10: the nodes go at once, so that the next collection finds no use of them. */
 static void hand_off(job *disposal) {
-    (CONTAINER_OF(disposal, cupact_graph, base.job)->origin ? cleanup_defer
-                                                            : dispose_at_once)(disposal);
+    bool is_captured = CONTAINER_OF(disposal, cupact_graph, base.job)->origin;
+    (is_captured ? cleanup_defer : dispose_at_once)(disposal);
 }
 
 static cupact_status traverse(void *self, const traversal *walk) {
@@ -33,22 +41,17 @@ static cupact_status traverse(void *self, const traversal *walk) {
 
 static const object_kind graph_kind = {.name = "graph",
                                        .exclusive = true,
-                                       .on_close = capture_abandon,
+                                       .on_close = abandon_capture,
                                        .hand_off = hand_off,
                                        .dispose = dispose,
                                        .traverse = traverse};
 
-cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created) {
-    TRY(cleanup_start());
+cupact_status graph_create_empty(device *gpu, cupact_graph **created) {
     cleanup_keep_pace();
     TRY(object_create(&graph_kind, sizeof **created, created));
     (*created)->gpu = gpu;
     (*created)->nodes = EMPTY_NODE_SET;
-    (*created)->family = cupact_retain(relatives);
-    if (relatives)
-        return CUPACT_OK;
-    TRY(family_create(&(*created)->family));
-    return relative_create(gpu, (*created)->family, &(*created)->nodes.source);
+    return CUPACT_OK;
 }
 
 cupact_status graph_check_finished(const cupact_graph *graph) {
@@ -62,7 +65,8 @@ cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
     REQUIRE(created);
     OPEN_ON_INDEX(entry, device_index, gpu);
     SCOPED(cupact_graph, graph);
-    TRY(graph_create_empty(gpu, NULL, &graph));
+    TRY(graph_create_empty(gpu, &graph));
+    TRY(driver_graph_create(gpu, NULL, &graph->nodes.source));
     TRY(DRIVER(cuGraphCreate, &graph->nodes.source->graph, 0));
     HAND_OVER(graph, created);
     return CUPACT_OK;
@@ -73,8 +77,8 @@ cupact_status cupact_graph_clone(cupact_graph *graph, cupact_graph **cloned) {
     USE_GRAPH(graph);
     OPEN_ON(entry, graph->gpu);
     SCOPED(cupact_graph, clone);
-    TRY(graph_create_empty(graph->gpu, graph->family, &clone));
-    CLAIM_FAMILY(graph->family);
+    TRY(graph_create_empty(graph->gpu, &clone));
+    CLAIM_FAMILY(graph->nodes.source);
     TRY(nodes_clone(&graph->nodes, &clone->nodes));
     HAND_OVER(clone, cloned);
     return CUPACT_OK;
@@ -109,7 +113,7 @@ static CUgraphEdgeData edge_between(const task *first, const task *second) {
  * the graph takes a clone before any change but a kernel's arguments, which that edit writes anew.
  * A graph that cannot be cloned may change in place, since no executable can clone it either. */
 static cupact_status stop_sharing(cupact_graph *graph) {
-    if (cupact_use_count(graph->nodes.source) == 1)
+    if (graph->nodes.source->base.references == 1)
         return CUPACT_OK;
     SCOPED_NODES(other);
     cupact_status status = nodes_clone(&graph->nodes, &other);
@@ -129,10 +133,6 @@ typedef struct change {
     CUgraphEdgeData *edges;
     CUgraphNode handle;
 } change;
-
-static void change_free(change *what) {
-    free(what->predecessors);
-}
 
 static cupact_status find_predecessors(change *what, const task *added) {
     size_t count = what->after_count;
@@ -187,7 +187,15 @@ static cupact_status edit_node(node *edited, version *work) {
     return CUPACT_OK;
 }
 
-static cupact_status apply_work(change *what, const cupact_work *work, const cupact_graph *child) {
+/* GRAPH-3: the driver copies the child, so the copy's versions are kept here. */
+static void keep_child(version *made, const node_set *child) {
+    made->task.child = child->source->graph;
+    FOR_EACH(node, item, &child->table) {
+        bundle_add(&made->bundle, object_use_again(item->work), (cupact_owner){0});
+    }
+}
+
+static cupact_status apply_work(change *what, const cupact_work *work, const node_set *child) {
     cupact_graph *graph = what->graph;
     node *edited = NULL;
     if (what->is_edit)
@@ -196,12 +204,15 @@ static cupact_status apply_work(change *what, const cupact_work *work, const cup
     OPEN_ON(entry, gpu);
     SCOPED(version, made);
     TRY(version_create(work, edited ? edited->work : NULL, gpu, &made));
-    CLAIM_FAMILIES(graph->family, child ? child->family : NULL);
+    if (child)
+        keep_child(made, child);
+    CLAIM_FAMILIES(graph->nodes.source, child ? child->source : NULL);
     if (!edited || !version_has_same_code(made, edited->work)) {
         TRY(stop_sharing(graph));
         edited = table_find(&graph->nodes.table, what->id);
     }
     TRY(edited ? edit_node(edited, made) : add_node(what, made));
+    graph->nodes.has_priorities |= child && child->has_priorities;
     version_commit(made);
     return CUPACT_OK;
 }
@@ -214,31 +225,30 @@ static cupact_status apply(change *what, const cupact_work *work) {
     if (child == what->graph)
         return FAIL(CUPACT_ERROR_INVALID, "a graph cannot be its own child; add a clone");
     USE_GRAPH(child);
-    TRY(apply_work(what, work, child));
-    what->graph->nodes.has_priorities |= child->nodes.has_priorities;
-    return CUPACT_OK;
+    cupact_work counted = {.kind = CUPACT_WORK_CHILD, .count = table_count(&child->nodes.table)};
+    return apply_work(what, &counted, &child->nodes);
 }
 
 cupact_status cupact_graph_add(cupact_graph *graph, const cupact_work *work,
                                const cupact_node *after, size_t after_count, cupact_node *added) {
     USE_GRAPH(graph);
-    ON_EXIT(change_free) change what = {.graph = graph, .after = after, .after_count = after_count};
-    TRY(apply(&what, work));
-    if (added)
+    change what = {.graph = graph, .after = after, .after_count = after_count};
+    cupact_status status = apply(&what, work);
+    free(what.predecessors);
+    if (status == CUPACT_OK && added)
         *added = what.id;
-    return CUPACT_OK;
+    return status;
 }
 
 cupact_status cupact_graph_edit(cupact_graph *graph, cupact_node id, const cupact_work *work) {
     USE_GRAPH(graph);
-    ON_EXIT(change_free) change what = {.graph = graph, .is_edit = true, .id = id};
-    return apply(&what, work);
+    return apply(&(change){.graph = graph, .is_edit = true, .id = id}, work);
 }
 
 cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node id) {
     USE_GRAPH(graph);
     OPEN_ON(entry, graph->gpu);
-    CLAIM_FAMILY(graph->family);
+    CLAIM_FAMILY(graph->nodes.source);
     TRY(stop_sharing(graph));
     node *removed = NULL;
     TRY(nodes_find(&graph->nodes, id, &removed));
@@ -252,7 +262,7 @@ static cupact_status set_edge(cupact_graph *graph, cupact_node first, cupact_nod
                               bool present) {
     USE_GRAPH(graph);
     OPEN_ON(entry, graph->gpu);
-    CLAIM_FAMILY(graph->family);
+    CLAIM_FAMILY(graph->nodes.source);
     TRY(stop_sharing(graph));
     node *from = NULL;
     node *to = NULL;

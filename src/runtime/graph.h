@@ -5,17 +5,16 @@
 struct cupact_graph {
     object base;
     device *gpu;
-    family *family; /* Claimed for every driver call on `nodes`. */
     node_set nodes;
     /* While its capture is open. `nodes` is then guarded by the capture's claim. */
     cupact_stream *origin;
     unsigned long long capture_id;
     cupact_graph *next_open;
+    cupact_status (*end_capture)(cupact_graph *self);
 };
 
-/* Makes one in `relatives`, or else in a family of its own and with a source that has no driver
- * graph yet. */
-cupact_status graph_create_empty(device *gpu, family *relatives, cupact_graph **created);
+/* Makes one with no source. */
+cupact_status graph_create_empty(device *gpu, cupact_graph **created);
 cupact_status graph_check_finished(const cupact_graph *graph);
 
 #define USE_GRAPH(graph)                                                                           \

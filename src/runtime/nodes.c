@@ -1,5 +1,6 @@
 #include "nodes.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 cupact_status nodes_find(const node_set *set, cupact_node id, node **found) {
@@ -16,8 +17,9 @@ node *nodes_append(node_set *set, CUgraphNode handle, version *work) {
 }
 
 cupact_status nodes_share(const node_set *set, node_set *copy) {
+    assert(!copy->source && table_count(&copy->table) == 0);
     TRY(table_reserve(&copy->table, table_count(&set->table)));
-    copy->source = object_use_again(set->source);
+    copy->source = cupact_retain(set->source);
     copy->has_priorities = set->has_priorities;
     FOR_EACH(node, original, &set->table) {
         object_use_again(original->work);
@@ -28,9 +30,9 @@ cupact_status nodes_share(const node_set *set, node_set *copy) {
 
 cupact_status nodes_clone(const node_set *set, node_set *copy) {
     TRY(nodes_share(set, copy));
-    relative *clone = NULL;
-    TRY(relative_create(set->source->gpu, set->source->family, &clone));
-    object_end_use(copy->source);
+    driver_graph *clone = NULL;
+    TRY(driver_graph_create(set->source->gpu, set->source, &clone));
+    cupact_release(copy->source);
     copy->source = clone;
     TRY(driver_check("cuGraphClone",
                      EXPECTING_ERROR(driver.cuGraphClone(&clone->graph, set->source->graph))));
@@ -58,7 +60,7 @@ cupact_status nodes_traverse(const node_set *set, const traversal *walk) {
 }
 
 void nodes_release(node_set *set) {
-    object_end_use(set->source);
+    cupact_release(set->source);
     FOR_EACH(node, item, &set->table) {
         object_end_use(item->work);
     }

@@ -16,7 +16,7 @@ typedef struct node {
 } node;
 
 typedef struct node_set {
-    relative *source; /* In use. */
+    driver_graph *source;
     table table;
     bool has_priorities;
 } node_set;

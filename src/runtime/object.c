@@ -1,12 +1,15 @@
 #include "object.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cleanup.h"
 #include "report.h"
 
-/* OBJ-1: objects share nothing here. OBJ-2, OBJ-5: the counts are atomic. */
+/* OBJ-1: objects share nothing here. OBJ-2, OBJ-5: the counts are atomic. Each decrement pairs with
+ * the later ones of the same count, so whoever reaches zero sees all that the others did. The open
+ * bit is part of `uses`, so that no use can begin after a close. */
 #define OPEN_BIT ((size_t)1 << 63)
 
 void object_init(object *self, const object_kind *kind) {
@@ -28,17 +31,19 @@ cupact_status object_create(const object_kind *kind, size_t bytes, void *created
     return CUPACT_OK;
 }
 
-static void end_half(object *self) {
-    if (atomic_fetch_sub(&self->halves, 1) == 1) {
+void object_unpin(object *self) {
+    while (self && atomic_fetch_sub(&self->halves, 1) == 1) {
+        object *parent = self->parent;
         free(self->storage);
         free(self);
+        self = parent;
     }
 }
 
 static void finalize(job *finalizer) {
     object *self = CONTAINER_OF(finalizer, object, job);
     self->owner.release(self->owner.data);
-    end_half(self);
+    object_unpin(self);
 }
 
 static void dispose(job *disposal) {
@@ -49,12 +54,13 @@ static void dispose(job *disposal) {
         self->job.run = finalize;
         cleanup_finalize(&self->job);
     } else {
-        end_half(self);
+        object_unpin(self);
     }
 }
 
-void object_leak(void *self) {
+void *object_pin(void *self) {
     ((object *)self)->halves++;
+    return self;
 }
 
 void dispose_at_once(job *disposal) {
@@ -63,6 +69,7 @@ void dispose_at_once(job *disposal) {
 
 cupact_status object_use(void *self) {
     object *base = self;
+    /* Only a first guess, which the exchange checks. */
     size_t uses = atomic_load_explicit(&base->uses, memory_order_relaxed);
     do {
         if (!(uses & OPEN_BIT)) /* OBJ-6 */
@@ -72,6 +79,7 @@ cupact_status object_use(void *self) {
 }
 
 void *object_use_again(void *self) {
+    assert(cupact_use_count(self) > 0);
     atomic_fetch_add(&((object *)self)->uses, 1);
     return self;
 }
@@ -94,7 +102,8 @@ void object_close(void *self) {
     object_end_use(self);
 }
 
-/* OBJ-4. The flag also orders each thread's use after the last, which OBJ-3 relies on. */
+/* OBJ-4. The exchange pairs with the store that cleared the flag, so each thread sees what the one
+ * before it did, which OBJ-3 relies on. */
 cupact_status object_claim(void *self) {
     object *base = self;
     if (atomic_exchange(&base->busy, true))
@@ -129,20 +138,19 @@ void cupact_release(void *self) {
     object *base = self;
     if (base && atomic_fetch_sub(&base->references, 1) == 1) {
         object_close(base);
-        end_half(base);
+        object_unpin(base);
     }
 }
 
 cupact_status cupact_close(void *self) {
     object *target = self;
     REQUIRE(target);
-    if (!target->kind->exclusive || cupact_is_closed(target)) {
-        object_close(target);
-        return CUPACT_OK;
-    }
-    TRY(object_claim(target));
+    bool is_exclusive = target->kind->exclusive && !cupact_is_closed(target);
+    if (is_exclusive)
+        TRY(object_claim(target));
     object_close(target);
-    object_unclaim_at(&target);
+    if (is_exclusive)
+        object_unclaim_at(&target);
     return CUPACT_OK;
 }
 

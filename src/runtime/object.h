@@ -1,5 +1,10 @@
-/* What every object starts with. References keep its struct; uses keep what it holds. Closing ends
- * the use that it was born with, and the end of the last use hands it off for disposal. */
+/* What every object starts with. Its life goes one way:
+ *
+ *   open       A use may begin. Being open is itself a use.
+ *   closed     By a close, or by the end of the last reference. Uses that have begun go on.
+ *   disposed   The last use has ended, and `dispose` has given back what the object held.
+ *   finalized  Its owner has been released.
+ *   freed      It has no references either, and nobody has pinned it. */
 #pragma once
 
 #include "error.h"
@@ -30,11 +35,13 @@ typedef struct object {
     const object_kind *kind;
     atomic_size_t references;
     atomic_size_t uses;
-    atomic_int halves; /* Its references and its disposal: the later to end frees it. */
+    atomic_int
+        halves; /* One for all references, one until it is finalized, and one for each pin. */
     atomic_bool busy;
     job job;            /* Free for other work while there is a use. */
     cupact_owner owner; /* Finalized after the disposal. Set it when nothing can fail any more. */
     void *storage;      /* Freed with the struct. */
+    struct object *parent; /* Pinned for as long as this struct lasts. */
     _Atomic(void *) mirror;
 } object;
 
@@ -48,8 +55,9 @@ void *object_use_again(void *self);
 /* Safe on any thread and in any callback. NULL is ignored. */
 void object_end_use(void *self);
 void object_close(void *self);
-/* From `dispose`: the struct is never freed. */
-void object_leak(void *self);
+/* Keeps the struct, though not what it holds, until it is unpinned. */
+void *object_pin(void *self);
+void object_unpin(object *self);
 /* A `hand_off` for objects whose disposal neither enters the driver nor waits. */
 void dispose_at_once(job *disposal);
 

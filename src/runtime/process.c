@@ -1,5 +1,9 @@
+/* The gate goes one way: open, closing, closed. Once it is closing nobody enters, and those inside
+ * get a second to leave. Once it is closed, the runtime's threads may not call the driver either,
+ * since exit may be tearing it down. A child that was forked after the first use finds it shut. */
 #include "process.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +19,8 @@ enum {
     GATE_CLOSING,
     GATE_CLOSED
 };
+/* Whoever enters counts itself and then reads the gate. Whoever closes it does the reverse. All
+ * four are sequentially consistent, so at least one of them sees the other. */
 static atomic_int gate;
 static atomic_uint inside_gate;
 static atomic_bool used, forked;
@@ -61,6 +67,7 @@ bool gate_enter(void) {
 }
 
 void gate_leave(void) {
+    assert(this_thread.gate_depth > 0);
     this_thread.gate_depth--;
     inside_gate--;
     if (gate != GATE_OPEN)

@@ -1,6 +1,11 @@
 /* Listeners to the driver's log and to device notifications. The driver knows one callback for
  * each source, registered for good with the source's number as its data, so it never holds a
- * pointer that could be freed. */
+ * pointer that could be freed.
+ *
+ * That callback copies a notice into a ring. While the ring is not empty, one job is posted or
+ * running on the callback thread, and takes the oldest notice to each listener in turn. A listener
+ * is registered, perhaps running, then removed. Its data goes once it is removed and not running.
+ */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -32,8 +37,8 @@ typedef struct queued_notice {
 static const object_kind listener_kind = {.name = "listener"};
 static void deliver(job *self);
 
-/* REG-1: a leaf, for all below. The driver's callback takes it under the driver's own lock, so a
- * driver call or a listener under it would deadlock. */
+/* REG-1: it guards all below. The driver's callback takes it under the driver's own lock, so a
+ * driver call under it would take the two in the opposite order, and so could a listener. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static table listeners = {.entry_bytes = sizeof(listener)};
 static size_t listening[LOG_SOURCE + 1];
@@ -41,6 +46,8 @@ static cupact_listener newest;
 static queued_notice queue[QUEUE_LENGTH];
 static size_t queue_start, queue_count, dropped;
 static job delivery = {.run = deliver};
+/* Set under the lock, so a remover that comes later sees it. Clearing it pairs with the load in
+ * is_not_running(), and shows the remover all that the run did. */
 static _Atomic cupact_listener running;
 
 /* REG-5: until a listener is in the table, this is all that an event does. */

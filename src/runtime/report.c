@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "cleanup.h"
+#include "error.h"
 #include "host.h"
-#include "object.h"
 
 typedef struct hook {
-    object base;
+    job finalizer;
+    atomic_size_t references; /* One while it is installed, and one for each run. */
     cupact_error_hook function;
+    cupact_owner owner;
 } hook;
 
 typedef struct failure {
@@ -17,9 +19,8 @@ typedef struct failure {
     char message[sizeof this_thread.message];
 } failure;
 
-static const object_kind hook_kind = {.name = "error hook", .hand_off = dispose_at_once};
-
-/* A leaf: nothing is called under it. It makes a hook and its data change together (INIT-6). */
+/* It makes a hook and its data change together (INIT-6). No hook runs under it: one that made
+ * another report, or replaced itself, would wait for its own thread. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static hook *installed;
 static failure first_unheard;
@@ -38,6 +39,21 @@ __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
+static void finalize(job *finalizer) {
+    hook *unused = CONTAINER_OF(finalizer, hook, finalizer);
+    unused->owner.release(unused->owner.data);
+    free(unused);
+}
+
+static void release(hook *held) {
+    if (!held || --held->references > 0)
+        return;
+    if (held->owner.release)
+        cleanup_finalize(&held->finalizer);
+    else
+        free(held);
+}
+
 /* CLEAN-9 */
 void report(cupact_status status) {
     failure failed = {.status = status};
@@ -46,13 +62,15 @@ void report(cupact_status status) {
     if (!host_enter(&visit, ROLE_FINALIZER))
         return;
     take_lock();
-    hook *receiver = cupact_retain(installed);
-    if (!receiver && unheard++ == 0)
+    hook *receiver = installed;
+    if (receiver)
+        receiver->references++;
+    else if (unheard++ == 0)
         first_unheard = failed;
     drop_lock();
     if (receiver)
-        receiver->function(receiver->base.owner.data, status, failed.message);
-    cupact_release(receiver);
+        receiver->function(receiver->owner.data, status, failed.message);
+    release(receiver);
     host_leave(&visit);
 }
 
@@ -76,9 +94,9 @@ cupact_status cupact_set_error_hook(cupact_error_hook function, cupact_owner own
         TRY(cleanup_start());
     hook *replacement = NULL;
     if (function) {
-        TRY(object_create(&hook_kind, sizeof *replacement, &replacement));
-        replacement->function = function;
-        replacement->base.owner = owner;
+        if (!(replacement = malloc(sizeof *replacement)))
+            return OUT_OF_HOST_MEMORY();
+        *replacement = (hook){{.run = finalize}, 1, function, owner};
     }
     take_lock();
     hook *replaced = installed;
@@ -87,7 +105,7 @@ cupact_status cupact_set_error_hook(cupact_error_hook function, cupact_owner own
     size_t missed_count = function ? unheard : 0;
     unheard -= missed_count;
     drop_lock();
-    cupact_release(replaced);
+    release(replaced);
     if (missed_count)
         report(FAIL(missed.status, "%s (the first of %zu while there was no error hook)",
                     missed.message, missed_count));

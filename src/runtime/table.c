@@ -1,5 +1,6 @@
 #include "table.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 #include "error.h"
@@ -23,6 +24,7 @@ cupact_status table_reserve(table *all, size_t more) {
 void *table_append(table *all, const void *item) {
     /* REG-4: one count for all tables, so that a stale or foreign number matches nothing. */
     static _Atomic uint64_t last_id;
+    assert(all->used < all->capacity);
     entry *added = memcpy(entry_at(all, all->used++), item, all->entry_bytes);
     if (!added->id)
         added->id = ++last_id;

@@ -1,7 +1,8 @@
 #include "version.h"
 
+#include <assert.h>
+
 #include "cleanup.h"
-#include "graph.h"
 #include "host.h"
 #include "process.h"
 #include "report.h"
@@ -64,14 +65,6 @@ static cupact_status use_kernel(cupact_work *work, const version *edited, object
     return CUPACT_OK;
 }
 
-/* GRAPH-3: the driver copies the child, so the copy's versions are kept here. */
-static void keep_child(version *made, const node_set *child) {
-    made->task.child = child->source->graph;
-    FOR_EACH(node, item, &child->table) {
-        bundle_add(&made->bundle, object_use_again(item->work), (cupact_owner){0});
-    }
-}
-
 /* GRAPH-1: the bundle gets the kernel, the arrays and the callback's data. */
 cupact_status version_create(const cupact_work *given, const version *edited, device *gpu,
                              version **created) {
@@ -84,8 +77,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         TRY(use_kernel(&work, edited, &kernel));
 
     TRY(cleanup_start());
-    const node_set *child = work.kind == CUPACT_WORK_CHILD ? &work.child->nodes : NULL;
-    size_t capacity = child ? table_count(&child->table) : 1 + work_kept_count(&work);
+    size_t capacity = work.kind == CUPACT_WORK_CHILD ? work.count : 1 + work_kept_count(&work);
     SCOPED(version, made);
     TRY(object_create(&version_kind,
                       sizeof *made + capacity * sizeof(kept) + task_value_bytes(&work), &made));
@@ -106,8 +98,6 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
     } else if (kernel) {
         bundle_add(&made->bundle, kernel, (cupact_owner){0});
         kernel = NULL;
-    } else if (child) {
-        keep_child(made, child);
     }
     TRY(bundle_add_arrays(&made->bundle, &work));
     HAND_OVER(made, created);
@@ -115,6 +105,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
 }
 
 void version_commit(version *work) {
+    assert(!work->base.owner.release);
     if (work->bundle.has_owners)
         work->base.owner = (cupact_owner){&work->bundle, bundle_release_owners};
 }

@@ -14,7 +14,8 @@ typedef struct version {
     kept items[];
 } version;
 
-/* `edited` is the version that this replaces, or NULL. It needs a door bound to `gpu`. */
+/* `edited` is the version that this replaces, or NULL. It needs a door bound to `gpu`. For a
+ * child, it makes room for `work->count` items, which the caller adds. */
 cupact_status version_create(const cupact_work *work, const version *edited, device *gpu,
                              version **created);
 /* Takes over the work's owners. Call it once nothing can fail any more. */
