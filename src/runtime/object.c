@@ -1,12 +1,15 @@
 #include "object.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cleanup.h"
 #include "report.h"
 
-/* OBJ-1: objects share nothing here. OBJ-2, OBJ-5: the counts are atomic. */
+/* OBJ-1: objects share nothing here. OBJ-2, OBJ-5: the counts are atomic. Each decrement pairs with
+ * the later ones of the same count, so whoever reaches zero sees all that the others did. The open
+ * bit is part of `uses`, so that no use can begin after a close. */
 #define OPEN_BIT ((size_t)1 << 63)
 
 void object_init(object *self, const object_kind *kind) {
@@ -66,6 +69,7 @@ void dispose_at_once(job *disposal) {
 
 cupact_status object_use(void *self) {
     object *base = self;
+    /* Only a first guess, which the exchange checks. */
     size_t uses = atomic_load_explicit(&base->uses, memory_order_relaxed);
     do {
         if (!(uses & OPEN_BIT)) /* OBJ-6 */
@@ -75,6 +79,7 @@ cupact_status object_use(void *self) {
 }
 
 void *object_use_again(void *self) {
+    assert(cupact_use_count(self) > 0);
     atomic_fetch_add(&((object *)self)->uses, 1);
     return self;
 }
@@ -97,7 +102,8 @@ void object_close(void *self) {
     object_end_use(self);
 }
 
-/* OBJ-4. The flag also orders each thread's use after the last, which OBJ-3 relies on. */
+/* OBJ-4. The exchange pairs with the store that cleared the flag, so each thread sees what the one
+ * before it did, which OBJ-3 relies on. */
 cupact_status object_claim(void *self) {
     object *base = self;
     if (atomic_exchange(&base->busy, true))
@@ -139,13 +145,12 @@ void cupact_release(void *self) {
 cupact_status cupact_close(void *self) {
     object *target = self;
     REQUIRE(target);
-    if (!target->kind->exclusive || cupact_is_closed(target)) {
-        object_close(target);
-        return CUPACT_OK;
-    }
-    TRY(object_claim(target));
+    bool is_exclusive = target->kind->exclusive && !cupact_is_closed(target);
+    if (is_exclusive)
+        TRY(object_claim(target));
     object_close(target);
-    object_unclaim_at(&target);
+    if (is_exclusive)
+        object_unclaim_at(&target);
     return CUPACT_OK;
 }
 

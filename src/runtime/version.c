@@ -1,9 +1,10 @@
 #include "version.h"
 
+#include <assert.h>
+
 #include "buffer.h"
 #include "cleanup.h"
 #include "fill.h"
-#include "graph.h"
 #include "host.h"
 #include "process.h"
 #include "report.h"
@@ -66,15 +67,6 @@ static cupact_status use_kernel(cupact_work *work, const version *edited, object
     return CUPACT_OK;
 }
 
-/* GRAPH-3: the driver copies the child, so the copy's versions are kept here. */
-static void keep_child(version *made, const node_set *child) {
-    made->task.child = child->source->graph;
-    FOR_EACH(node, item, &child->table) {
-        bundle_add(&made->bundle, (kept){.used = object_use_again(item->work)});
-        made->bundle.leads_to_finalizers |= item->work->bundle.leads_to_finalizers;
-    }
-}
-
 /* GRAPH-1: the bundle gets the kernel, the arrays and the callback's data. */
 cupact_status version_create(const cupact_work *given, const version *edited, device *gpu,
                              version **created) {
@@ -89,8 +81,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         TRY(use_kernel(&work, edited, &kernel));
 
     TRY(cleanup_start());
-    const node_set *child = work.kind == CUPACT_WORK_CHILD ? &work.child->nodes : NULL;
-    size_t capacity = child ? table_count(&child->table) : 1 + work_kept_count(&work);
+    size_t capacity = work.kind == CUPACT_WORK_CHILD ? work.count : 1 + work_kept_count(&work);
     SCOPED(version, made);
     TRY(object_create(&version_kind,
                       sizeof *made + capacity * sizeof(kept) + task_value_bytes(&work), &made));
@@ -111,8 +102,6 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
     } else if (kernel) {
         bundle_add(&made->bundle, (kept){.used = kernel});
         kernel = NULL;
-    } else if (child) {
-        keep_child(made, child);
     }
     TRY(bundle_add_arrays(&made->bundle, &work));
     for (size_t i = 0; i < made->bundle.count; i++)
@@ -122,6 +111,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
 }
 
 void version_commit(version *work) {
+    assert(!work->base.owner.release);
     if (work->bundle.has_owners)
         work->base.owner = (cupact_owner){&work->bundle, bundle_release_owners};
 }
