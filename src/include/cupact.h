@@ -144,7 +144,8 @@ cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing)
 /** The driver's number for the capture that the stream is in, or 0. [concurrent] */
 cupact_status cupact_stream_capture_id(cupact_stream *stream, uint64_t *id);
 /** Keeps the CUstream valid for good, for an allocator that will record events on it later. A new
- * stream takes it over once this one is gone. False if the stream was adopted. [anywhere] */
+ * stream takes it over once this one is gone. False if the stream is adopted or closed. [anywhere]
+ */
 bool cupact_stream_preserve(cupact_stream *stream);
 /** Whether all of its work has finished. Refused while it captures. [concurrent] */
 cupact_status cupact_stream_query(cupact_stream *stream, bool *idle);

@@ -1,7 +1,7 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 set(CUPACT_PYTHON_PATH ${PROJECT_BINARY_DIR}/python CACHE INTERNAL "The build's PYTHONPATH")
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c frameworks/*.c)
 Python_add_library(cupact_python MODULE WITH_SOABI ${sources})
 target_link_libraries(cupact_python PRIVATE cupact_objects cupact_speed ${CUPACT_DEMANGLER} -pthread ${CMAKE_DL_LIBS})
 # Its copy of the runtime has its own host, so it must not mix with a libcupact.so in the process.
@@ -14,13 +14,15 @@ set_target_properties(cupact_python PROPERTIES
   C_VISIBILITY_PRESET hidden)
 
 file(GLOB package_files CONFIGURE_DEPENDS cupact/*.py cupact/*.pyi cupact/py.typed)
+file(GLOB helpers CONFIGURE_DEPENDS frameworks/*.py)
 file(MAKE_DIRECTORY ${CUPACT_PYTHON_PATH}/cupact)
-foreach(file IN LISTS package_files)
+foreach(file IN LISTS package_files helpers)
   configure_file(${file} ${CUPACT_PYTHON_PATH}/cupact COPYONLY)
 endforeach()
 
 if(SKBUILD)
   install(TARGETS cupact_python LIBRARY DESTINATION ${SKBUILD_PLATLIB_DIR}/cupact)
+  install(FILES ${helpers} DESTINATION ${SKBUILD_PLATLIB_DIR}/cupact)
 endif()
 if(CUPACT_BUILD_TESTS)
   add_subdirectory(../tests/python tests)

@@ -1,20 +1,18 @@
 /* Finds the protocol that an array speaks. Nothing about a type outlasts the call (PACK-1). */
-#include "call.h"
+#include "arrays.h"
 
-static py_array *add_slot(py_call *call, cupact_arg *arg, size_t position) {
+#include "frameworks/framework.h"
+
+static py_array *add_slot(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
     py_array *slot = py_call_take(call, sizeof *slot);
     if (!slot)
         return NULL;
-    *slot = (py_array){.arg = arg, .position = position};
+    *slot = (py_array){.arg = arg, .value = value, .position = position};
     arg->kind = CUPACT_ARG_ARRAY;
     arg->as.array = &slot->array;
     *call->last = slot;
     call->last = &slot->next;
     return slot;
-}
-
-void py_keep(py_array *slot, cupact_owner owner) {
-    *(slot->borrowed ? &slot->temporary : &slot->array.owner) = owner;
 }
 
 static void read_buffer(py_array *slot, const py_buffer *buffer) {
@@ -25,38 +23,17 @@ static void read_buffer(py_array *slot, const py_buffer *buffer) {
         slot->array.buffer = NULL;
 }
 
-static bool read_host_memory(py_array *slot, PyObject *value) {
-    PyObject *memory = PyMemoryView_FromObject(value);
-    if (!memory)
-        return false;
-    const Py_buffer *view = PyMemoryView_GET_BUFFER(memory);
-    slot->array = cupact_host_array(view->buf, (size_t)view->len);
-    slot->array.read_only = view->readonly;
-    slot->array.has_gaps = !PyBuffer_IsContiguous(view, 'A');
-    /* Work on pageable memory is finished when its call returns. */
-    slot->temporary = py_owner(memory);
-    Py_DECREF(memory);
-    return true;
-}
-
-static bool has_dlpack(PyTypeObject *type) {
-    PyObject *method = _PyType_LookupRef(type, py_names.__dlpack__);
-    Py_XDECREF(method);
-    return method != NULL;
-}
-
 static py_reader find_reader(PyObject *value) {
-    py_reader reader = {Py_TYPE(value), PROTOCOL_NONE, py_exchange_table(Py_TYPE(value))};
+    py_reader reader = {Py_TYPE(value), PROTOCOL_NONE};
     if (reader.type == &py_buffer_type)
         reader.protocol = PROTOCOL_BUFFER;
+    else if ((reader.framework = py_framework_of(value)))
+        reader.protocol = PROTOCOL_FRAMEWORK;
     else if (py_is_from(value, "numpy."))
         reader.protocol = PROTOCOL_NUMPY;
-    else if (reader.table)
-        reader.protocol =
-            py_is_from(value, "torch._C.TensorBase") ? PROTOCOL_TORCH : PROTOCOL_TABLE;
-    else if (py_is_from(value, "cupy._core.core._ndarray_base"))
-        reader.protocol = PROTOCOL_CUPY;
-    else if (has_dlpack(reader.type))
+    else if ((reader.table = py_exchange_table(reader.type)))
+        reader.protocol = PROTOCOL_TABLE;
+    else if (py_has_dlpack(reader.type))
         reader.protocol = PROTOCOL_DLPACK;
     return reader;
 }
@@ -68,59 +45,84 @@ static bool has_dimensions(PyObject *value) {
     return dimensions > 0;
 }
 
-static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg, size_t position) {
+static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg, size_t position,
+                         bool is_extra) {
     PyObject *value = passed->array, *interface = NULL;
     if (call->reader.type != Py_TYPE(value))
         call->reader = find_reader(value);
     py_protocol protocol = call->reader.protocol;
-    if (protocol == PROTOCOL_NUMPY && !(has_dimensions(value) && has_dlpack(Py_TYPE(value))))
+    if (protocol == PROTOCOL_NUMPY && !(has_dimensions(value) && py_has_dlpack(Py_TYPE(value))))
         return 0;
     if (protocol == PROTOCOL_NONE) {
         int found = PyObject_GetOptionalAttr(value, py_names.__cuda_array_interface__, &interface);
         if (found <= 0)
             return found;
     }
-    py_array *slot = add_slot(call, arg, position);
+    py_array *slot = add_slot(call, value, arg, position);
     bool read = slot != NULL;
     if (slot) {
         slot->borrowed = passed->borrowed;
         slot->array.strided = passed->strided;
-        if (protocol == PROTOCOL_TORCH || protocol == PROTOCOL_TABLE)
-            read = py_read_exchange_table(call, slot, value, call->reader);
-        else if (protocol == PROTOCOL_CUPY)
-            read = py_read_cupy(call, slot, value);
+        slot->is_extra = is_extra;
+        slot->framework = call->reader.framework;
+        if (slot->framework)
+            read = slot->framework->read(call, slot, value);
+        else if (protocol == PROTOCOL_TABLE)
+            read = py_read_exchange_table(call, slot, value, call->reader.table);
         else if (protocol == PROTOCOL_BUFFER)
             read_buffer(slot, (py_buffer *)value);
         else if (interface)
             read = py_read_interface(call, slot, value, interface);
         else
-            slot->waiting = value;
+            read = py_prepare_dlpack(slot, value);
     }
     Py_XDECREF(interface);
     return read ? 1 : -1;
 }
 
-int py_convert_array(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
-    if (!Py_IS_TYPE(value, &py_passed_type))
-        return convert_array(call, &(py_passed){.array = value}, arg, position);
-    const py_passed *passed = (py_passed *)value;
-    int found = convert_array(call, passed, arg, position);
-    if (found)
+static int unwrap(py_call *call, PyObject *value, cupact_arg *arg, size_t position, bool is_extra) {
+    bool is_wrapped = Py_IS_TYPE(value, &py_passed_type) && !((py_passed *)value)->extras;
+    py_passed plain = {.array = value};
+    const py_passed *passed = is_wrapped ? (py_passed *)value : &plain;
+    int found = convert_array(call, passed, arg, position, is_extra);
+    if (found || !is_wrapped || is_extra)
         return found;
     return py_refuse(call, arg, passed->array, "in borrowed() or strided(), not an array") ? 1 : -1;
 }
 
-cupact_arg *py_convert_memory(py_call *call, PyObject *value, size_t position) {
-    cupact_arg *arg = py_call_take(call, sizeof *arg);
-    if (!arg)
-        return NULL;
+int py_convert_array(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
+    return unwrap(call, value, arg, position, false);
+}
+
+bool py_convert_extra(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
+    int found = unwrap(call, value, arg, position, true);
+    if (found == 0)
+        PyErr_Format(PyExc_TypeError, "keeping() keeps arrays, not %s", Py_TYPE(value)->tp_name);
+    arg->kind = CUPACT_ARG_KEPT;
+    return found > 0;
+}
+
+static bool convert_memory(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
+    if (Py_IS_TYPE(value, &py_buffer_type)) {
+        *arg = cupact_arg_array(&((py_buffer *)value)->array);
+        return true;
+    }
     int found = py_is_from(value, "numpy.") ? 0 : py_convert_array(call, value, arg, position);
     if (found)
-        return found > 0 ? arg : NULL;
+        return found > 0;
     if (!PyObject_CheckBuffer(value))
-        return py_refuse(call, arg, value, "") ? arg : NULL;
-    py_array *slot = add_slot(call, arg, position);
-    return slot && read_host_memory(slot, value) ? arg : NULL;
+        return py_refuse(call, arg, value, "");
+    py_array *slot = add_slot(call, value, arg, position);
+    return slot && py_read_host_memory(slot, value);
+}
+
+bool py_convert_memory(py_call *call, PyObject *const *values, size_t count) {
+    cupact_arg *args = call->args = py_call_take(call, count * sizeof *args);
+    call->count = count;
+    for (size_t i = 0; args && i < count; i++)
+        if (!convert_memory(call, values[i], &args[i], i))
+            return false;
+    return args != NULL;
 }
 
 const cupact_array *py_memory_of(const cupact_arg *arg, const char *role) {

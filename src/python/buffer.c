@@ -1,5 +1,5 @@
 /* Buffer: a run of elements in device or pinned memory. */
-#include "call.h"
+#include "arrays.h"
 
 static const cupact_array *array_of(PyObject *self) {
     return &((py_buffer *)self)->array;
@@ -47,15 +47,22 @@ static PyObject *buffer_new(PyTypeObject *Py_UNUSED(class), PyObject *args, PyOb
 }
 
 static bool adopt_memory(py_call *call, PyObject *value, cupact_buffer **buffer) {
-    const cupact_arg *arg = py_convert_memory(call, value, 0);
-    const cupact_array *array =
-        arg && py_call_without_stream(call) ? py_memory_of(arg, "what a Buffer adopts") : NULL;
+    const cupact_array *array = py_convert_memory(call, &value, 1) && py_call_without_stream(call)
+                                    ? py_memory_of(call->args, "what a Buffer adopts")
+                                    : NULL;
+    py_array *slot = call->arrays;
+    if (slot && slot->permutation && slot->array.strided) /* It is the memory that is wanted. */
+        slot->array.has_gaps = false;
     if (array && array->memory == CUPACT_MEMORY_PAGEABLE) {
         PyErr_Format(PyExc_ValueError, "this %s is in ordinary host memory: copy it to a Buffer",
                      Py_TYPE(value)->tp_name);
         return false;
     }
-    return array && py_ok(cupact_buffer_adopt(array, buffer));
+    if (!array || !py_ok(cupact_buffer_adopt(array, buffer)))
+        return false;
+    if (!array->buffer)
+        py_share_buffer(*buffer);
+    return true;
 }
 
 static PyObject *buffer_adopt(PyObject *Py_UNUSED(class), PyObject *args, PyObject *keywords) {
@@ -96,7 +103,16 @@ static PyObject *buffer_from_address(PyObject *Py_UNUSED(class), PyObject *args,
     array.memory = memory_kind(pinned);
     array.read_only = read_only;
     array.owner = py_owner(keep);
-    return adopt_array(&array);
+    PyObject *self = adopt_array(&array);
+    if (self)
+        py_share_buffer(py_handle(self));
+    return self;
+}
+
+static void deallocate(PyObject *self) {
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(atomic_load(&((py_buffer *)self)->loans));
+    py_object_type.tp_dealloc(self);
 }
 
 static Py_ssize_t length(PyObject *self) {
@@ -162,12 +178,13 @@ static PyMethodDef methods[] = {
            "read_only=False, owner=None)\n--\n\nWraps memory, and keeps `owner` while it is used."),
     METHOD("__dlpack__", py_buffer_dlpack, WITH_KEYWORDS,
            "__dlpack__($self, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
-           "Exports the memory, ordered after the legacy stream."),
+           "Exports the memory, ordered after cupact's work on it."),
     METHOD("__dlpack_device__", py_buffer_dlpack_device, METH_NOARGS, "Where the memory is."),
     {0},
 };
 
 static PyGetSetDef getters[] = {
+    GETTER("__cuda_array_interface__", py_buffer_interface, "Exports device memory."),
     GETTER("address", address, "Of its first element."),
     GETTER("nbytes", nbytes, "Its size in bytes."),
     GETTER("dtype", dtype, "The name of its element type, or None for raw memory."),
@@ -184,6 +201,7 @@ PyTypeObject py_buffer_type = {
                 "Buffer(count, dtype=None, *, device=None, pinned=False)\n--\n\n"
                 "Memory, not cleared. With no dtype it is `count` bytes that any pointer takes."),
     .tp_new = buffer_new,
+    .tp_dealloc = deallocate,
     .tp_repr = repr,
     .tp_as_mapping = &mapping,
     .tp_as_buffer = &py_buffer_procedures,

@@ -29,10 +29,18 @@ bool py_call_end(py_call *call, bool accepted) {
     for (py_array *slot = call->arrays; slot; slot = slot->next) {
         if (!accepted)
             py_disown(slot->array.owner);
-        py_disown(slot->temporary);
+        if (slot->temporary.release)
+            py_disown(slot->temporary);
+        Py_XDECREF(slot->note);
+        Py_XDECREF(slot->storage);
     }
-    if (call->retained)
-        cupact_release(call->retained);
+    for (const py_follower *other = call->followers; other; other = other->next) {
+        accepted =
+            accepted && py_ok(cupact_stream_wait_stream(py_handle(other->stream), call->stream));
+        Py_DECREF(other->stream);
+    }
+    if (call->own_capture)
+        cupact_release(call->own_capture);
     Py_XDECREF(call->held);
     while (call->blocks) {
         void *block = call->blocks;

@@ -11,20 +11,29 @@ typedef struct py_array {
     cupact_array array;
     cupact_arg *arg;
     struct py_array *next;
-    cupact_owner temporary;  /* Released as the call ends. */
-    PyObject *waiting;       /* To be exported through __dlpack__ once the stream is known. */
+    PyObject *value;
+    const struct py_framework *framework; /* May be NULL. */
+    cupact_owner temporary;               /* Released as the call ends, like the next two. */
+    PyObject *storage, *note;             /* A PyTorch tensor's. */
     py_stream_name producer; /* The stream that its library is using; no handle if unknown. */
     const void *library; /* Stands for that library, if its stream is the same for all arrays. */
+    /* If its elements are dense but not in row-major order, a hash of their order. Otherwise 0. */
+    uint64_t permutation;
     size_t position;
+    Py_ssize_t references_before; /* To the value, before its export. */
     bool borrowed;
+    bool is_padded;         /* Each element of less than a byte has a whole one. */
+    bool is_extra;          /* It came in keeping(). */
+    bool is_waiting;        /* To be exported through __dlpack__ once the stream is known. */
+    bool takes_stream;      /* Its __dlpack__ can order a stream. */
+    bool needs_real_stream; /* Its __dlpack__ cannot be told to order nothing. */
 } py_array;
 
 typedef enum py_protocol {
     PROTOCOL_NONE,
     PROTOCOL_BUFFER,
-    PROTOCOL_TORCH,
+    PROTOCOL_FRAMEWORK,
     PROTOCOL_TABLE,
-    PROTOCOL_CUPY,
     PROTOCOL_DLPACK,
     PROTOCOL_NUMPY /* DLPack, unless it is a single value. */
 } py_protocol;
@@ -33,17 +42,32 @@ typedef enum py_protocol {
 typedef struct py_reader {
     PyTypeObject *type;
     py_protocol protocol;
+    const struct py_framework *framework;
     const struct dl_exchange_table *table;
 } py_reader;
 
+/* A Stream that must wait for the call's work. */
+typedef struct py_follower {
+    struct py_follower *next;
+    PyObject *stream;
+} py_follower;
+
+#define CAPTURE_NOT_ASKED UINT64_MAX
+
 typedef struct py_call {
     py_reader reader; /* The latest, since a call's arrays are mostly of one type. */
+    cupact_arg *args; /* Of its latest work. */
+    size_t count, extra_count;
     py_array *arrays;
     py_array **last;
-    py_array **unexported; /* No array before this one is waiting. */
+    py_array **unexported; /* The first array of its latest work. */
+    int device;            /* Of its event or executable, or CUPACT_CURRENT_DEVICE. */
+    bool shares_memory;    /* A framework may have work on something that it uses. */
     cupact_stream *stream;
-    cupact_stream *retained;
-    PyObject *held;        /* Like `retained`, it keeps `stream`. */
+    uint64_t capture; /* The number of the stream's capture, or 0. */
+    cupact_stream *own_capture;
+    PyObject *held; /* It keeps `stream`. */
+    py_follower *followers;
     cupact_kernel *kernel; /* For messages; may be NULL. */
     char *free;
     size_t room;
@@ -56,7 +80,12 @@ typedef struct py_call {
 static inline void py_call_begin(py_call *call) {
     call->arrays = NULL;
     call->last = call->unexported = &call->arrays;
-    call->stream = call->retained = NULL;
+    call->count = call->extra_count = 0;
+    call->device = CUPACT_CURRENT_DEVICE;
+    call->shares_memory = false;
+    call->stream = call->own_capture = NULL;
+    call->capture = CAPTURE_NOT_ASKED;
+    call->followers = NULL;
     call->held = NULL;
     call->reader.type = NULL;
     call->kernel = NULL;
@@ -67,7 +96,7 @@ static inline void py_call_begin(py_call *call) {
 
 /* Memory that lasts until the call ends. */
 void *py_call_take(py_call *call, size_t bytes);
-/* `accepted` tells whether the runtime took the owners, and is returned. */
+/* `accepted` tells whether the runtime took the owners. False if it did not, or after an error. */
 bool py_call_end(py_call *call, bool accepted);
 
 static inline PyObject *py_call_result(py_call *call, bool accepted) {
@@ -77,72 +106,10 @@ static inline PyObject *py_call_result(py_call *call, bool accepted) {
 /* Makes the argument one that the runtime refuses, naming its parameter. */
 bool py_refuse(py_call *call, cupact_arg *arg, PyObject *value, const char *why);
 
-/* ---- order.c: one of these follows the conversions ---- */
-
-/* Sets the call's stream, ordered after the arrays' producers. `named` may be NULL. */
-bool py_call_choose_stream(py_call *call, cupact_stream *named);
-/* The same for any kind of stream, None or NULL. */
-bool py_call_on(py_call *call, PyObject *named);
-/* For arrays that are used later, as in a graph. */
-bool py_call_without_stream(py_call *call);
-
-/* ---- values.c ---- */
-
-cupact_arg *py_convert_all(py_call *call, PyObject *const *values, size_t count);
-
-/* ---- arrays.c ---- */
-
-/* 1 if the value is an array, which `arg` now describes or refuses; 0 if not; -1 for an error. */
-int py_convert_array(py_call *call, PyObject *value, cupact_arg *arg, size_t position);
-/* For copy, fill and adopt, which also take host memory. It is complete after the stream step. */
-cupact_arg *py_convert_memory(py_call *call, PyObject *value, size_t position);
-/* The array of such an argument; `role` is for the message if it has none. */
-const cupact_array *py_memory_of(const cupact_arg *arg, const char *role);
-
-/* ---- The protocols. Each fills in the array and gives it an owner, or refuses its arg. ---- */
-
-/* Hands the owner to the runtime, unless the array is borrowed. */
-void py_keep(py_array *slot, cupact_owner owner);
-/* Takes the producer from the call's first array, if that is of the same library and device. */
-static inline bool py_shares_producer(const py_call *call, py_array *slot, const void *library) {
-    const py_array *first = call->arrays;
-    bool shares = first->library == library && first->producer.device == slot->array.device;
-    if (shares)
-        slot->producer = first->producer;
-    slot->library = library;
-    return shares;
+/* Sets `capture`, once the stream is chosen. */
+static inline bool py_call_find_capture(py_call *call) {
+    if (call->capture == CAPTURE_NOT_ASKED && cupact_stream_handle(call->stream) == LEGACY_STREAM)
+        call->capture = 0;
+    return call->capture != CAPTURE_NOT_ASKED ||
+           py_ok(cupact_stream_capture_id(call->stream, &call->capture));
 }
-/* The type's table, if it has one that we can read. NULL is not an error. */
-const struct dl_exchange_table *py_exchange_table(PyTypeObject *type);
-bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, py_reader reader);
-/* `consumer` is the stream that must wait for the array, or NULL. */
-bool py_read_dlpack(py_call *call, py_array *slot, PyObject *value, void *consumer);
-bool py_read_cupy(const py_call *call, py_array *slot, PyObject *value);
-bool py_read_interface(py_call *call, py_array *slot, PyObject *value, PyObject *interface);
-
-/* ---- memory.c ---- */
-
-/* These include the stream step: `stream` is None for none named, and NULL in a graph. */
-bool py_describe_copy(py_call *call, PyObject *to, PyObject *from, PyObject *stream,
-                      cupact_work *work);
-bool py_describe_fill(py_call *call, PyObject *to, PyObject *value, PyObject *stream,
-                      cupact_work *work);
-
-/* ---- work.c ---- */
-
-/* Works for graph nodes, whose owners all go to the runtime or all come back. */
-typedef struct py_works {
-    py_call call;
-    cupact_work *works;
-    cupact_node *nodes;
-    size_t count;
-} py_works;
-
-bool py_works_begin(py_works *batch, size_t capacity);
-/* Appends `what` called with `args`, which must last until the end. `node` may be NULL. */
-bool py_works_add(py_works *batch, PyObject *node, PyObject *what, PyObject *const *args,
-                  size_t count);
-/* The same for a node, a work and its arguments in a row. */
-bool py_works_add_edit(py_works *batch, PyObject *const *items, Py_ssize_t count);
-PyObject *py_works_end(py_works *batch, bool accepted);
-int py_to_node(PyObject *value, void *node);

@@ -1,8 +1,8 @@
 /* Captures, and which one a thread's launches join when they name no stream. */
-#include "module.h"
+#include "arrays.h"
+#include "frameworks/framework.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 /* Guards the list and its graphs' fields. It is held only while attached and around no Python
  * call, so it cannot deadlock with the GIL, and os.fork() never finds it held. */
@@ -11,19 +11,56 @@ static py_graph *newest;
 
 /* Names this thread while it may have a capture open; 0 spares its launches the lock. */
 static _Thread_local uint64_t this_thread;
+static _Thread_local bool has_joined;
 
-cupact_stream *py_open_capture(void) {
-    if (!this_thread)
-        return NULL;
+static PyObject *call_frameworks_side(const char *name, PyObject *stream, PyObject *helpers) {
+    PyObject *module = PyImport_ImportModule("cupact._framework");
+    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
+    PyObject *result =
+        function ? PyObject_CallFunctionObjArgs(function, stream, helpers, NULL) : NULL;
+    Py_XDECREF(function);
+    Py_XDECREF(module);
+    return result;
+}
+
+__attribute__((noinline)) static bool find_open_capture(cupact_stream **stream) {
     pthread_mutex_lock(&lock);
     const py_graph *graph = newest;
     while (graph && graph->thread != this_thread)
         graph = graph->older;
-    cupact_stream *stream = graph ? cupact_retain(graph->stream) : NULL;
+    *stream = graph ? cupact_retain(graph->stream) : NULL;
     pthread_mutex_unlock(&lock);
-    if (!stream)
-        this_thread = 0;
-    return stream;
+    if (*stream)
+        return true;
+    this_thread = 0;
+    if (!has_joined)
+        return true;
+    has_joined = false;
+    PyObject *result =
+        call_frameworks_side("settle", NULL, NULL); /* Another thread may have ended it. */
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+bool py_open_capture(cupact_stream **stream) {
+    return !this_thread || find_open_capture(stream);
+}
+
+/* LAUNCH-10: the frameworks' own operations on this thread go into the capture too. */
+static bool join_frameworks(py_graph *graph, PyObject *stream) {
+    PyObject *helpers = py_framework_helpers();
+    if (helpers && PyList_GET_SIZE(helpers)) {
+        has_joined = py_graphs_share_memory = true;
+        py_preserve_stream(cupact_stream_handle(py_handle(stream)));
+        graph->joined = call_frameworks_side("Capture", stream, helpers);
+    }
+    Py_XDECREF(helpers);
+    if (!graph->joined)
+        return !PyErr_Occurred();
+    PyObject *kept = PyObject_GetAttrString(graph->joined, "kept");
+    cupact_array nothing = {.owner = py_owner(kept)};
+    Py_XDECREF(kept);
+    return kept && py_taken(cupact_keep(py_handle(stream), &nothing), nothing.owner);
 }
 
 static void remember(py_graph *graph, cupact_stream *stream) {
@@ -37,12 +74,26 @@ static void remember(py_graph *graph, cupact_stream *stream) {
     pthread_mutex_unlock(&lock);
 }
 
-void py_capture_forget(PyObject *self) {
+/* An exception that is already set goes on. */
+static bool leave_frameworks(PyObject *joined) {
+    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *result = PyObject_CallMethod(joined, "end", NULL);
+    Py_XDECREF(result);
+    Py_DECREF(joined);
+    if (type)
+        PyErr_Restore(type, error, traceback);
+    return result || type;
+}
+
+bool py_capture_forget(PyObject *self) {
     py_graph *graph = (py_graph *)self;
     if (!graph->thread)
-        return;
+        return true;
     pthread_mutex_lock(&lock);
     cupact_stream *stream = graph->stream;
+    PyObject *joined = graph->joined;
+    graph->joined = NULL;
     graph->stream = NULL;
     for (py_graph **link = &newest; *link; link = &(*link)->older)
         if (*link == graph) {
@@ -51,6 +102,7 @@ void py_capture_forget(PyObject *self) {
         }
     pthread_mutex_unlock(&lock);
     cupact_release(stream);
+    return !joined || leave_frameworks(joined);
 }
 
 PyObject *py_capture_begin(PyObject *stream, PyObject *Py_UNUSED(args)) {
@@ -60,13 +112,17 @@ PyObject *py_capture_begin(PyObject *stream, PyObject *Py_UNUSED(args)) {
     PyObject *graph = py_wrap(&py_graph_type, handle);
     if (graph)
         remember((py_graph *)graph, py_handle(stream));
+    if (graph && !join_frameworks((py_graph *)graph, stream))
+        Py_CLEAR(graph);
     return graph;
 }
 
 static PyObject *ended(PyObject *graph, cupact_status status) {
     PyObject *result = py_none(status);
-    if (result || cupact_is_closed(py_handle(graph)))
-        py_capture_forget(graph);
+    if ((result || cupact_is_closed(py_handle(graph))) && !py_capture_forget(graph)) {
+        (void)cupact_close(py_handle(graph)); /* It would not be safe to replay. */
+        Py_CLEAR(result);
+    }
     if (result)
         py_link_nodes(graph, NULL, 0);
     return result;

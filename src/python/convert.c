@@ -61,18 +61,36 @@ bool py_is_from(PyObject *object, const char *prefix) {
     return false;
 }
 
-cupact_type py_type_of_kind(int kind, size_t bytes) {
-    static const char kinds[CUPACT_OPAQUE] = {
+int py_kind_of_type(cupact_type type) {
+    static const char kinds[CUPACT_OPAQUE + 1] = {
         [CUPACT_BOOL] = 'b',      [CUPACT_INT8] = 'i',       [CUPACT_INT16] = 'i',
         [CUPACT_INT32] = 'i',     [CUPACT_INT64] = 'i',      [CUPACT_UINT8] = 'u',
         [CUPACT_UINT16] = 'u',    [CUPACT_UINT32] = 'u',     [CUPACT_UINT64] = 'u',
         [CUPACT_FLOAT16] = 'f',   [CUPACT_FLOAT32] = 'f',    [CUPACT_FLOAT64] = 'f',
         [CUPACT_COMPLEX64] = 'c', [CUPACT_COMPLEX128] = 'c',
     };
+    return kinds[type];
+}
+
+cupact_type py_type_of_kind(int kind, size_t bytes) {
     for (cupact_type type = CUPACT_OPAQUE - 1; kind && type > CUPACT_UNTYPED; type--)
-        if (kinds[type] == kind && cupact_type_size(type) == bytes)
+        if (py_kind_of_type(type) == kind && cupact_type_size(type) == bytes)
             return type;
     return CUPACT_OPAQUE;
+}
+
+int py_kind_of_format(const char *format, Py_ssize_t bytes) {
+    static const char *const letters[] = {"b?", "ibhilqnc", "uBHILQN", "fefd", "pP&Xz", "VT"};
+    format += strspn(format, "@=<");
+    if (format[0] == 'Z')
+        return format[1] ? 'c' : 'p';
+    /* How ctypes shows a union or a packed struct, and NumPy raw bytes. */
+    if ((format[0] == 'B' && bytes > 1) || format[strspn(format, "0123456789")] == 'x')
+        return 'V';
+    for (size_t i = 0; format[0] && i < Py_ARRAY_LENGTH(letters); i++)
+        if (strchr(letters[i] + 1, format[0]))
+            return letters[i][0];
+    return 0;
 }
 
 /* The name may follow a module's, as in "torch.float32". */

@@ -7,7 +7,8 @@
 enum {
     DL_MAJOR_VERSION = 1,
     DL_READ_ONLY = 1,
-    DL_IS_COPY = 2
+    DL_IS_COPY = 2,
+    DL_IS_PADDED = 4
 };
 enum {
     DL_CPU = 1,

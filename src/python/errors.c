@@ -24,7 +24,7 @@ static struct error_class {
     {CUPACT_ERROR_SHUTDOWN, "cupact.ShutdownError", {NULL}, NULL},
 };
 
-static PyObject *class_of(cupact_status status) {
+PyObject *py_error_class(cupact_status status) {
     if (status == CUPACT_ERROR_INVALID)
         return PyExc_ValueError;
     if (status == CUPACT_ERROR_TYPE)
@@ -39,7 +39,7 @@ static PyObject *class_of(cupact_status status) {
 
 PyObject *py_exception(cupact_status status) {
     int code = cupact_error_driver_code();
-    PyObject *error = PyObject_CallFunction(class_of(status), "N",
+    PyObject *error = PyObject_CallFunction(py_error_class(status), "N",
                                             PyUnicode_FromFormat("%s", cupact_error_message()));
     if (!error || !code)
         return error;
@@ -51,6 +51,8 @@ PyObject *py_exception(cupact_status status) {
 }
 
 void py_raise(cupact_status status) {
+    if (status == CUPACT_ERROR_INTERRUPTED && PyErr_Occurred())
+        return; /* A signal's handler has raised. */
     PyObject *error = py_exception(status);
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
@@ -60,7 +62,8 @@ void py_raise(cupact_status status) {
 bool py_is_open(PyObject *object) {
     if (!cupact_is_closed(py_handle(object)))
         return true;
-    PyErr_Format(class_of(CUPACT_ERROR_CLOSED), "this %s is closed", Py_TYPE(object)->tp_name);
+    PyErr_Format(py_error_class(CUPACT_ERROR_CLOSED), "this %s is closed",
+                 Py_TYPE(object)->tp_name);
     return false;
 }
 

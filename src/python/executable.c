@@ -1,5 +1,5 @@
 /* Executable: an instantiated graph. */
-#include "call.h"
+#include "work.h"
 
 static PyObject *launch(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *stream = NULL;
@@ -7,6 +7,8 @@ static PyObject *launch(PyObject *self, PyObject *args, PyObject *keywords) {
         return NULL;
     py_call call;
     py_call_begin(&call);
+    call.device = cupact_executable_device(py_handle(self));
+    call.shares_memory = py_graphs_share_memory;
     return py_call_result(&call, py_call_on(&call, stream) &&
                                      py_ok(cupact_executable_launch(py_handle(self), call.stream)));
 }

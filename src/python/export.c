@@ -1,46 +1,14 @@
-/* Lends a Buffer's memory to other libraries, through DLPack and the buffer protocol. */
-#include "dlpack.h"
-#include "module.h"
-
-/* It has a buffer of its own, so the memory outlives close(). Ending it needs no GIL. */
-typedef struct loan {
-    cupact_buffer *buffer;
-    int64_t count;
-    int64_t stride;
-    union {
-        dl_versioned versioned;
-        dl_unversioned unversioned;
-    };
-} loan;
-
-static loan *lend(PyObject *self) {
-    const cupact_array *array = &((py_buffer *)self)->array;
-    if (array->has_gaps) {
-        PyErr_SetString(PyExc_BufferError, "a Buffer with gaps cannot be exported");
-        return NULL;
-    }
-    loan *lent = calloc(1, sizeof *lent);
-    if (!lent)
-        return (loan *)PyErr_NoMemory();
-    lent->count = (int64_t)(array->bytes / cupact_type_size(array->type));
-    lent->stride = 1;
-    if (py_ok(cupact_buffer_adopt(array, &lent->buffer)))
-        return lent;
-    free(lent);
-    return NULL;
-}
-
-static void end_loan(loan *lent) {
-    cupact_release(lent->buffer);
-    free(lent);
-}
+/* Lends a Buffer's memory to other libraries, through DLPack, the CUDA array interface and the
+ * buffer protocol. */
+#include "frameworks/framework.h"
+#include "loan.h"
 
 static void delete_versioned(dl_versioned *managed) {
-    end_loan(managed->context);
+    py_loan_end(managed->context);
 }
 
 static void delete_unversioned(dl_unversioned *managed) {
-    end_loan(managed->context);
+    py_loan_end(managed->context);
 }
 
 static void drop_capsule(PyObject *capsule) {
@@ -62,19 +30,15 @@ PyObject *py_buffer_dlpack_device(PyObject *self, PyObject *Py_UNUSED(args)) {
     return Py_BuildValue("ii", tensor.device_kind, tensor.device);
 }
 
-/* A Buffer has no stream of its own. Work on it that names none goes to the legacy stream. */
-static bool order_consumer(PyObject *stream, int device) {
-    long number = stream == Py_None ? 0 : PyLong_AsLong(stream);
-    void *handle = NULL;
-    if (number <= 1)
-        return !PyErr_Occurred();
-    PyObject *consumer =
-        py_to_address(stream, &handle) ? py_shared_stream(py_name_stream(handle, device)) : NULL;
-    bool capturing = false;
-    bool ordered = consumer && py_ok(cupact_stream_is_capturing(py_handle(consumer), &capturing)) &&
-                   (capturing || py_wait_for(py_handle(consumer), py_name_stream(NULL, device)));
-    Py_XDECREF(consumer);
-    return ordered;
+/* In DLPack, None is the legacy stream, and -1 asks for no order. */
+static py_loan *lend_to(PyObject *self, PyObject *stream, bool is_for_gpu) {
+    long number = stream == Py_None ? 1 : PyLong_AsLong(stream);
+    py_loan *lent = PyErr_Occurred() ? NULL : py_lend(self);
+    void *handle = number < 0 ? NULL : number ? (void *)number : LEGACY_STREAM;
+    if (!lent || !is_for_gpu || py_loan_to_stream(lent, handle))
+        return lent;
+    py_loan_end(lent);
+    return NULL;
 }
 
 /* The host can be given pinned memory as its own. */
@@ -105,7 +69,7 @@ PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
     if (copy || (array->read_only && !versioned))
         return PyErr_Format(PyExc_BufferError, copy ? "a Buffer is not exported as a copy"
                                                     : "a read-only Buffer needs DLPack 1.0");
-    loan *lent = order_consumer(stream, array->device) ? lend(self) : NULL;
+    py_loan *lent = lend_to(self, stream, tensor.device_kind == DL_CUDA || stream != Py_None);
     if (!lent)
         return NULL;
     tensor.shape = &lent->count;
@@ -122,8 +86,58 @@ PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *capsule = PyCapsule_New(&lent->versioned,
                                       versioned ? "dltensor_versioned" : "dltensor", drop_capsule);
     if (!capsule)
-        end_loan(lent);
+        py_loan_end(lent);
     return capsule;
+}
+
+static void drop_interface_loan(PyObject *capsule) {
+    py_loan_end(PyCapsule_GetPointer(capsule, NULL));
+}
+
+/* An importer keeps only the Buffer, so the loan lasts as long as that. One for each stream does.
+ */
+static bool lend_for_life(py_buffer *self, void *handle) {
+    PyObject *key = PyLong_FromVoidPtr(handle);
+    py_loan *lent = key ? lend_to((PyObject *)self, key, true) : NULL;
+    PyObject *capsule = lent ? PyCapsule_New(lent, NULL, drop_interface_loan) : NULL;
+    if (lent && !capsule)
+        py_loan_end(lent);
+    PyObject *fresh = capsule ? PyDict_New() : NULL, *none = NULL;
+    if (fresh && !atomic_compare_exchange_strong(&self->loans, &none, fresh))
+        Py_DECREF(fresh);
+    bool done = fresh && PyDict_SetItem(self->loans, key, capsule) == 0;
+    Py_XDECREF(capsule);
+    Py_XDECREF(key);
+    return done;
+}
+
+/* The importer does not say which stream it uses, so each framework's is ordered. Any other
+ * importer is told to wait for the legacy stream. */
+PyObject *py_buffer_interface(PyObject *self, void *Py_UNUSED(closure)) {
+    const cupact_array *array = &((py_buffer *)self)->array;
+    int kind = array->type == CUPACT_UNTYPED ? 'u' : py_kind_of_type(array->type);
+    if (!kind || array->memory != CUPACT_MEMORY_DEVICE || array->has_gaps ||
+        cupact_is_closed(py_handle(self)))
+        return PyErr_Format(PyExc_AttributeError, "__cuda_array_interface__ cannot describe %R",
+                            self);
+    bool has_frameworks = false;
+    for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
+        py_loaded *loaded = NULL;
+        py_stream_name name;
+        if (!py_framework_in_use(py_frameworks[i], &loaded) ||
+            (loaded && !(py_framework_stream(loaded, array->device, &name) &&
+                         lend_for_life((py_buffer *)self, name.handle))))
+            return NULL;
+        has_frameworks |= loaded != NULL;
+    }
+    if (!has_frameworks && !lend_for_life((py_buffer *)self, LEGACY_STREAM))
+        return NULL;
+    size_t size = cupact_type_size(array->type);
+    return Py_BuildValue(
+        "{sis(n)sNs(NO)sOsN}", "version", 3, "shape", (Py_ssize_t)(array->bytes / size), "typestr",
+        PyUnicode_FromFormat("%c%c%zu", size > 1 ? '<' : '|', kind, size), "data",
+        PyLong_FromVoidPtr(array->address), array->read_only ? Py_True : Py_False, "strides",
+        Py_None, "stream", has_frameworks ? Py_NewRef(Py_None) : PyLong_FromLong(1));
 }
 
 /* A type that the struct module lacks is shown as bytes. */
@@ -141,12 +155,12 @@ static int get_view(PyObject *self, Py_buffer *view, int flags) {
         PyErr_SetString(PyExc_BufferError, "the host cannot read device memory: use cupact.copy()");
         return -1;
     }
-    loan *lent = lend(self);
+    py_loan *lent = py_lend(self);
     if (!lent)
         return -1;
     if (PyBuffer_FillInfo(view, self, array->address, (Py_ssize_t)array->bytes, array->read_only,
                           flags) < 0) {
-        end_loan(lent);
+        py_loan_end(lent);
         return -1;
     }
     view->internal = lent;
@@ -159,7 +173,7 @@ static int get_view(PyObject *self, Py_buffer *view, int flags) {
 }
 
 static void release_view(PyObject *Py_UNUSED(self), Py_buffer *view) {
-    end_loan(view->internal);
+    py_loan_end(view->internal);
 }
 
 PyBufferProcs py_buffer_procedures = {get_view, release_view};

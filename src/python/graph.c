@@ -1,5 +1,5 @@
 /* Graph. The runtime refuses overlapping calls on one (OBJ-4). */
-#include "call.h"
+#include "work.h"
 
 static PyObject *graph_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     int device = CUPACT_CURRENT_DEVICE;
@@ -13,7 +13,8 @@ static PyObject *graph_new(PyTypeObject *type, PyObject *args, PyObject *keyword
 
 static void deallocate(PyObject *self) {
     PyObject_GC_UnTrack(self);
-    py_capture_forget(self);
+    if (!py_capture_forget(self))
+        PyErr_WriteUnraisable(NULL);
     py_object_type.tp_dealloc(self);
 }
 

@@ -143,7 +143,25 @@ static bool register_shutdown(void) {
     return result != NULL;
 }
 
+/* HOST-7 */
+static bool is_interrupted(void) {
+    void *token = NULL;
+    if (!enter(&token))
+        return false;
+    bool raised = !PyErr_Occurred() && PyErr_CheckSignals() < 0;
+    leave(token);
+    return raised;
+}
+
+/* Only the main thread runs signal handlers, and a pending call finds that thread. */
+static int watch_for_interrupts(void *Py_UNUSED(data)) {
+    cupact_set_interrupt_check(is_interrupted);
+    return 0;
+}
+
 bool py_host_install(void) {
+    if (Py_AddPendingCall(watch_for_interrupts, NULL) < 0)
+        watch_for_interrupts(NULL);
     static const cupact_host host = {unlock, relock, enter, leave, schedule, is_main_thread};
     return py_ok(cupact_set_host(&host)) && register_shutdown();
 }

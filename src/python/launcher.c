@@ -1,5 +1,5 @@
 /* Launcher: a kernel with its configuration, immutable (OBJ-2). */
-#include "call.h"
+#include "arrays.h"
 
 /* With numbers and addresses, all that it does is inlined. */
 __attribute__((flatten)) static PyObject *launch(PyObject *callable, PyObject *const *values,
@@ -14,10 +14,10 @@ __attribute__((flatten)) static PyObject *launch(PyObject *callable, PyObject *c
     py_call call;
     py_call_begin(&call);
     call.kernel = py_handle(self->kernel);
-    const cupact_arg *args = py_convert_all(&call, values, count);
-    bool launched = args &&
-                    py_call_choose_stream(&call, self->stream ? py_handle(self->stream) : NULL) &&
-                    py_ok(cupact_launch(call.kernel, &self->config, call.stream, args, count));
+    bool launched =
+        py_convert_all(&call, values, count) &&
+        py_call_choose_stream(&call, self->stream ? py_handle(self->stream) : NULL) &&
+        py_ok(cupact_launch(call.kernel, &self->config, call.stream, call.args, call.count));
     return py_call_result(&call, launched);
 }
 
@@ -28,10 +28,10 @@ static bool to_number(PyObject *value, const char *what, unsigned least, unsigne
     return fits;
 }
 
-/* A 0 is refused here, since the runtime would read it as 1. */
-static bool to_sizes(PyObject *value, const char *what, unsigned sizes[3]) {
+/* The runtime would read a y or z of 0 as 1. Only a grid may be empty, and then its x is 0. */
+static bool to_sizes(PyObject *value, const char *what, unsigned least, unsigned sizes[3]) {
     if (!PyTuple_Check(value) && !PyList_Check(value))
-        return to_number(value, what, 1, sizes);
+        return to_number(value, what, least, sizes);
     PyObject *tuple = PySequence_Tuple(value);
     if (!tuple)
         return false;
@@ -39,8 +39,10 @@ static bool to_sizes(PyObject *value, const char *what, unsigned sizes[3]) {
     bool valid = count >= 1 && count <= 3;
     if (!valid)
         PyErr_Format(PyExc_ValueError, "%s must have 1 to 3 dimensions, not %zd", what, count);
-    for (Py_ssize_t i = 0; valid && i < count; i++)
-        valid = to_number(PyTuple_GET_ITEM(tuple, i), what, 1, &sizes[i]);
+    for (Py_ssize_t i = 0; valid && i < count; i++) {
+        valid = to_number(PyTuple_GET_ITEM(tuple, i), what, least, &sizes[i]);
+        sizes[0] = sizes[i] ? sizes[0] : 0;
+    }
     Py_DECREF(tuple);
     return valid;
 }
@@ -54,8 +56,8 @@ enum {
 };
 
 static PyObject *create(PyObject *kernel, PyObject *const parts[PARTS], cupact_config *config) {
-    if (!to_sizes(parts[GRID], "the grid", config->grid) ||
-        !to_sizes(parts[BLOCK], "the block", config->block) ||
+    if (!to_sizes(parts[GRID], "the grid", 0, config->grid) ||
+        !to_sizes(parts[BLOCK], "the block", 1, config->block) ||
         (parts[SHARED_BYTES] &&
          !to_number(parts[SHARED_BYTES], "shared_bytes", 0, &config->shared_bytes)))
         return NULL;
@@ -103,7 +105,7 @@ PyObject *py_kernel_configure(PyObject *kernel, PyObject *args, PyObject *keywor
                                      &parts[GRID], &parts[BLOCK], &parts[STREAM],
                                      &parts[SHARED_BYTES], &cluster, &config.priority, &cooperative,
                                      &dependent) ||
-        (cluster != Py_None && !to_sizes(cluster, "the cluster", config.cluster)))
+        (cluster != Py_None && !to_sizes(cluster, "the cluster", 1, config.cluster)))
         return NULL;
     config.cooperative = cooperative;
     config.dependent = dependent;
@@ -140,6 +142,7 @@ static PyObject *get_kernel(PyObject *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(((py_launcher *)self)->kernel);
 }
 
+static PyMethodDef methods[] = {SHARED_BY_COPIES, {0}};
 static PyGetSetDef getters[] = {GETTER("kernel", get_kernel, "What it launches."), {0}};
 
 PyTypeObject py_launcher_type = {
@@ -154,5 +157,6 @@ PyTypeObject py_launcher_type = {
     .tp_traverse = traverse,
     .tp_dealloc = deallocate,
     .tp_repr = repr,
+    .tp_methods = methods,
     .tp_getset = getters,
 };

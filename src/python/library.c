@@ -88,6 +88,7 @@ static PyObject *library_repr(PyObject *self) {
 }
 
 static PyMethodDef library_methods[] = {
+    SHARED_BY_COPIES,
     METHOD("kernel", library_kernel, WITH_KEYWORDS,
            "kernel($self, name, signature=None)\n--\n\n"
            "Looks a kernel up by its symbol or C++ name. The signature is its parameter list."),
@@ -197,6 +198,7 @@ static PyObject *kernel_repr(PyObject *self) {
 }
 
 static PyMethodDef kernel_methods[] = {
+    SHARED_BY_COPIES,
     METHOD("adopt", kernel_adopt, WITH_KEYWORDS | METH_STATIC,
            "adopt(kernel, signature=None)\n--\n\n"
            "Wraps and keeps a cuda.core Kernel, or a CuPy RawKernel or Function."),

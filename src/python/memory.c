@@ -1,58 +1,51 @@
 /* copy() and fill(). */
-#include "call.h"
+#include "work.h"
 
-static bool pack_integer(PyObject *value, cupact_type type, cupact_work *work) {
-    int bits = 8 * (int)work->value_bytes;
-    bool is_signed = type >= CUPACT_INT8 && type <= CUPACT_INT64;
-    long least = is_signed ? -(1L << (bits - 1)) : 0;
-    long most = type == CUPACT_BOOL ? 1 : least + (1L << bits) - 1;
-    long number = PyLong_AsLong(value);
-    if (!PyErr_Occurred() && (number < least || number > most))
-        PyErr_Format(PyExc_ValueError, "this array is filled with %ld to %ld, not %ld", least, most,
-                     number);
-    work->value = (uint32_t)(number & ((1L << bits) - 1));
-    return !PyErr_Occurred();
+/* Where the order of the elements does not matter, dense ones are as good as row-major ones. */
+static void ignore_order(py_array *slot) {
+    if (slot && slot->permutation)
+        slot->array.has_gaps = false;
 }
 
-static bool fill_pattern(PyObject *value, cupact_work *work) {
-    cupact_type type = work->to->type;
-    char *pattern = (char *)&work->value;
-    if (PyBytes_Check(value)) {
-        work->value_bytes = (size_t)PyBytes_GET_SIZE(value);
-        memcpy(pattern, PyBytes_AS_STRING(value), Py_MIN(work->value_bytes, sizeof work->value));
-        return true;
-    }
-    work->value_bytes = cupact_type_size(type);
-    if (type <= CUPACT_UINT64 && work->value_bytes <= sizeof work->value)
-        return pack_integer(value, type, work);
-    double number = PyFloat_AsDouble(value);
-    if (PyErr_Occurred())
+static bool describe_arrays(py_call *call, PyObject *const *values, size_t count, PyObject *stream,
+                            py_array **slots) {
+    py_array **first = call->last;
+    if (!py_convert_memory(call, values, count) ||
+        !(stream ? py_call_on(call, stream) : py_call_without_stream(call)))
         return false;
-    if (type == CUPACT_FLOAT16 || type == CUPACT_FLOAT32)
-        return (type == CUPACT_FLOAT16 ? PyFloat_Pack2 : PyFloat_Pack4)(number, pattern, 1) == 0;
-    work->value_bytes = 1;
-    if (number != 0)
-        PyErr_Format(PyExc_ValueError, "an array of %s is filled with 0 or with bytes, not %R",
-                     cupact_type_name(type), value);
-    return number == 0;
+    for (py_array *slot = *first; slot; slot = slot->next)
+        slots[slot->position] = slot;
+    return true;
 }
 
 bool py_describe_copy(py_call *call, PyObject *to, PyObject *from, PyObject *stream,
                       cupact_work *work) {
     work->kind = CUPACT_WORK_COPY;
-    const cupact_arg *target = py_convert_memory(call, to, 0);
-    const cupact_arg *source = target ? py_convert_memory(call, from, 1) : NULL;
-    return source && (stream ? py_call_on(call, stream) : py_call_without_stream(call)) &&
-           (work->to = py_memory_of(target, "the target of a copy")) &&
-           (work->from = py_memory_of(source, "the source of a copy"));
+    py_array *slots[2] = {0};
+    if (!describe_arrays(call, (PyObject *[]){to, from}, 2, stream, slots))
+        return false;
+    bool alike = slots[0] && slots[1] && slots[0]->permutation == slots[1]->permutation;
+    for (size_t i = 0; i < 2; i++)
+        if (alike || (slots[i] && slots[i]->array.strided))
+            ignore_order(slots[i]);
+    return (work->to = py_memory_of(&call->args[0], "the target of a copy")) &&
+           (work->from = py_memory_of(&call->args[1], "the source of a copy"));
 }
 
 bool py_describe_fill(py_call *call, PyObject *to, PyObject *value, PyObject *stream,
                       cupact_work *work) {
     work->kind = CUPACT_WORK_FILL;
-    const cupact_arg *target = py_convert_memory(call, to, 0);
-    return target && (stream ? py_call_on(call, stream) : py_call_without_stream(call)) &&
-           (work->to = py_memory_of(target, "the target of a fill")) && fill_pattern(value, work);
+    py_array *slot = NULL;
+    cupact_arg *number = py_call_take(call, sizeof *number);
+    if (!number || !py_convert_number(call, value, number))
+        return false;
+    if (number->kind == CUPACT_ARG_UNUSABLE) /* It may still have __float__. */
+        *number = cupact_arg_real(PyFloat_AsDouble(value));
+    work->args = number;
+    if (PyErr_Occurred() || !describe_arrays(call, &to, 1, stream, &slot))
+        return false;
+    ignore_order(slot);
+    return (work->to = py_memory_of(call->args, "the target of a fill"));
 }
 
 PyObject *py_copy(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
@@ -76,17 +69,18 @@ PyObject *py_fill(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keyword
     py_call call;
     py_call_begin(&call);
     bool filled = py_describe_fill(&call, to, value, stream, &work) &&
-                  py_ok(cupact_fill(call.stream, work.to, work.value, work.value_bytes));
+                  py_ok(cupact_fill_with(call.stream, work.to, *work.args));
     return py_call_result(&call, filled);
 }
 
 PyMethodDef py_memory_functions[] = {
     METHOD("copy", py_copy, WITH_KEYWORDS,
            "copy(to, source, stream=None)\n--\n\n"
-           "Copies the bytes of an array to one of equal size. With ordinary host memory on "
+           "Copies an array to one of equal size, type and layout. With ordinary host memory on "
            "either side, it waits for the copy."),
-    METHOD("fill", py_fill, WITH_KEYWORDS,
-           "fill(to, value, stream=None)\n--\n\n"
-           "Fills an array with a number of its type, or with a pattern of 1, 2 or 4 bytes."),
+    METHOD(
+        "fill", py_fill, WITH_KEYWORDS,
+        "fill(to, value, stream=None)\n--\n\n"
+        "Fills an array with a number of its type, or with a pattern of 1, 2, 4, 8 or 16 bytes."),
     {0},
 };

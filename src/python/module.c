@@ -1,7 +1,8 @@
 /* Import, and the functions that concern whole devices. */
-#include "module.h"
+#include "read.h"
 
 struct py_names py_names;
+PyObject *py_modules;
 
 static PyObject *ask_number(cupact_status (*ask)(int *)) {
     int number = 0;
@@ -32,6 +33,10 @@ static PyObject *drain(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     return py_none(cupact_drain());
 }
 
+static PyObject *release_finished(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return py_none(cupact_release_finished());
+}
+
 static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     return py_none(cupact_trim());
 }
@@ -44,14 +49,42 @@ static PyMethodDef functions[] = {
     METHOD("synchronize", synchronize, WITH_KEYWORDS,
            "synchronize(device=None)\n--\n\nWaits for all work on a device."),
     METHOD("drain", drain, METH_NOARGS, "Returns once all cleanup that was due is done."),
+    METHOD("release_finished", release_finished, METH_NOARGS,
+           "Releases what finished work has kept, as cupact's own waits do."),
     METHOD("trim", trim, METH_NOARGS,
            "Synchronizes, drains, unloads dropped code and returns cached memory."),
     {0},
 };
 
+/* CLEAN-11. An odd address stands for an object to which each owner has two references. */
+static const void *object_of(cupact_owner owner) {
+    const void *object = py_owned_object(owner);
+    return object ? object : py_exported_object(owner);
+}
+
+static bool is_held(const void *object, size_t references) {
+    size_t is_odd = (uintptr_t)object & 1;
+    return py_is_held((const void *)((const char *)object - is_odd), references << is_odd);
+}
+
+/* Without the GIL, another thread could drop the other references meanwhile. */
+static bool release_if_shared(cupact_owner owner) {
+#ifndef Py_GIL_DISABLED
+    PyObject *object = py_owned_object(owner);
+    if (object && Py_REFCNT(object) > 1) {
+        Py_DECREF(object);
+        return true;
+    }
+#endif
+    return !owner.release;
+}
+
 static bool create_shared_state(void) {
+    static const cupact_owner_hooks hooks = {object_of, is_held, release_if_shared};
+    py_modules = Py_NewRef(PyImport_GetModuleDict());
 #define INTERN(name) (py_names.name = PyUnicode_InternFromString(#name)) &&
-    return NAMES(INTERN) py_errors_create() && py_cycles_prepare() && py_foreign_streams_create() &&
+    return NAMES(INTERN) py_errors_create() && py_cycles_prepare() && py_shared_streams_create() &&
+           PyType_Ready(&py_storage_note_type) == 0 && py_ok(cupact_set_owner_hooks(&hooks)) &&
            (py_notice_type = PyStructSequence_NewType(&py_notice_fields)) &&
            (py_parameter_type = PyStructSequence_NewType(&py_parameter_fields)) &&
            py_host_install();

@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #include <cupact.h>
+#include <stdatomic.h>
 
 #if PY_VERSION_HEX < 0x030D0000
 #define PyObject_GetOptionalAttr _PyObject_LookupAttr
@@ -31,15 +32,18 @@
     X(__dlpack_c_exchange_api__)                                                                   \
     X(__dlpack_device__)                                                                           \
     X(_c_contiguous)                                                                               \
-    X(cuda)                                                                                        \
+    X(_cupact_note)                                                                                \
     X(cuda_stream)                                                                                 \
     X(cupy)                                                                                        \
     X(data)                                                                                        \
+    X(data_ptr)                                                                                    \
     X(device_id)                                                                                   \
     X(device_index)                                                                                \
     X(dtype)                                                                                       \
-    X(get_current_stream)                                                                          \
+    X(export)                                                                                      \
     X(is_conj)                                                                                     \
+    X(is_in_use)                                                                                   \
+    X(is_neg)                                                                                      \
     X(itemsize)                                                                                    \
     X(launch_host_func)                                                                            \
     X(mask)                                                                                        \
@@ -48,10 +52,14 @@
     X(num)                                                                                         \
     X(num_arguments)                                                                               \
     X(ptr)                                                                                         \
+    X(record_stream)                                                                               \
+    X(resizable)                                                                                   \
     X(shape)                                                                                       \
     X(size)                                                                                        \
     X(stream)                                                                                      \
+    X(streams)                                                                                     \
     X(strides)                                                                                     \
+    X(torch)                                                                                       \
     X(type)                                                                                        \
     X(typestr)                                                                                     \
     X(untyped_storage)
@@ -62,11 +70,13 @@ extern struct py_names {
     NAMES(DECLARE)
 #undef DECLARE
 } py_names;
+extern PyObject *py_modules; /* sys.modules */
 
 /* ---- errors.c ---- */
 
 bool py_errors_create(void);
 bool py_errors_add(PyObject *module);
+PyObject *py_error_class(cupact_status status);
 /* The exception for this thread's latest failure. */
 PyObject *py_exception(cupact_status status);
 __attribute__((cold, noinline)) void py_raise(cupact_status status);
@@ -111,10 +121,16 @@ static inline void *py_handle(PyObject *object) {
 /* Takes over the reference to `handle`, even if it fails. */
 PyObject *py_wrap(PyTypeObject *type, void *handle);
 PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args));
+/* The methods of a class that has nothing to copy. */
+#define SHARED_BY_COPIES                                                                           \
+    METHOD("__copy__", py_self, METH_NOARGS, "Gives the same object."),                            \
+        METHOD("__deepcopy__", py_self, METH_O, "Gives the same object.")
 /* "<cupact.Type details>", with a mark if it is closed. */
 PyObject *py_repr(PyObject *self, const char *format, ...);
 /* A new reference to `object`, or no owner for NULL and None. */
 cupact_owner py_owner(PyObject *object);
+/* Whether it has more references than these. It only reads, and needs no GIL. */
+bool py_is_held(const PyObject *object, size_t references);
 /* The object, borrowed, if the owner is a plain reference to one. Otherwise NULL. */
 PyObject *py_owned_object(cupact_owner owner);
 /* An owner whose data is a tuple of `first` and the rest. */
@@ -151,6 +167,9 @@ bool py_address_attribute(PyObject *object, PyObject *name, void **address);
 bool py_is_from(PyObject *object, const char *prefix);
 /* By NumPy's letter for a kind of number. */
 cupact_type py_type_of_kind(int kind, size_t bytes);
+int py_kind_of_type(cupact_type type);
+/* NumPy's letter for a format of the struct module; 'p' for a pointer and 'V' for a struct. */
+int py_kind_of_format(const char *format, Py_ssize_t bytes);
 /* The types that NumPy lacks, by their scalar class; CUPACT_OPAQUE for any other. */
 cupact_type py_type_of_class(const PyTypeObject *scalar);
 
@@ -176,13 +195,33 @@ static inline bool py_same_stream(py_stream_name a, py_stream_name b) {
     return a.handle == b.handle && a.device == b.device;
 }
 
-bool py_foreign_streams_create(void);
-/* The device is CUPACT_CURRENT_DEVICE if the object does not tell. */
-bool py_name_foreign_stream(PyObject *object, py_stream_name *name);
+/* A number for the handle and the device together. */
+static inline uint64_t py_stream_key(py_stream_name name) {
+    return (uintptr_t)name.handle ^ (uint64_t)name.device << 56;
+}
+
+/* A Stream. One that cupact has made is in a list. */
+typedef struct py_own_stream {
+    py_object object;
+    struct py_own_stream *next, **link;
+} py_own_stream;
+
+/* ---- shared_stream.c ---- */
+
+bool py_shared_streams_create(void);
 /* The one Stream that stands for another library's. */
 PyObject *py_shared_stream(py_stream_name name);
-/* Orders `stream` after another, unless that would draw it into the other's capture. */
-bool py_wait_for(cupact_stream *stream, py_stream_name name);
+/* The same for a device's legacy stream, which lasts for good. */
+cupact_stream *py_legacy_stream(int device);
+void py_list_own_stream(py_own_stream *stream);
+void py_unlist_own_stream(py_own_stream *stream);
+/* If the handle is that of a stream of cupact's, keeps it valid for good. */
+bool py_preserve_stream(void *handle);
+
+/* ---- foreign_stream.c ---- */
+
+/* The device is CUPACT_CURRENT_DEVICE if the object does not tell. */
+bool py_name_foreign_stream(PyObject *object, py_stream_name *name);
 /* A Stream for any kind of stream. */
 PyObject *py_stream(PyObject *object);
 
@@ -194,15 +233,16 @@ typedef struct py_graph {
     struct py_graph *older;
     cupact_stream *stream;
     uint64_t thread;
+    PyObject *joined; /* The frameworks' side of the capture, or NULL. */
 } py_graph;
 
 PyObject *py_capture(PyObject *stream, PyObject *Py_UNUSED(args));
 PyObject *py_capture_begin(PyObject *stream, PyObject *Py_UNUSED(args));
 PyObject *py_capture_end(PyObject *graph, PyObject *Py_UNUSED(args));
 PyObject *py_graph_close(PyObject *graph, PyObject *Py_UNUSED(args));
-void py_capture_forget(PyObject *self);
-/* A new reference to the stream of this thread's newest open capture. NULL is not an error. */
-cupact_stream *py_open_capture(void);
+bool py_capture_forget(PyObject *self);
+/* Gives a new reference to the stream of this thread's newest open capture, or NULL. */
+bool py_open_capture(cupact_stream **stream);
 
 /* ---- launcher.c ---- */
 
@@ -223,17 +263,21 @@ PyObject *py_kernel_configure(PyObject *kernel, PyObject *args, PyObject *keywor
 typedef struct py_buffer {
     py_object object;
     cupact_array array;
+    _Atomic(PyObject *)
+        loans; /* For __cuda_array_interface__: a capsule for each importing stream. */
 } py_buffer;
 
 /* Takes over the reference to `buffer`, even if it fails. */
 PyObject *py_wrap_buffer(cupact_buffer *buffer, cupact_type type);
 PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords);
 PyObject *py_buffer_dlpack_device(PyObject *self, PyObject *Py_UNUSED(args));
+PyObject *py_buffer_interface(PyObject *self, void *Py_UNUSED(closure));
 extern PyBufferProcs py_buffer_procedures;
 
-/* What borrowed() and strided() return. */
+/* What borrowed(), strided() and keeping() return. */
 typedef struct py_passed {
     PyObject_HEAD PyObject *array;
+    PyObject *extras; /* The arrays of keeping(), or NULL. */
     bool borrowed;
     bool strided;
 } py_passed;
@@ -254,7 +298,7 @@ int py_run_host_function(void *data);
 
 extern PyTypeObject py_buffer_type, py_capture_type, py_event_type, py_executable_type,
     py_graph_type, py_kernel_type, py_launcher_type, py_library_type, py_listener_type,
-    py_passed_type, py_stream_type, py_completion_type;
+    py_passed_type, py_storage_note_type, py_stream_type, py_completion_type;
 extern PyTypeObject *py_notice_type, *py_parameter_type;
 extern PyStructSequence_Desc py_notice_fields, py_parameter_fields;
 extern PyMethodDef py_listener_functions[], py_memory_functions[], py_passed_functions[];

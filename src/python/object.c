@@ -77,6 +77,10 @@ cupact_owner py_owner(PyObject *object) {
     return (cupact_owner){shared_reference(object), release_reference};
 }
 
+__attribute__((no_sanitize("thread"))) bool py_is_held(const PyObject *object, size_t references) {
+    return (size_t)Py_REFCNT((PyObject *)object) > references;
+}
+
 PyObject *py_owned_object(cupact_owner owner) {
     return owner.release == release_reference ? owner.data : NULL;
 }

@@ -1,41 +1,60 @@
-/* borrowed() and strided(): an array, with how it is to be passed. */
+/* borrowed(), strided() and keeping(): a value, with how it is to be passed. */
 #include "module.h"
 
-static PyObject *wrap(PyObject *array, bool borrowed, bool strided) {
+static PyObject *wrap(PyObject *array, bool borrowed, bool strided, PyObject *extras) {
+    if (Py_IS_TYPE(array, &py_passed_type) && ((py_passed *)array)->extras)
+        return PyErr_Format(
+            PyExc_TypeError,
+            "keeping() must be the outermost wrapper, and the only one of its kind");
     py_passed *self = PyObject_GC_New(py_passed, &py_passed_type);
     if (!self)
         return NULL;
-    const py_passed *inner = Py_IS_TYPE(array, &py_passed_type) ? (py_passed *)array : NULL;
+    const py_passed *inner =
+        !extras && Py_IS_TYPE(array, &py_passed_type) ? (py_passed *)array : NULL;
     self->array = Py_NewRef(inner ? inner->array : array);
     self->borrowed = borrowed || (inner && inner->borrowed);
     self->strided = strided || (inner && inner->strided);
+    self->extras = Py_XNewRef(extras);
     PyObject_GC_Track(self);
     return (PyObject *)self;
 }
 
 static PyObject *borrowed(PyObject *Py_UNUSED(module), PyObject *array) {
-    return wrap(array, true, false);
+    return wrap(array, true, false, NULL);
 }
 
 static PyObject *strided(PyObject *Py_UNUSED(module), PyObject *array) {
-    return wrap(array, false, true);
+    return wrap(array, false, true, NULL);
+}
+
+static PyObject *keeping(PyObject *Py_UNUSED(module), PyObject *args) {
+    if (PyTuple_GET_SIZE(args) == 0)
+        return PyErr_Format(PyExc_TypeError,
+                            "keeping() takes a value and the arrays that it points to");
+    PyObject *extras = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
+    PyObject *passed = extras ? wrap(PyTuple_GET_ITEM(args, 0), false, false, extras) : NULL;
+    Py_XDECREF(extras);
+    return passed;
 }
 
 static int traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((py_passed *)self)->array);
+    Py_VISIT(((py_passed *)self)->extras);
     return 0;
 }
 
 static void deallocate(PyObject *self) {
     PyObject_GC_UnTrack(self);
     Py_DECREF(((py_passed *)self)->array);
+    Py_XDECREF(((py_passed *)self)->extras);
     PyObject_GC_Del(self);
 }
 
 static PyObject *repr(PyObject *object) {
     const py_passed *self = (py_passed *)object;
-    return PyUnicode_FromFormat("<%s%s%s>", self->borrowed ? "borrowed " : "",
-                                self->strided ? "strided " : "", Py_TYPE(self->array)->tp_name);
+    return PyUnicode_FromFormat("<%s%s%s%s>", self->extras ? "keeping " : "",
+                                self->borrowed ? "borrowed " : "", self->strided ? "strided " : "",
+                                Py_TYPE(self->array)->tp_name);
 }
 
 PyTypeObject py_passed_type = {
@@ -53,6 +72,10 @@ PyMethodDef py_passed_functions[] = {
            "borrowed(array, /)\n--\n\n"
            "Passes an array without keeping it. The caller keeps it until its last use has ended."),
     METHOD("strided", strided, METH_O,
-           "strided(array, /)\n--\n\nPasses a view with gaps to a kernel that knows its layout."),
+           "strided(array, /)\n--\n\nPasses an array that is not row-major to a kernel that knows "
+           "its layout."),
+    METHOD("keeping", keeping, METH_VARARGS,
+           "keeping(value, /, *arrays)\n--\n\n"
+           "Passes a value, such as a struct, and keeps and orders the arrays that it points to."),
     {0},
 };

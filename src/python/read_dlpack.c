@@ -1,6 +1,6 @@
 /* Arrays that come through DLPack: its C exchange table, or __dlpack__. */
-#include "call.h"
 #include "dlpack.h"
+#include "read.h"
 
 static cupact_type type_of(dl_element element) {
     for (cupact_type type = CUPACT_OPAQUE - 1; type > CUPACT_UNTYPED; type--)
@@ -9,7 +9,7 @@ static cupact_type type_of(dl_element element) {
     return CUPACT_OPAQUE;
 }
 
-static bool describe(py_call *call, py_array *slot, PyObject *value, const dl_tensor *tensor) {
+bool py_describe_tensor(py_call *call, py_array *slot, PyObject *value, const dl_tensor *tensor) {
     cupact_array *array = &slot->array;
     if (tensor->device_kind == DL_CUDA)
         array->memory = CUPACT_MEMORY_DEVICE;
@@ -18,51 +18,93 @@ static bool describe(py_call *call, py_array *slot, PyObject *value, const dl_te
     else if (tensor->device_kind == DL_CPU)
         array->memory = CUPACT_MEMORY_PAGEABLE;
     else
-        return py_refuse(call, slot->arg, value, "on a device that is not CUDA's");
+        return py_refuse_array(call, slot, value, "on a device that is not CUDA's");
     array->address = (char *)tensor->data + tensor->byte_offset;
     array->device = tensor->device;
     array->type = type_of(tensor->element);
-    size_t element_bytes = ((size_t)tensor->element.bits * tensor->element.lanes + 7) / 8;
-    cupact_array_set_layout(array, element_bytes, tensor->dimensions, tensor->shape,
-                            tensor->strides);
-    return true;
+    size_t bits = (size_t)tensor->element.bits * tensor->element.lanes;
+    bool is_packed = bits % 8 && !slot->is_padded;
+    py_set_layout(slot, is_packed ? bits : (bits + 7) / 8, tensor->dimensions, tensor->shape,
+                  tensor->strides);
+    if (is_packed) {
+        /* A last byte that is only partly the array's is a gap too. */
+        array->has_gaps |= array->bytes % 8 != 0;
+        array->bytes = (array->bytes + 7) / 8;
+        slot->permutation = 0;
+    }
+    return array->memory != CUPACT_MEMORY_PAGEABLE || py_find_pinned(array);
 }
 
-static void delete_versioned(void *data) {
-    dl_versioned *managed = data;
-    if (managed->deleter)
-        managed->deleter(managed);
+/* An export, with the array that it came from. Nothing else tells whether the caller still has the
+ * memory (CLEAN-11). */
+typedef struct export {
+    dl_versioned *versioned;
+    dl_unversioned *unversioned;
+    PyObject *array;
+    Py_ssize_t inner_references; /* How many the export itself has to the array. */
+}
+export;
+
+static void call_deleter(const export *taken) {
+    if (taken->versioned && taken->versioned->deleter)
+        taken->versioned->deleter(taken->versioned);
+    if (taken->unversioned && taken->unversioned->deleter)
+        taken->unversioned->deleter(taken->unversioned);
 }
 
-static void delete_unversioned(void *data) {
-    dl_unversioned *managed = data;
-    if (managed->deleter)
-        managed->deleter(managed);
+static void end_export(void *data) {
+    export *taken = data;
+    call_deleter(taken);
+    Py_DECREF(taken->array);
+    free(taken);
 }
 
-static bool take_versioned(py_call *call, py_array *slot, PyObject *value, dl_versioned *managed) {
-    py_keep(slot, (cupact_owner){managed, delete_versioned});
-    if (managed->major != DL_MAJOR_VERSION)
-        return py_refuse(call, slot->arg, value, "of an unknown DLPack version");
+const void *py_exported_object(cupact_owner owner) {
+    const export *taken = owner.release == end_export ? owner.data : NULL;
+    if (!taken || taken->inner_references < 0 || taken->inner_references > 1)
+        return NULL;
+    return (char *)taken->array + taken->inner_references;
+}
+
+static bool take(py_call *call, py_array *slot, PyObject *value, export found) {
+    export *taken = malloc(sizeof *taken);
+    if (!taken) {
+        call_deleter(&found);
+        return PyErr_NoMemory();
+    }
+    *taken = found;
+    taken->inner_references = Py_REFCNT(value) - slot->references_before;
+    taken->array = py_owner(value).data;
+    py_keep(slot, (cupact_owner){taken, end_export});
+    if (!found.versioned)
+        return py_describe_tensor(call, slot, value, &found.unversioned->tensor);
+    if (found.versioned->major != DL_MAJOR_VERSION)
+        return py_refuse_array(call, slot, value, "of an unknown DLPack version");
     /* What a kernel wrote to a copy would be lost. */
-    slot->array.read_only = managed->flags & (DL_READ_ONLY | DL_IS_COPY);
-    return describe(call, slot, value, &managed->tensor);
+    slot->array.read_only |= (found.versioned->flags & (DL_READ_ONLY | DL_IS_COPY)) != 0;
+    slot->is_padded = found.versioned->flags & DL_IS_PADDED;
+    return py_describe_tensor(call, slot, value, &found.versioned->tensor);
 }
 
-/* Turns a library's refusal to export into ours, which names the parameter. */
-static bool refuse_export(py_call *call, py_array *slot, PyObject *value, PyObject *expected) {
+bool py_refuse_export(py_call *call, py_array *slot, PyObject *value, PyObject *expected) {
     if (!PyErr_ExceptionMatches(expected))
         return false;
     PyObject *type = NULL, *error = NULL, *traceback = NULL;
     PyErr_Fetch(&type, &error, &traceback);
     PyObject *why = PyUnicode_FromFormat("that cannot be exported: %S", error);
     const char *text = why ? PyUnicode_AsUTF8(why) : NULL;
-    bool refused = text && py_refuse(call, slot->arg, value, text);
+    bool refused = text && py_refuse_array(call, slot, value, text);
     Py_XDECREF(why);
     Py_XDECREF(type);
     Py_XDECREF(error);
     Py_XDECREF(traceback);
     return refused;
+}
+
+bool py_has_dlpack(PyTypeObject *type) {
+    PyObject *method = _PyType_LookupRef(type, py_names.__dlpack__);
+    Py_XDECREF(method);
+    return method != NULL;
 }
 
 const dl_exchange_table *py_exchange_table(PyTypeObject *type) {
@@ -79,56 +121,7 @@ const dl_exchange_table *py_exchange_table(PyTypeObject *type) {
     return table;
 }
 
-/* PyTorch leaves a conjugate's memory as it was, and its table does not tell. */
-static bool refuse_conjugate(py_call *call, py_array *slot, PyObject *value) {
-    if (slot->array.type != CUPACT_COMPLEX64 && slot->array.type != CUPACT_COMPLEX128)
-        return true;
-    PyObject *answer = PyObject_CallMethodNoArgs(value, py_names.is_conj);
-    Py_XDECREF(answer);
-    if (answer == Py_True)
-        return py_refuse(call, slot->arg, value, "that is lazily conjugated: use resolve_conj()");
-    return answer != NULL;
-}
-
-/* A PyTorch tensor can be given other storage at any time, so the storage is what is kept. */
-static bool read_tensor(py_call *call, py_array *slot, PyObject *value,
-                        const dl_exchange_table *table) {
-    dl_tensor tensor;
-    if (table->export_view(value, &tensor) != 0)
-        return refuse_export(call, slot, value, PyExc_RuntimeError);
-    if (!describe(call, slot, value, &tensor) || !refuse_conjugate(call, slot, value))
-        return false;
-    if (slot->borrowed)
-        return true;
-    /* Asking the type spares a search of the tensor's dictionary. */
-    PyObject *method = _PyType_LookupRef(Py_TYPE(value), py_names.untyped_storage);
-    PyObject *storage = method ? PyObject_CallOneArg(method, value)
-                               : PyObject_CallMethodNoArgs(value, py_names.untyped_storage);
-    Py_ssize_t bytes = storage ? PyObject_Length(storage) : -1;
-    slot->array.owned_bytes = (size_t)bytes;
-    py_keep(slot, py_owner(storage));
-    Py_XDECREF(storage);
-    Py_XDECREF(method);
-    return bytes >= 0;
-}
-
-static bool read_exported(py_call *call, py_array *slot, PyObject *value,
-                          const dl_exchange_table *table) {
-    dl_versioned *managed = NULL;
-    if (table->export_owned(value, &managed) != 0)
-        return refuse_export(call, slot, value, PyExc_BufferError);
-    return take_versioned(call, slot, value, managed);
-}
-
-bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, py_reader reader) {
-    const dl_exchange_table *table = reader.table;
-    bool has_storage = reader.protocol == PROTOCOL_TORCH && table->export_view;
-    if (!(has_storage ? read_tensor(call, slot, value, table)
-                      : read_exported(call, slot, value, table)))
-        return false;
-    if (slot->arg->kind != CUPACT_ARG_ARRAY || slot->array.memory != CUPACT_MEMORY_DEVICE ||
-        py_shares_producer(call, slot, table))
-        return true;
+bool py_read_table_stream(py_array *slot, const dl_exchange_table *table) {
     void *stream = NULL;
     if (table->current_stream(DL_CUDA, slot->array.device, &stream))
         return false;
@@ -136,26 +129,39 @@ bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value, py_r
     return true;
 }
 
-/* JAX's arrays are immutable, which its capsules cannot say, and it takes -1 for a handle. */
-static bool is_jax(PyObject *value) {
-    return py_is_from(value, "jaxlib.") || py_is_from(value, "jax.");
+bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value,
+                            const dl_exchange_table *table) {
+    export found = {0};
+    slot->references_before = Py_REFCNT(value);
+    if (table->export_owned(value, &found.versioned) != 0)
+        return py_refuse_export(call, slot, value, PyExc_BufferError);
+    if (!take(call, slot, value, found))
+        return false;
+    return py_is_refused(slot) || slot->array.memory != CUPACT_MEMORY_DEVICE ||
+           py_shares_producer(call, slot, table) || py_read_table_stream(slot, table);
 }
 
-static PyObject *stream_argument(PyObject *value, void *consumer) {
+bool py_prepare_dlpack(py_array *slot, PyObject *value) {
     PyObject *where = PyObject_CallMethodNoArgs(value, py_names.__dlpack_device__);
-    PyObject *first = where ? PySequence_GetItem(where, 0) : NULL;
-    long kind = first ? PyLong_AsLong(first) : -1;
-    Py_XDECREF(first);
+    int kind = 0;
+    slot->is_waiting =
+        where && PyArg_Parse(where, "(ii);__dlpack_device__ must return two integers", &kind,
+                             &slot->array.device);
+    slot->takes_stream = kind == DL_CUDA || kind == DL_CUDA_MANAGED;
+    slot->array.memory = kind == DL_CUDA ? CUPACT_MEMORY_DEVICE : CUPACT_MEMORY_PAGEABLE;
     Py_XDECREF(where);
-    if (PyErr_Occurred())
-        return NULL;
-    if ((kind != DL_CUDA && kind != DL_CUDA_MANAGED) || (!consumer && is_jax(value)))
+    return slot->is_waiting;
+}
+
+static PyObject *stream_argument(const py_array *slot, void *consumer) {
+    if (!slot->takes_stream || (!consumer && slot->needs_real_stream))
         Py_RETURN_NONE;
     return consumer ? PyLong_FromVoidPtr(consumer) : PyLong_FromLong(-1);
 }
 
-static PyObject *export_capsule(PyObject *value, void *consumer) {
-    PyObject *keywords = Py_BuildValue("{sNs(ii)}", "stream", stream_argument(value, consumer),
+static PyObject *export_capsule(const py_array *slot, void *consumer) {
+    PyObject *value = slot->value;
+    PyObject *keywords = Py_BuildValue("{sNs(ii)}", "stream", stream_argument(slot, consumer),
                                        "max_version", DL_MAJOR_VERSION, 0);
     PyObject *method = keywords ? PyObject_GetAttr(value, py_names.__dlpack__) : NULL;
     PyObject *capsule = method ? PyObject_VectorcallDict(method, NULL, 0, keywords) : NULL;
@@ -169,26 +175,25 @@ static PyObject *export_capsule(PyObject *value, void *consumer) {
     return capsule;
 }
 
-static bool take_capsule(py_call *call, py_array *slot, PyObject *value, PyObject *capsule) {
-    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-        dl_versioned *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
-        PyCapsule_SetName(capsule, "used_dltensor_versioned");
-        return take_versioned(call, slot, value, managed);
-    }
-    if (!PyCapsule_IsValid(capsule, "dltensor"))
-        return py_refuse(call, slot->arg, value, "whose __dlpack__ gave no DLPack capsule");
-    dl_unversioned *managed = PyCapsule_GetPointer(capsule, "dltensor");
-    PyCapsule_SetName(capsule, "used_dltensor");
-    py_keep(slot, (cupact_owner){managed, delete_unversioned});
-    slot->array.read_only = is_jax(value);
-    return describe(call, slot, value, &managed->tensor);
+bool py_read_capsule(py_call *call, py_array *slot, PyObject *value, PyObject *capsule) {
+    export found = {0};
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
+        found.versioned = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    else if (PyCapsule_IsValid(capsule, "dltensor"))
+        found.unversioned = PyCapsule_GetPointer(capsule, "dltensor");
+    else
+        return py_refuse_array(call, slot, value, "whose __dlpack__ gave no DLPack capsule");
+    PyCapsule_SetName(capsule, found.versioned ? "used_dltensor_versioned" : "used_dltensor");
+    return take(call, slot, value, found);
 }
 
-bool py_read_dlpack(py_call *call, py_array *slot, PyObject *value, void *consumer) {
-    PyObject *capsule = export_capsule(value, consumer);
+bool py_read_dlpack(py_call *call, py_array *slot, void *consumer) {
+    slot->is_waiting = false;
+    slot->references_before = Py_REFCNT(slot->value);
+    PyObject *capsule = export_capsule(slot, consumer);
     if (!capsule)
-        return refuse_export(call, slot, value, PyExc_BufferError);
-    bool taken = take_capsule(call, slot, value, capsule);
+        return py_refuse_export(call, slot, slot->value, PyExc_BufferError);
+    bool taken = py_read_capsule(call, slot, slot->value, capsule);
     Py_DECREF(capsule);
     return taken;
 }

@@ -1,5 +1,6 @@
 /* Stream and Event. */
-#include "call.h"
+#include "arrays.h"
+#include "frameworks/framework.h"
 
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     int device = CUPACT_CURRENT_DEVICE, priority = 0;
@@ -8,7 +9,15 @@ static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywor
                                      py_to_device, &device, &priority) ||
         !py_ok(cupact_stream_create(device, priority, &stream)))
         return NULL;
-    return py_wrap(type, stream);
+    PyObject *self = py_wrap(type, stream);
+    if (self)
+        py_list_own_stream((py_own_stream *)self);
+    return self;
+}
+
+static void stream_deallocate(PyObject *self) {
+    py_unlist_own_stream((py_own_stream *)self);
+    py_object_type.tp_dealloc(self);
 }
 
 static PyObject *stream_adopt(PyObject *Py_UNUSED(type), PyObject *args, PyObject *keywords) {
@@ -63,6 +72,12 @@ static PyObject *stream_synchronize(PyObject *self, PyObject *Py_UNUSED(args)) {
 static PyObject *stream_wait(PyObject *self, PyObject *what) {
     if (Py_IS_TYPE(what, &py_event_type))
         return py_none(cupact_stream_wait_event(py_handle(self), py_handle(what)));
+    PyObject *waited = Py_IS_TYPE(what, &py_stream_type)
+                           ? Py_NewRef(Py_None)
+                           : py_frameworks_ask("wait", "(OO)", self, what);
+    Py_XDECREF(waited);
+    if (waited != Py_None)
+        return waited ? Py_NewRef(Py_None) : NULL;
     PyObject *other = py_stream(what);
     if (!other)
         return NULL;
@@ -88,6 +103,7 @@ static PyObject *stream_repr(PyObject *self) {
 }
 
 static PyMethodDef stream_methods[] = {
+    SHARED_BY_COPIES,
     METHOD("adopt", stream_adopt, WITH_KEYWORDS | METH_STATIC,
            "adopt(stream, *, device=None, owner=None)\n--\n\n"
            "Wraps and keeps another library's stream, or wraps a handle: 0 is the legacy stream."),
@@ -119,10 +135,11 @@ static PyGetSetDef stream_getters[] = {
 };
 
 PyTypeObject py_stream_type = {
-    OBJECT_TYPE("Stream", py_object,
+    OBJECT_TYPE("Stream", py_own_stream,
                 "Stream(device=None, *, priority=0)\n--\n\n"
                 "A stream that is not ordered with the legacy stream."),
     .tp_new = stream_new,
+    .tp_dealloc = stream_deallocate,
     .tp_repr = stream_repr,
     .tp_methods = stream_methods,
     .tp_getset = stream_getters,
@@ -148,6 +165,7 @@ static PyObject *event_record(PyObject *self, PyObject *args, PyObject *keywords
         return NULL;
     py_call call;
     py_call_begin(&call);
+    call.device = cupact_event_device(py_handle(self));
     return py_call_result(&call, py_call_on(&call, stream) &&
                                      py_ok(cupact_event_record(py_handle(self), call.stream)));
 }

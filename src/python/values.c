@@ -1,5 +1,5 @@
 /* Describes Python values to the runtime, which checks them against the signature. */
-#include "call.h"
+#include "arrays.h"
 
 enum {
     MAX_LANES = 4
@@ -41,28 +41,13 @@ static bool copy_bytes(py_call *call, const Py_buffer *view, cupact_arg *arg) {
     return bytes && (too_large || PyBuffer_ToContiguous(bytes, view, view->len, 'C') == 0);
 }
 
-/* NumPy's letter for a format of the struct module; 'p' for a pointer and 'V' for a struct. */
-static int kind_of_format(const char *format, Py_ssize_t bytes) {
-    static const char *const letters[] = {"b?", "ibhilqnc", "uBHILQN", "fefd", "pP&Xz", "VT"};
-    format += strspn(format, "@=<");
-    if (format[0] == 'Z')
-        return format[1] ? 'c' : 'p';
-    /* How ctypes shows a union or a packed struct, and NumPy raw bytes. */
-    if ((format[0] == 'B' && bytes > 1) || format[strspn(format, "0123456789")] == 'x')
-        return 'V';
-    for (size_t i = 0; format[0] && i < Py_ARRAY_LENGTH(letters); i++)
-        if (strchr(letters[i] + 1, format[0]))
-            return letters[i][0];
-    return 0;
-}
-
 static bool convert_view(py_call *call, PyObject *value, const Py_buffer *view, cupact_arg *arg) {
     bool from_numpy = py_is_from(value, "numpy.");
     cupact_type type = py_type_of_class(Py_TYPE(value));
     if (type == CUPACT_OPAQUE && view->ndim > 0)
         return from_numpy ? py_refuse(call, arg, value, "") : copy_bytes(call, view, arg);
     if (type == CUPACT_OPAQUE) {
-        int kind = kind_of_format(view->format ? view->format : "B", view->len);
+        int kind = py_kind_of_format(view->format ? view->format : "B", view->len);
         if (kind == 'V')
             return copy_bytes(call, view, arg);
         if (kind == 'p') {
@@ -138,6 +123,10 @@ __attribute__((noinline)) static bool convert_other(py_call *call, PyObject *val
     }
     if (!is_lane && (PyTuple_Check(value) || PyList_Check(value)))
         return convert_lanes(call, value, arg);
+    if (!is_lane && Py_IS_TYPE(value, &py_passed_type) && ((py_passed *)value)->extras) {
+        call->extra_count += (size_t)PyTuple_GET_SIZE(((py_passed *)value)->extras);
+        return convert(call, ((py_passed *)value)->array, arg, position, false);
+    }
     int is_array = is_lane ? 0 : py_convert_array(call, value, arg, position);
     if (is_array)
         return is_array > 0;
@@ -163,10 +152,36 @@ static inline bool convert(py_call *call, PyObject *value, cupact_arg *arg, size
     return true;
 }
 
-cupact_arg *py_convert_all(py_call *call, PyObject *const *values, size_t count) {
-    cupact_arg *args = py_call_take(call, count * sizeof *args);
+/* The arrays of keeping() go after the arguments, which must move to make room. */
+__attribute__((noinline)) static bool append_extras(py_call *call, PyObject *const *values) {
+    size_t count = call->count;
+    cupact_arg *args = py_call_take(call, (count + call->extra_count) * sizeof *args);
+    if (!args)
+        return false;
+    memcpy(args, call->args, count * sizeof *args);
+    for (py_array *slot = *call->unexported; slot; slot = slot->next)
+        slot->arg = &args[slot->position];
+    call->args = args;
+    call->extra_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *extras =
+            Py_IS_TYPE(values[i], &py_passed_type) ? ((py_passed *)values[i])->extras : NULL;
+        for (Py_ssize_t k = 0; extras && k < PyTuple_GET_SIZE(extras); k++)
+            if (!py_convert_extra(call, PyTuple_GET_ITEM(extras, k), &args[call->count++], i))
+                return false;
+    }
+    return true;
+}
+
+bool py_convert_all(py_call *call, PyObject *const *values, size_t count) {
+    cupact_arg *args = call->args = py_call_take(call, count * sizeof *args);
+    call->count = count;
     for (size_t i = 0; args && i < count; i++)
         if (!convert(call, values[i], &args[i], i, false))
-            return NULL;
-    return args;
+            return false;
+    return args && (!call->extra_count || append_extras(call, values));
+}
+
+bool py_convert_number(py_call *call, PyObject *value, cupact_arg *arg) {
+    return convert(call, value, arg, 0, true);
 }

@@ -1,5 +1,5 @@
 /* What a graph node does, given as what one would call and its arguments. */
-#include "call.h"
+#include "work.h"
 
 int py_to_node(PyObject *value, void *node) {
     return py_to_unsigned(value, "a node", 0, UINT64_MAX, node);
@@ -31,9 +31,11 @@ static bool describe_kernel(py_call *call, PyObject *what, PyObject *const *args
         work->kernel = py_handle(((py_launcher *)what)->kernel);
         work->config = &((py_launcher *)what)->config;
     }
-    work->count = count;
-    work->args = py_convert_all(call, args, count);
-    return work->args && py_call_without_stream(call);
+    if (!py_convert_all(call, args, count))
+        return false;
+    work->args = call->args;
+    work->count = call->count;
+    return py_call_without_stream(call);
 }
 
 static bool describe(py_call *call, PyObject *what, PyObject *const *args, size_t count,

@@ -91,9 +91,11 @@ static void inherit_handle(cupact_stream *stream) {
 }
 
 bool cupact_stream_preserve(cupact_stream *stream) {
-    if (stream && stream->is_ours && !stream->is_preserved)
-        stream->is_preserved = true;
-    return stream && stream->is_ours;
+    if (!stream || !stream->is_ours || object_use(stream) != CUPACT_OK)
+        return false;
+    stream->is_preserved = true;
+    object_end_use(stream);
+    return true;
 }
 
 cupact_status cupact_stream_create(int device_index, int priority, cupact_stream **created) {

@@ -1,0 +1,80 @@
+/* Finds out whether the program has loaded a framework, and which stream that is using. */
+#include "../dlpack.h"
+#include "framework.h"
+
+static py_loaded *describe(PyObject *module, PyObject *helper) {
+    py_loaded found = {module, helper, PyObject_GetAttrString(helper, "array_type")};
+    found.current_stream =
+        found.array_type ? PyObject_GetAttrString(helper, "current_stream") : NULL;
+    py_loaded *loaded = found.current_stream ? malloc(sizeof found) : NULL;
+    if (!loaded) {
+        Py_XDECREF(found.array_type);
+        Py_XDECREF(found.current_stream);
+        return PyErr_Occurred() ? NULL : (py_loaded *)PyErr_NoMemory();
+    }
+    if (PyType_Check(found.array_type))
+        found.table = py_exchange_table((PyTypeObject *)found.array_type);
+    Py_INCREF(module);
+    Py_INCREF(helper);
+    return memcpy(loaded, &found, sizeof found);
+}
+
+/* Threads that race here each make a helper, and all go on with the first. */
+__attribute__((cold, noinline)) static bool attach(py_framework *framework, py_loaded **loaded) {
+    py_loaded *before = framework->loaded;
+    PyObject *module = PyObject_GetItem(PyImport_GetModuleDict(), *framework->name);
+    PyObject *name = module ? PyUnicode_FromFormat("cupact._%U", *framework->name) : NULL;
+    PyObject *file = name ? PyImport_Import(name) : NULL;
+    PyObject *helper = file ? PyObject_CallMethod(file, "attach", "O", module) : NULL;
+    /* There is no helper while the framework is only half imported. */
+    *loaded = helper && helper != Py_None ? describe(module, helper) : NULL;
+    if (*loaded && !atomic_compare_exchange_strong(&framework->loaded, &before, *loaded))
+        *loaded = before;
+    Py_XDECREF(helper);
+    Py_XDECREF(file);
+    Py_XDECREF(name);
+    Py_XDECREF(module);
+    return !PyErr_Occurred();
+}
+
+bool py_framework_find(py_framework *framework, py_loaded **loaded) {
+    /* It is only compared, so it may be borrowed. */
+    const PyObject *module = PyDict_GetItemWithError(py_modules, *framework->name);
+    *loaded = module && module != Py_None ? framework->loaded : NULL;
+    if (!module || module == Py_None || (*loaded && (*loaded)->module == module))
+        return true;
+    return attach(framework, loaded);
+}
+
+__attribute__((cold, noinline)) static bool ask_if_in_use(py_loaded **loaded) {
+    PyObject *answer = PyObject_CallMethodNoArgs((*loaded)->helper, py_names.is_in_use);
+    if (answer == Py_True)
+        (*loaded)->is_in_use = true;
+    else
+        *loaded = NULL;
+    Py_XDECREF(answer);
+    return answer != NULL;
+}
+
+bool py_framework_in_use(py_framework *framework, py_loaded **loaded) {
+    return py_framework_find(framework, loaded) &&
+           (!*loaded || (*loaded)->is_in_use || ask_if_in_use(loaded));
+}
+
+bool py_framework_stream(const py_loaded *loaded, int device, py_stream_name *name) {
+    void *handle = NULL;
+    bool read = false;
+    if (loaded->table) {
+        read = loaded->table->current_stream(DL_CUDA, device, &handle) == 0;
+    } else {
+        PyObject *number = PyLong_FromLong(device);
+        PyObject *stream = number ? PyObject_CallOneArg(loaded->current_stream, number) : NULL;
+        read =
+            stream && (PyLong_Check(stream) ? py_to_address(stream, &handle)
+                                            : py_address_attribute(stream, py_names.ptr, &handle));
+        Py_XDECREF(stream);
+        Py_XDECREF(number);
+    }
+    *name = py_name_stream(handle, device);
+    return read;
+}

@@ -1,0 +1,41 @@
+/* All the frameworks, and questions that go to each. */
+#include "framework.h"
+
+py_framework *const py_frameworks[] = {&py_torch, &py_cupy, &py_jax, NULL};
+
+py_framework *py_framework_of(PyObject *value) {
+    for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
+        const py_loaded *loaded = py_frameworks[i]->loaded;
+        if (loaded && loaded->array_type == (PyObject *)Py_TYPE(value))
+            return py_frameworks[i];
+    }
+    py_framework *const *framework = py_frameworks;
+    while (*framework && !(*framework)->has_array(value))
+        framework++;
+    return *framework;
+}
+
+PyObject *py_framework_helpers(void) {
+    PyObject *helpers = PyList_New(0);
+    for (size_t i = 0; helpers && i < FRAMEWORKS_WITH_STREAMS; i++) {
+        py_loaded *loaded = NULL;
+        if (!py_framework_in_use(py_frameworks[i], &loaded) ||
+            (loaded && PyList_Append(helpers, loaded->helper) < 0))
+            Py_CLEAR(helpers);
+    }
+    return helpers;
+}
+
+PyObject *py_frameworks_ask(const char *method, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *args = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *helpers = args ? py_framework_helpers() : NULL;
+    PyObject *answer = helpers ? Py_NewRef(Py_None) : NULL;
+    for (Py_ssize_t i = 0; answer == Py_None && i < PyList_GET_SIZE(helpers); i++)
+        Py_SETREF(answer, PyObject_CallMethod(PyList_GET_ITEM(helpers, i), method, "O", args));
+    Py_XDECREF(helpers);
+    Py_XDECREF(args);
+    return answer;
+}

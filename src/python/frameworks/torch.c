@@ -1,0 +1,256 @@
+/* PyTorch's tensors. Its allocator reuses memory in stream order, and a reference that outlasts a
+ * tensor would defeat that. So the allocator is told of the launch's stream, and keeps the memory
+ * itself (LAUNCH-5). A reference to the storage is held only where it cannot:
+ * - for memory that it did not allocate, or that is pinned;
+ * - on a stream that might be destroyed before the allocator records its event there;
+ * - in a graph, unless the memory is in the pool of that very capture (GRAPH-2). */
+#include "../dlpack.h"
+#include "framework.h"
+
+enum {
+    /* The least sizes of a tensor's Python object and of its C++ object, in words. */
+    TENSOR_WORDS = sizeof(PyObject) / sizeof(void *) + 2,
+    IMPLEMENTATION_WORDS = 24
+};
+
+/* What is known of one allocation. It is an attribute of the storage, so it goes with that, and its
+ * reference count tells the runtime whether the caller still has the memory (CLEAN-11). */
+typedef struct storage_note {
+    PyObject_HEAD char *base;
+    size_t bytes;
+    bool is_allocators;
+    _Atomic uint64_t recorded[2]; /* The keys of the latest streams that the allocator was told. */
+} storage_note;
+
+PyTypeObject py_storage_note_type = {TYPE_HEAD, .tp_name = "cupact._StorageNote",
+                                     .tp_basicsize = sizeof(storage_note),
+                                     .tp_flags = Py_TPFLAGS_DEFAULT};
+
+static bool has_array(PyObject *value) {
+    return py_is_from(value, "torch._C.TensorBase");
+}
+
+/* Asking the type spares a search of the object's dictionary. */
+static PyObject *call_method(PyObject *object, PyObject *name) {
+    PyObject *method = _PyType_LookupRef(Py_TYPE(object), name);
+    PyObject *result =
+        method ? PyObject_CallOneArg(method, object) : PyObject_CallMethodNoArgs(object, name);
+    Py_XDECREF(method);
+    return result;
+}
+
+/* ---- Values that PyTorch has yet to negate or conjugate ----
+ * Its methods for these release the GIL, and would cost more than all other checks together. So the
+ * tensor's dispatch keys are read where the first tensor was seen to have them. If they are found
+ * nowhere, or show either key, the methods are asked. */
+
+typedef struct key_place {
+    int in_tensor, in_implementation;
+    uint64_t lazy_keys; /* 0 if the place was not found. */
+} key_place;
+
+static int find_word(const uint64_t *words, int count, uint64_t wanted) {
+    while (count-- && words[count] != wanted)
+        continue;
+    return count;
+}
+
+__attribute__((cold, noinline)) static void find_keys(const py_loaded *torch, PyObject *tensor,
+                                                      key_place *place) {
+    unsigned long long implementation = 0, keys = 0, lazy_keys = 0;
+    PyObject *facts = PyObject_CallMethod(torch->helper, "dispatch_keys", "O", tensor);
+    if (facts && PyArg_Parse(facts, "(KKK)", &implementation, &keys, &lazy_keys) &&
+        (place->in_tensor = find_word((uint64_t *)tensor, TENSOR_WORDS, implementation)) >= 0 &&
+        (place->in_implementation =
+             find_word(((uint64_t **)tensor)[place->in_tensor], IMPLEMENTATION_WORDS, keys)) >= 0)
+        place->lazy_keys = lazy_keys;
+    Py_XDECREF(facts);
+    PyErr_Clear();
+}
+
+static bool may_be_lazy(const py_loaded *torch, PyObject *tensor) {
+    static key_place place;
+    static _Atomic(const py_loaded *) found_for; /* Setting it publishes `place`. */
+    static atomic_bool searched;
+    if (!torch || !PyObject_TypeCheck(tensor, (PyTypeObject *)torch->array_type))
+        return true;
+    if (!searched && !atomic_exchange(&searched, true)) {
+        find_keys(torch, tensor, &place);
+        found_for = place.lazy_keys ? torch : NULL;
+    }
+    return found_for != torch ||
+           ((uint64_t **)tensor)[place.in_tensor][place.in_implementation] & place.lazy_keys;
+}
+
+static bool refuse_if(py_call *call, py_array *slot, PyObject *question, const char *why) {
+    PyObject *method = NULL;
+    if (PyObject_GetOptionalAttr(slot->value, question, &method) <= 0)
+        return !PyErr_Occurred();
+    PyObject *answer = PyObject_CallNoArgs(method);
+    bool done = answer && (answer != Py_True || py_refuse_array(call, slot, slot->value, why));
+    Py_XDECREF(answer);
+    Py_DECREF(method);
+    return done;
+}
+
+/* ---- Reading ---- */
+
+/* Before 2.10 there is no table. A capsule serves, if PyTorch is asked to order nothing. */
+static bool read_without_table(py_call *call, py_array *slot, const py_loaded *torch) {
+    PyObject *capsule = PyObject_CallMethodOneArg(torch->helper, py_names.export, slot->value);
+    if (!capsule)
+        return py_refuse_export(call, slot, slot->value, PyExc_Exception);
+    bool read = py_read_capsule(call, slot, slot->value, capsule);
+    Py_DECREF(capsule);
+    cupact_owner *owner = slot->borrowed ? &slot->temporary : &slot->array.owner;
+    py_disown(*owner);
+    *owner = py_owner(NULL);
+    return read;
+}
+
+__attribute__((noinline)) static storage_note *make_note(PyObject *storage, size_t bytes) {
+    storage_note *note = (storage_note *)PyType_GenericAlloc(&py_storage_note_type, 0);
+    PyObject *address = note ? call_method(storage, py_names.data_ptr) : NULL;
+    PyObject *resizable = address && py_to_address(address, &note->base)
+                              ? call_method(storage, py_names.resizable)
+                              : NULL;
+    if (resizable) {
+        note->bytes = bytes;
+        note->is_allocators = resizable == Py_True;
+    }
+    if (!resizable || PyObject_SetAttr(storage, py_names._cupact_note, (PyObject *)note) < 0)
+        Py_CLEAR(note);
+    Py_XDECREF(resizable);
+    Py_XDECREF(address);
+    return note;
+}
+
+static bool covers(const storage_note *note, const cupact_array *array) {
+    size_t offset = (uintptr_t)array->address - (uintptr_t)note->base;
+    return note->base && offset <= note->bytes && array->bytes <= note->bytes - offset;
+}
+
+/* A tensor can be given other storage at any time, so the call holds on to the one that it saw. */
+static bool read_storage(py_call *call, py_array *slot, const py_loaded *torch) {
+    PyObject *storage = slot->storage = call_method(slot->value, py_names.untyped_storage);
+    Py_ssize_t bytes = storage ? PyObject_Length(storage) : -1;
+    if (bytes < 0)
+        return py_refuse_export(call, slot, slot->value, PyExc_RuntimeError);
+    slot->array.owned_bytes = (size_t)bytes;
+    bool is_covered = slot->array.bytes <= (size_t)bytes;
+    if (torch && is_covered && slot->array.bytes) {
+        if (PyObject_GetOptionalAttr(storage, py_names._cupact_note, &slot->note) < 0)
+            return false;
+        const storage_note *note = (storage_note *)slot->note;
+        if (!note || !Py_IS_TYPE(slot->note, &py_storage_note_type) ||
+            note->bytes != (size_t)bytes || !covers(note, &slot->array))
+            Py_XSETREF(slot->note, (PyObject *)make_note(storage, (size_t)bytes));
+        if (!slot->note)
+            return py_refuse_export(call, slot, slot->value, PyExc_RuntimeError);
+        is_covered = covers((storage_note *)slot->note, &slot->array);
+    }
+    return is_covered || py_refuse_array(call, slot, slot->value, "with no memory behind it");
+}
+
+static bool read_array(py_call *call, py_array *slot, PyObject *value) {
+    py_loaded *torch = py_torch.loaded;
+    bool is_plain = torch && torch->array_type == (PyObject *)Py_TYPE(value);
+    if (!is_plain && !py_framework_find(&py_torch, &torch))
+        return false;
+    const dl_exchange_table *table = is_plain ? torch->table : py_exchange_table(Py_TYPE(value));
+    if (!torch && !(table && table->export_view))
+        return table ? py_read_exchange_table(call, slot, value, table)
+                     : py_prepare_dlpack(slot, value);
+    dl_tensor tensor;
+    if (!(!table || !table->export_view ? read_without_table(call, slot, torch)
+          : table->export_view(value, &tensor)
+              ? py_refuse_export(call, slot, value, PyExc_RuntimeError)
+              : py_describe_tensor(call, slot, value, &tensor)))
+        return false;
+    if (!py_is_refused(slot) && may_be_lazy(torch, value) &&
+        !(refuse_if(call, slot, py_names.is_conj,
+                    "that is lazily conjugated: use resolve_conj()") &&
+          refuse_if(call, slot, py_names.is_neg, "that is lazily negated: use resolve_neg()")))
+        return false;
+    bool is_on_device = slot->array.memory == CUPACT_MEMORY_DEVICE;
+    if (!py_is_refused(slot) && !read_storage(call, slot, torch))
+        return false;
+    if (py_is_refused(slot) || !is_on_device || py_shares_producer(call, slot, &py_torch))
+        return true;
+    return table ? py_read_table_stream(slot, table)
+                 : py_framework_stream(torch, slot->array.device, &slot->producer);
+}
+
+/* ---- Keeping ---- */
+
+/* The helper's answer for a stream is kept in its dictionary `streams`. None means that the
+ * allocator must not be told of that stream. */
+static PyObject *stream_for_allocator(const py_loaded *torch, py_stream_name name) {
+    PyObject *known = PyObject_GetAttr(torch->helper, py_names.streams);
+    PyObject *key = known ? PyLong_FromUnsignedLong(py_stream_key(name)) : NULL;
+    PyObject *stream = key ? PyObject_GetItem(known, key) : NULL;
+    if (key && !stream && PyErr_ExceptionMatches(PyExc_KeyError)) {
+        PyErr_Clear();
+        stream = PyObject_CallMethod(torch->helper, "learn_stream", "OKii", key, name.handle,
+                                     name.device, py_preserve_stream(name.handle));
+    }
+    Py_XDECREF(key);
+    Py_XDECREF(known);
+    return stream;
+}
+
+/* 1 if the allocator now knows that the stream uses the memory, 0 if it cannot, -1 for an error. */
+__attribute__((noinline)) static int record_stream(py_array *slot, py_stream_name name) {
+    PyObject *stream = stream_for_allocator(py_torch.loaded, name);
+    PyObject *result = stream && stream != Py_None
+                           ? PyObject_CallMethodOneArg(slot->value, py_names.record_stream, stream)
+                           : NULL;
+    int recorded = result ? 1 : stream == Py_None ? 0 : -1;
+    Py_XDECREF(result);
+    Py_XDECREF(stream);
+    storage_note *note = (storage_note *)slot->note;
+    if (recorded > 0 && note->recorded[0] != py_stream_key(name))
+        note->recorded[1] = atomic_exchange(&note->recorded[0], py_stream_key(name));
+    return recorded;
+}
+
+__attribute__((noinline)) static int leave_to_capture(py_array *slot, py_stream_name name,
+                                                      uint64_t capture) {
+    PyObject *answer = PyObject_CallMethod(py_torch.loaded->helper, "is_in_pool_of", "KKiK",
+                                           capture, name.handle, name.device, slot->array.address);
+    int is_in_pool = answer ? answer == Py_True : -1;
+    Py_XDECREF(answer);
+    return is_in_pool > 0 ? record_stream(slot, name) : is_in_pool;
+}
+
+static int leave_to_allocator(py_call *call, py_array *slot) {
+    const storage_note *note = (storage_note *)slot->note;
+    if (!call->stream || !note || !note->is_allocators ||
+        slot->array.memory != CUPACT_MEMORY_DEVICE)
+        return 0;
+    py_stream_name name = py_name_of(call->stream);
+    if (!py_call_find_capture(call))
+        return -1;
+    if (call->capture)
+        return leave_to_capture(slot, name, call->capture);
+    uint64_t key = py_stream_key(name);
+    if (py_same_stream(name, slot->producer))
+        return note->recorded[0] == key || note->recorded[1] == key ? 1 : record_stream(slot, name);
+    /* The note is not trusted here, since resize_() can put another allocation in the same place.
+     * The allocator would let dropped memory pile up without bound, so the runtime counts it. */
+    int recorded = record_stream(slot, name);
+    if (recorded > 0 && note->bytes >= CUPACT_MIN_COUNTED_BYTES)
+        slot->array.owner = py_owner(slot->note);
+    return recorded;
+}
+
+static bool keep(py_call *call, py_array *slot) {
+    if (slot->borrowed || !slot->storage || py_is_refused(slot))
+        return true;
+    int left = leave_to_allocator(call, slot);
+    if (left == 0)
+        slot->array.owner = py_owner(slot->storage);
+    return left >= 0;
+}
+
+py_framework py_torch = {&py_names.torch, has_array, read_array, keep};
