@@ -27,7 +27,7 @@ from .compare import compare
 from .errors import CannotRun
 from .judgement import Terms
 from .pages import run as run_page
-from .results import UNJUDGED, Result
+from .results import UNJUDGED, Result, Verdict
 from .session import Session
 
 
@@ -58,10 +58,10 @@ def _conform(chosen: argparse.Namespace) -> int:
         print(layout.INCLUDE)
         return 0
     all_cases = catalog.list_cases(spec.read_rules(layout.SPEC))
-    cases = catalog.select(all_cases, chosen.ids)
     if chosen.compare:
-        compare(chosen, cases, all_cases)
+        compare(chosen, all_cases)
         return 0
+    cases = catalog.select(all_cases, chosen.ids)
     if chosen.list:
         print(*map(console.list_line, cases), sep="\n")
         return 0
@@ -98,7 +98,9 @@ def _conform(chosen: argparse.Namespace) -> int:
     if chosen.html:
         run_page.write(chosen.html, session, results, all_cases, terms, repeat_command)
     if all(result.verdict in UNJUDGED for result in results):
-        raise CannotRun("no case was judged: each was unsupported or skipped")
+        first = min(results, key=lambda result: result.verdict != Verdict.BLOCKED)
+        cause = f"{first.case.id} is `{first.verdict}`: {first.remarks[0]}"
+        raise CannotRun(f"no case was judged; {cause}")
     return 1 if objections else 0
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from .catalog import Case, Flag
 from .judgement import Terms, standing
-from .results import BROKEN, Result, Verdict
+from .results import BROKEN, WENT_WRONG, Result, Verdict
 
 _WIDTH = 100
 _OUTPUT_LINES = 60
@@ -26,7 +26,7 @@ def _is_live() -> bool:
 
 
 def _painted(verdict: Verdict) -> str:
-    text = f"{verdict.upper() if verdict in BROKEN else verdict:<11}"
+    text = f"{verdict.upper() if verdict in BROKEN else verdict:<14}"
     if not _is_live() or os.environ.get("NO_COLOR"):
         return text
     color = _GREEN if verdict == Verdict.PASS else _RED if verdict in BROKEN else _YELLOW
@@ -36,7 +36,7 @@ def _painted(verdict: Verdict) -> str:
 def explanation(result: Result, command: str) -> list[str]:
     """All that someone needs to act on a failure."""
     lines = []
-    if rule := result.case.rule:
+    if (rule := result.case.rule) and result.verdict in BROKEN:
         text = f"rule:     {rule.id} ({rule.level}) {rule.statement}"
         lines += textwrap.wrap(text, _WIDTH, subsequent_indent=" " * 10)
     return [*lines, *result.remarks, f"repeat:   {command}", *result.threads, *last_output(result)]
@@ -61,8 +61,8 @@ class Tree:
         marks = f" [stress, seed {result.seed}]" if Flag.STRESS in case.flags else ""
         marks += " [known]" if self._terms.excuses(case) else ""
         lines.append(f"    {_painted(result.verdict)} {case.id}  {case.title}{marks}")
-        broken = result.verdict in BROKEN
-        more = explanation(result, self._repeat_command(result)) if broken else result.remarks
+        wrong = result.verdict in WENT_WRONG
+        more = explanation(result, self._repeat_command(result)) if wrong else result.remarks
         lines += (textwrap.indent(line, " " * 8) for line in more)
         self._shown += 1
         self._previous = case

@@ -50,7 +50,9 @@ class Finding(enum.Enum):
     BREAKS = "breaks", "breaks a MUST"
     LEAVES = "to caller", "leaves a SHOULD to its caller"
     PARTLY = "in part", "passes some cases, and the others were not judged"
-    UNSUPPORTED = "unsupported", "lacks the operations that the cases need"
+    BLOCKED = "blocked", "another failure kept the cases from judging the rule"
+    UNSUPPORTED = "unsupported", "the adapter lacks the operations that the cases need"
+    NOT_APPLICABLE = "n/a", "the library has no such feature, so the rule does not apply"
     SKIPPED = "skipped", "the cases need the model, a free-threaded host or another machine"
     NOT_RUN = "not yet run", "not yet run on a GPU"
     MODEL_PASSES = "model pass", "passes on the model, which claims nothing"
@@ -69,14 +71,21 @@ def find(report: Report, rule: Rule, cases: Sequence[Case]) -> Finding:
     seen = {verdict for _, verdict in verdicts}
     if seen & BROKEN:
         return Finding.BREAKS if rule.level == "MUST" else Finding.LEAVES
+    complete = all(_leaves_no_gap(case, verdict) for case, verdict in verdicts)
     if Verdict.PASS in seen:
-        if not all(_leaves_no_gap(case, verdict) for case, verdict in verdicts):
+        if not complete:
             return Finding.PARTLY
         return Finding.MODEL_PASSES if report.on_model else Finding.KEEPS
+    if Verdict.BLOCKED in seen:
+        return Finding.BLOCKED
     if Verdict.UNSUPPORTED in seen:
         return Finding.UNSUPPORTED
-    return Finding.SKIPPED if seen == {Verdict.SKIP} else Finding.NOT_RUN
+    if Verdict.NOT_APPLICABLE in seen and complete:
+        return Finding.NOT_APPLICABLE
+    return Finding.NOT_RUN if None in seen or not seen else Finding.SKIPPED
 
 
 def _leaves_no_gap(case: Case, verdict: Verdict | None) -> bool:
-    return verdict == Verdict.PASS or (verdict == Verdict.SKIP and bool(case.flags & MAY_SKIP))
+    if verdict == Verdict.SKIP:
+        return bool(case.flags & MAY_SKIP)
+    return verdict in (Verdict.PASS, Verdict.NOT_APPLICABLE)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .catalog import Case, Flag
-from .results import BROKEN, UNJUDGED, Result, Verdict
+from .results import BROKEN, UNJUDGED, WENT_WRONG, Result, Verdict
 
 # Skipping these leaves no gap in a claim.
 MAY_SKIP = Flag.MODEL_ONLY | Flag.FREE_THREADED
@@ -40,13 +40,19 @@ class Terms:
         rule = result.case.rule
         if result.device_errors:
             return f"has {result.device_errors} of compute-sanitizer's errors"
+        if result.verdict == Verdict.NOT_APPLICABLE:
+            return None
         if result.verdict in UNJUDGED and self.known is not None:
             return f"is `{result.verdict}`, but not listed as a known failure"
-        if result.verdict not in BROKEN:
+        if result.verdict not in WENT_WRONG:
             return None
         if not rule:
             return "shows that the model differs from the driver"
-        return f"breaks a {rule.level}" if rule.level == "MUST" or self.strict else None
+        if rule.level != "MUST" and not self.strict:
+            return None
+        if result.verdict == Verdict.BLOCKED:
+            return f"is blocked, so a {rule.level} could not be judged"
+        return f"breaks a {rule.level}"
 
 
 def standing(results: Sequence[Result], on_model: bool, whole_family: bool) -> str:
@@ -63,7 +69,11 @@ def standing(results: Sequence[Result], on_model: bool, whole_family: bool) -> s
         return "checks the model" if on_model else "for information"
     if any_of("MUST", BROKEN):
         return "breaks a MUST"
-    if any_of("MUST", {Verdict.UNSUPPORTED}):
+    if all(result.verdict == Verdict.NOT_APPLICABLE for result in results):
+        return "not applicable"
+    if any_of("MUST", {Verdict.BLOCKED}):
+        claim = "incomplete: a MUST is blocked"
+    elif any_of("MUST", {Verdict.UNSUPPORTED}):
         claim = "incomplete: a MUST is unsupported"
     elif any_of("MUST", {Verdict.SKIP}):
         claim = "incomplete: a MUST was skipped"

@@ -48,7 +48,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(
         prog=PROGRAM,
         description="Checks an implementation against cupact's concurrency policy.",
-        epilog="Exit status: 0 if no MUST is broken, 1 if one is, 2 if nothing could be judged.",
+        epilog="Exit status: 1 if a MUST is broken or blocked, 2 if nothing was judged, else 0.",
     )
     add = parser.add_argument
     add("ids", nargs="*", metavar="ID", help="PACK, PACK-5 or PACK-5.2 (default: all cases)")

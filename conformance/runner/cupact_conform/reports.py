@@ -9,10 +9,10 @@ from pathlib import Path
 
 from .catalog import Case
 from .console import explanation
-from .results import BROKEN, Result, Verdict
+from .results import WENT_WRONG, Result, Verdict
 from .session import Session
 
-FORMAT = 1
+FORMAT = 2
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -63,8 +63,8 @@ def write_junit(
             name=f"{case.id} {case.title}",
             time=f"{result.seconds:.3f}",
         )
-        broken = result.verdict in BROKEN
-        text = "\n".join(explanation(result, repeat_command(result))) if broken else result.detail
+        wrong = result.verdict in WENT_WRONG
+        text = "\n".join(explanation(result, repeat_command(result))) if wrong else result.detail
         passed = result.verdict == Verdict.PASS
         if case in objections and not (passed and case in not_passing):
             _add(test, "failure", text, type=result.verdict, message=objections[case])

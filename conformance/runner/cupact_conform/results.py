@@ -17,12 +17,16 @@ class Verdict(enum.StrEnum):
     FAIL = "fail"
     HANG = "hang"
     CRASH = "crash"
+    BLOCKED = "blocked"
     UNSUPPORTED = "unsupported"
+    NOT_APPLICABLE = "not-applicable"
     SKIP = "skip"
 
 
 BROKEN = {Verdict.FAIL, Verdict.HANG, Verdict.CRASH}
-UNJUDGED = {Verdict.UNSUPPORTED, Verdict.SKIP}
+UNJUDGED = {Verdict.BLOCKED, Verdict.UNSUPPORTED, Verdict.NOT_APPLICABLE, Verdict.SKIP}
+# Something failed, so the reader needs the threads, the output and a way to repeat the run.
+WENT_WRONG = BROKEN | {Verdict.BLOCKED}
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def interpret(case: Case, seed: int, outcome: Outcome) -> Result:
     elif errors == 0:
         remarks.append("compute-sanitizer: 0 errors")
     remarks += [note for _, note in outcome.fields("note")]
-    threads = stacks.describe(outcome) if verdict in BROKEN else []
+    threads = stacks.describe(outcome) if verdict in WENT_WRONG else []
     return Result(case, seed, verdict, outcome.seconds, remarks, threads, outcome.output, errors)
 
 

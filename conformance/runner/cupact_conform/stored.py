@@ -34,8 +34,10 @@ def with_former_cases(cases: Sequence[Case], reports: Sequence[Report]) -> list[
 def _read(file: Path, name: str, rules: Sequence[Rule], cases: Sequence[Case]) -> Report:
     try:
         content = json.loads(file.read_bytes())
-        if content["format"] != FORMAT:
-            raise CannotRun(f"{file} has format {content['format']!r}; this suite reads {FORMAT}")
+        if content["format"] not in range(1, FORMAT + 1):
+            raise CannotRun(
+                f"{file} has format {content['format']!r}; this suite reads 1 to {FORMAT}"
+            )
         return Report(
             name,
             str(content["date"]),

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "case.h"
+#include "internal.h"
 
 CASE("OBJ-1.1", FORCED, "Makes a stream") {
     new_stream();
@@ -33,6 +34,18 @@ CASE("PACK-5.1", FORCED, "Breaks a SHOULD") {
 
 CASE("PACK-7.1", FORCED, "Skips") {
     case_skip("no such thing here");
+}
+
+CASE("REG-1.1", FORCED, "Is blocked") {
+    record("blocked", "", "no <stream> could be made");
+}
+
+CASE("REG-2.1", FORCED, "Does not apply") {
+    record("not-applicable", "", "it has no <listeners>");
+}
+
+CASE("REG-3.1", FORCED, "Is a blocked SHOULD") {
+    record("blocked", "", "its control failed");
 }
 
 CASE("INIT-1.1", FORCED, "Exits with no verdict") {

@@ -4,6 +4,7 @@ import json
 import shlex
 import unittest
 from html.parser import HTMLParser
+from pathlib import Path
 
 import samples
 from cupact_conform.catalog import Case, Flag
@@ -81,6 +82,24 @@ class Matrix(samples.SampleSuite):
         self.store("newer.json", report)
         self.assertIn("breaks a MUST", self.matrix("newer.json").text["newer/PACK-2"])
 
+    def test_blocked_and_not_applicable_cells_give_their_causes(self):
+        self.report(1, "pack-1", "reg", "--html", "run.html")
+        matrix, run = self.matrix("report.json"), Page(self.folder / "run.html")
+        for text in matrix.text["report/REG-1"], run.text["reg-1"]:
+            self.assertIn("blocked (model)", text)
+            self.assertIn("no <stream> could be made", text)
+        for text in matrix.text["report/REG-2"], run.text["reg-2"]:
+            self.assertIn("n/a (model)", text)
+            self.assertIn("it has no <listeners>", text)
+
+    def test_a_report_of_format_1_opens_whole(self):
+        file = Path(__file__).with_name("format_1.json")
+        page = self.matrix(file)
+        for result in json.loads(file.read_text())["results"]:
+            cell = page.text[f"format_1/{result['rule']}"]
+            self.assertIn(f"{result['verdict']}\n{result['id']}\n", cell)
+            self.assertIn(result["detail"], cell)
+
     def test_text_stays_text(self):
         report = self.report(1, "pack-2")
         report["results"][0]["detail"] = report["implementation"]["version"] = MARKUP
@@ -96,7 +115,7 @@ class Matrix(samples.SampleSuite):
         report = self.report(0, "pack-1.1")
         for content, cause in (
             ([], "bad.json is not a report"),
-            ({"format": 2}, "format 2"),
+            ({"format": 3}, "format 3"),
             (report | {"driver": {}}, "lacks 'kind'"),
             (report | {"results": [{**report["results"][0], "verdict": "fine"}]}, "'fine'"),
         ):
@@ -123,11 +142,18 @@ class Findings(unittest.TestCase):
         self.assertEqual(finding("pass", "pass"), Finding.KEEPS)
         self.assertEqual(finding("pass", "skip", flags=Flag.MODEL_ONLY), Finding.KEEPS)
         self.assertEqual(finding("pass", kind="model"), Finding.MODEL_PASSES)
-        for gap in "unsupported", "skip", "":
+        for gap in "blocked", "unsupported", "skip", "":
             self.assertEqual(finding("pass", gap), Finding.PARTLY)
         self.assertEqual(finding("unsupported", "skip"), Finding.UNSUPPORTED)
         self.assertEqual(finding("skip", flags=Flag.MODEL_ONLY), Finding.SKIPPED)
         self.assertEqual(finding(""), Finding.NOT_RUN)
+
+    def test_what_does_not_apply_leaves_no_gap(self):
+        self.assertEqual(finding("pass", "not-applicable"), Finding.KEEPS)
+        self.assertEqual(finding("not-applicable"), Finding.NOT_APPLICABLE)
+        self.assertEqual(finding("not-applicable", "unsupported"), Finding.UNSUPPORTED)
+        self.assertEqual(finding("not-applicable", "blocked"), Finding.BLOCKED)
+        self.assertEqual(finding("not-applicable", ""), Finding.NOT_RUN)
 
     def test_one_broken_run_decides_by_the_level(self):
         for broken in "fail", "hang", "crash":

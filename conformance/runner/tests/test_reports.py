@@ -14,7 +14,7 @@ from cupact_conform.spec import Rule
 class Files(samples.SampleSuite):
     def test_json(self):
         report = self.report(0, "pack-1.1")
-        self.assertEqual(report["format"], 1)
+        self.assertEqual(report["format"], 2)
         self.assertEqual(report["driver"]["kind"], "model")
         self.assertEqual(
             report["implementation"], {"name": "sample", "version": "1.2", "motto": "a=b <&>"}
@@ -43,6 +43,13 @@ class Files(samples.SampleSuite):
         self.assertEqual([suite.get(n) for n in ("tests", "failures", "skipped")], ["5", "1", "2"])
         self.assertIn('<one> & "two"', suite.findtext("testcase/failure"))
 
+    def test_junit_gives_the_cause_of_what_was_not_judged(self):
+        self.conform(1, "pack-1.1", "reg-1", "reg-2", "--junit", "report.xml")
+        suite = ET.parse(self.folder / "report.xml").find("testsuite")
+        self.assertEqual(suite.find("testcase/failure").get("type"), "blocked")
+        self.assertIn("no <stream>", suite.findtext("testcase/failure"))
+        self.assertEqual(suite.findtext("testcase/skipped"), "it has no <listeners>")
+
 
 class KnownFailures(samples.SampleSuite):
     def known(self, content):
@@ -61,6 +68,11 @@ class KnownFailures(samples.SampleSuite):
         output = self.conform(1, "obj", "pack-1", "pack-7", *self.known(b""), flaw="no_stream")
         self.assertIn("OBJ-1.1 is `unsupported`", output)
         self.assertIn("PACK-7.1 is `skip`", output)
+
+    def test_what_does_not_apply_may_be_listed_or_not(self):
+        self.conform(0, "pack-1", "reg", *self.known(b"REG-1.1 REG-3.1"))
+        self.conform(0, "pack-1", "reg", *self.known(b"REG-1.1 REG-2.1 REG-3.1"))
+        self.assertIn("REG-3.1 is `blocked`", self.conform(1, "pack-1", "reg-3", *self.known(b"")))
 
     def test_mistakes_name_their_line(self):
         self.assert_cannot_run("known.txt:2: 'PACK-9.9'", *self.known(b"\nPACK-9.9"))
@@ -85,6 +97,7 @@ class OnAGpu(unittest.TestCase):
 
         self.assertTrue(conforms(result("fail", "SHOULD")))
         self.assertTrue(conforms(result("skip", flags=Flag.MODEL_ONLY)))
+        self.assertTrue(conforms(result("not-applicable")))
         self.assertFalse(conforms(result("pass"), whole=False))
-        for verdict in "fail", "hang", "crash", "unsupported", "skip":
+        for verdict in "fail", "hang", "crash", "blocked", "unsupported", "skip":
             self.assertFalse(conforms(result(verdict)))

@@ -34,6 +34,21 @@ class Verdicts(samples.SampleSuite):
         self.assertEqual(self.result(2, "obj", flaw="no_stream")["verdict"], "unsupported")
         self.assertIn("a MUST is unsupported", self.conform(0, "obj", "pack-1", flaw="no_stream"))
 
+    def test_a_blocked_case_never_passes_and_breaks_no_rule(self):
+        self.assertEqual(self.result(2, "reg-1")["verdict"], "blocked")
+        self.assertIn("REG-1.1 is `blocked`: no <stream> could be made", self.errors)
+        output = self.conform(1, "pack-1", "reg-1")
+        self.assertIn("incomplete: a MUST is blocked", output)
+        self.assertIn("repeat:", output)
+        self.assertNotIn("breaks", output)
+        self.assertNotIn("leaves", self.conform(0, "pack-1", "reg-3"))
+        self.conform(1, "pack-1", "reg-3", "--strict")
+
+    def test_what_does_not_apply_keeps_its_reason(self):
+        _, result = self.report(0, "pack-1.1", "reg-2", "--strict")["results"]
+        self.assertEqual(result["verdict"], "not-applicable")
+        self.assertEqual(result["detail"], "it has no <listeners>")
+
     def test_what_turns_an_end_into_a_breach(self):
         for number, verdict, words in (
             ("init-1", "crash", "exited with status 0"),

@@ -71,4 +71,4 @@ def _colour(report: Report, case: Case, verdict: Verdict) -> Finding:
         return Finding.BREAKS if case.rule and case.rule.level == "MUST" else Finding.LEAVES
     if verdict == Verdict.PASS:
         return Finding.MODEL_PASSES if report.on_model else Finding.KEEPS
-    return Finding.UNSUPPORTED if verdict == Verdict.UNSUPPORTED else Finding.SKIPPED
+    return Finding.SKIPPED if verdict == Verdict.SKIP else Finding[verdict.name]

@@ -8,7 +8,7 @@ from .. import console
 from ..catalog import Case
 from ..findings import Evidence, Finding, Report, cases_of, find
 from ..judgement import Terms
-from ..results import BROKEN, Result
+from ..results import WENT_WRONG, Result
 from ..session import Session
 from ..spec import Rule
 from . import parts
@@ -17,9 +17,10 @@ from .markup import Node, tag, write_page
 _GROUPS = {
     "Breaks a MUST": {Finding.BREAKS},
     "Leaves a SHOULD to its caller": {Finding.LEAVES},
-    "Not fully checked": {Finding.PARTLY, Finding.UNSUPPORTED, Finding.SKIPPED},
+    "Not fully checked": {Finding.PARTLY, Finding.BLOCKED, Finding.UNSUPPORTED, Finding.SKIPPED},
     "Keeps": {Finding.KEEPS},
     "Passes on the model": {Finding.MODEL_PASSES},
+    "Not applicable": {Finding.NOT_APPLICABLE},
 }
 
 
@@ -56,7 +57,7 @@ def _as_report(
     for result in results:
         lines = ["listed as a known failure"] if terms.excuses(result.case) else []
         lines += result.detail.splitlines()
-        lines += console.last_output(result) if result.verdict in BROKEN else []
+        lines += console.last_output(result) if result.verdict in WENT_WRONG else []
         evidence = Evidence(result.verdict, "\n".join(lines), command(result))
         runs.setdefault(result.case, []).append(evidence)
     date = datetime.now(UTC).isoformat(timespec="seconds")
