@@ -2,6 +2,14 @@ add_library(
   cupact_model SHARED
   allocation.cpp bodies.cpp call.cpp capture.cpp context.cpp copy.cpp engine.cpp errors.cpp
   executable.cpp graph.cpp image.cpp launch.cpp library.cpp listeners.cpp objects.cpp stream.cpp)
+add_custom_command(
+  OUTPUT driver_calls.inc
+  COMMAND "${CMAKE_COMMAND}" "-DINCLUDE=${CUPACT_CUDA_INCLUDE_DIR}" -DOUTPUT=driver_calls.inc
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/unmodelled.cmake"
+  DEPENDS unmodelled.cmake "${CUPACT_CUDA_INCLUDE_DIR}/cuda.h"
+  VERBATIM)
+target_sources(cupact_model PRIVATE variants.cpp unmodelled.c driver_calls.inc)
+target_include_directories(cupact_model PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(
   cupact_model

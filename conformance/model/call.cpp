@@ -8,6 +8,7 @@
 #include "allocation.h"
 #include "engine.h"
 #include "listeners.h"
+#include "unmodelled.h"
 
 namespace {
 const Symbol *symbols;
@@ -215,11 +216,12 @@ EARLY_API(cuGetProcAddress, 12000, const char *name, void **address, int version
         if (symbol->version <= version && (!best || symbol->version > best->version))
             best = symbol;
     }
-    *address = best ? best->address : nullptr;
+    *address = best ? best->address : unmodelled_call(name, version);
+    known = known || unmodelled_call(name, driver_version);
     if (status)
-        *status = best    ? CU_GET_PROC_ADDRESS_SUCCESS
-                  : known ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
-                          : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+        *status = *address ? CU_GET_PROC_ADDRESS_SUCCESS
+                  : known  ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                           : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
 }
 
 #pragma push_macro("cuGetProcAddress")

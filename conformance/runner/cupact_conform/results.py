@@ -10,6 +10,7 @@ from .errors import CannotRun
 from .process import Outcome
 
 _SANITIZER_REPORT = re.compile(r"(?:WARNING|ERROR): (\w+Sanitizer: [^(\n]+)|(runtime error: .+)")
+_MODEL_LACKS = re.compile(r"cupact's model of the driver lacks (\w+)")
 
 
 class Verdict(enum.StrEnum):
@@ -48,6 +49,8 @@ class Result:
 
 def interpret(case: Case, seed: int, outcome: Outcome) -> Result:
     verdict, remarks = _verdict(case, outcome)
+    if verdict in WENT_WRONG and (lacking := _MODEL_LACKS.findall(outcome.output)):
+        verdict, remarks = Verdict.SKIP, [f"the model lacks {', '.join(dict.fromkeys(lacking))}"]
     errors = compute_sanitizer.error_count(outcome.output)
     if errors:
         verdict, remarks = Verdict.FAIL, _contrast("no error from compute-sanitizer", str(errors))
