@@ -10,3 +10,4 @@ set_target_properties(cupact_reference_adapter PROPERTIES
   INSTALL_RPATH "$ORIGIN/../..")
 install(TARGETS cupact_reference_adapter LIBRARY DESTINATION ${CUPACT_SUITE_DIR}/adapters)
 add_subdirectory(faulty)
+add_subdirectory(runtime_api)

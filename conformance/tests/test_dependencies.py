@@ -30,6 +30,7 @@ MAY_USE = {
     "conformance/runner": [ENTRY],
     "conformance/runner/tests": [RUNNER, "conformance/cases/case.h", "conformance/include"],
     "conformance/adapters/reference": ["conformance/include", PUBLIC_C],
+    "conformance/adapters/runtime_api": ["conformance/include"],
     "conformance/adapters/bridge": [ENTRY],
     "conformance/adapters/python": [f"{BRIDGE}/cupact_bridge/__init__.py", PUBLIC_PYTHON],
     "conformance/adapters/faulty": [

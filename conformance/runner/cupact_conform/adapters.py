@@ -11,7 +11,7 @@ from .errors import CannotRun
 _PYTHON_PACKAGE = "cupact_adapters"
 _FAULTY = "faulty/"
 _FAULTY_PACKAGE = "cupact_faulty"
-_OWN_PYTHON_ADAPTERS = {"python", "python-main-thread"}
+_OWN_ADAPTERS = {"reference", "python", "python-main-thread"}
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ def resolve(name: str, python: str | None) -> Adapter:
             continue
         if file.suffix == ".py":
             command = _in_python(f"{_PYTHON_PACKAGE}.{file.stem}", python)
-            return Adapter(known, command, own=known in _OWN_PYTHON_ADAPTERS)
-        return Adapter(known, _in_c(file, python), own=True)
+        else:
+            command = _in_c(file, python)
+        return Adapter(known, command, own=known in _OWN_ADAPTERS)
     file = Path(name).expanduser().absolute()
     if not file.is_file():
         names = ", ".join([*built_in, f"{_FAULTY}RULE"])
