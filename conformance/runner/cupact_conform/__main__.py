@@ -3,32 +3,15 @@
 import argparse
 import io
 import os
-import random
-import shlex
 import shutil
 import signal
 import sys
-import time
 from collections.abc import Sequence
 
-from . import (
-    adapters,
-    catalog,
-    compute_sanitizer,
-    console,
-    drivers,
-    known_failures,
-    layout,
-    options,
-    reports,
-    spec,
-)
+from . import catalog, console, layout, options, spec
 from .compare import compare
 from .errors import CannotRun
-from .judgement import Terms
-from .pages import run as run_page
-from .results import UNJUDGED, Result, Verdict
-from .session import Session
+from .run import Run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -61,47 +44,11 @@ def _conform(chosen: argparse.Namespace) -> int:
     if chosen.compare:
         compare(chosen, all_cases)
         return 0
-    cases = catalog.select(all_cases, chosen.ids)
+    cases = catalog.select(all_cases, chosen.ids, chosen.profile)
     if chosen.list:
         print(*map(console.list_line, cases), sep="\n")
         return 0
-
-    known = chosen.known_failures and known_failures.read(chosen.known_failures, all_cases)
-    adapter = adapters.resolve(chosen.adapter, chosen.python)
-    session = Session(adapter, drivers.choose(chosen.driver, adapter.own))
-    if chosen.compute_sanitizer:
-        session.use_compute_sanitizer(*catalog.matching(all_cases, compute_sanitizer.CONTROL_CASE))
-    terms = Terms(session.kind == "model", chosen.strict, known)
-    seed = random.randrange(10**6) if chosen.seed is None else chosen.seed
-    runs = [(case, seed + repeat) for case in cases for repeat in range(chosen.repeat)]
-
-    def repeat_command(result: Result) -> str:
-        words = [_program(), result.case.id, "--adapter", adapter.name, "--driver", session.kind]
-        words += ["--python", chosen.python] if chosen.python else []
-        words += ["--seed", str(result.seed), *["--strict"] * chosen.strict]
-        return shlex.join(words + ["--compute-sanitizer"] * chosen.compute_sanitizer)
-
-    name, version = session.implementation["name"], session.implementation["version"]
-    print(f"Checking {name} {version} {session.where()}", flush=True)
-    start = time.monotonic()
-    tree = console.Tree(len(runs), terms, repeat_command)
-    jobs = chosen.jobs or options.default_jobs(terms.on_model, chosen.compute_sanitizer)
-    results = session.run(runs, jobs, tree.show)
-    print(*console.summary(results, all_cases, terms), sep="\n")
-    print(f"\nRan in {time.monotonic() - start:.1f} s with seed {seed}, {session.where()}")
-
-    objections = terms.objections(results)
-    if chosen.json:
-        reports.write_json(chosen.json, session, seed, results)
-    if chosen.junit:
-        reports.write_junit(chosen.junit, session, results, objections, repeat_command)
-    if chosen.html:
-        run_page.write(chosen.html, session, results, all_cases, terms, repeat_command)
-    if all(result.verdict in UNJUDGED for result in results):
-        first = min(results, key=lambda result: result.verdict != Verdict.BLOCKED)
-        cause = f"{first.case.id} is `{first.verdict}`: {first.remarks[0]}"
-        raise CannotRun(f"no case was judged; {cause}")
-    return 1 if objections else 0
+    return Run(chosen, all_cases, _program()).check(cases)
 
 
 def _program() -> str:

@@ -34,10 +34,19 @@ class Case:
     def family(self) -> str:
         return self.id.partition("-")[0]
 
+    @property
+    def profile(self) -> str | None:
+        return self.rule.profile if self.rule else None
+
 
 def _parts(number: str) -> list[str]:
     """`pack-05.2` gives PACK, 5, 2. Any dash or underscore may stand for the hyphen."""
     return [p.lstrip("0") or "0" for p in re.findall(r"\d+|[^\W\d_]+", number.upper())]
+
+
+def numbers_of(case: Case) -> list[int]:
+    """Orders the cases of one family."""
+    return [int(digits) for digits in re.findall(r"\d+", case.id)]
 
 
 def list_cases(rules: Sequence[Rule]) -> list[Case]:
@@ -56,7 +65,7 @@ def list_cases(rules: Sequence[Rule]) -> list[Case]:
 
     def position(case: Case) -> tuple[int, list[int]]:
         place = rules.index(case.rule) if case.rule else len(rules)
-        return place, [int(digits) for digits in re.findall(r"\d+", case.id)]
+        return place, numbers_of(case)
 
     return sorted(cases, key=position)
 
@@ -78,7 +87,7 @@ def is_number_of(case: Case, number: str) -> bool:
     return _parts(case.id) == _parts(number)
 
 
-def select(cases: Sequence[Case], numbers: Sequence[str]) -> list[Case]:
+def select(cases: Sequence[Case], numbers: Sequence[str], profile: str | None = None) -> list[Case]:
     """What the command line names, or everything if it names nothing."""
     chosen: set[Case] = set()
     for number in split_numbers(" ".join(numbers)):
@@ -89,4 +98,8 @@ def select(cases: Sequence[Case], numbers: Sequence[str]) -> list[Case]:
                 "and see --list"
             )
         chosen.update(found)
-    return [case for case in cases if case in chosen or not chosen]
+    named = [case for case in cases if case in chosen or not chosen]
+    selected = [case for case in named if not profile or case.profile == profile]
+    if not selected:
+        raise CannotRun(f"the profile {profile} has no case of {' '.join(numbers)}")
+    return selected

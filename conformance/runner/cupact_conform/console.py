@@ -3,12 +3,12 @@
 import os
 import sys
 import textwrap
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
 
+from . import summary
 from .catalog import Case, Flag
-from .judgement import Terms, standing
+from .findings import Report
+from .judgement import Terms
 from .results import BROKEN, WENT_WRONG, Result, Verdict
 
 _WIDTH = 100
@@ -80,28 +80,16 @@ class Tree:
         return lines
 
 
-def _counts(results: Sequence[Result], shown: Iterable[Verdict]) -> str:
-    counts = Counter(result.verdict for result in results)
-    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in shown)
-
-
-def summary_rows(
-    results: Sequence[Result], all_cases: Sequence[Case], terms: Terms
-) -> list[tuple[str, str, str]]:
-    """Each family's name, counts and standing; then the whole run's counts."""
-    rows = []
-    for family, group in groupby(results, lambda result: result.case.family):
-        members = list(group)
-        whole = {r.case for r in members} == {case for case in all_cases if case.family == family}
-        seen = [verdict for verdict in Verdict if any(r.verdict == verdict for r in members)]
-        rows.append((family, _counts(members, seen), standing(members, terms.on_model, whole)))
-    return [*rows, ("All", _counts(results, Verdict), "")]
-
-
-def summary(results: Sequence[Result], all_cases: Sequence[Case], terms: Terms) -> list[str]:
-    lines = ["", "Summary"]
-    for family, counts, claim in summary_rows(results, all_cases, terms):
-        lines.append(f"  {family:<7} {counts:<32} {claim}".rstrip())
+def ending(report: Report, results: Sequence[Result], terms: Terms) -> list[str]:
+    lines = []
+    tables = ("Summary", summary.family_rows(report)), ("Profiles", summary.profile_rows(report))
+    for heading, rows in tables:
+        lines += ["", heading] if rows else []
+        width = max((len(counts) for _, _, counts, standing in rows if standing), default=0)
+        for name, judged, counts, standing in rows:
+            lines.append(f"  {name:<9} {judged:>21}   {counts:<{width}}   {standing}".rstrip())
+    if rates := summary.rates(report):
+        lines += ["", "Faults that come and go", *(f"  {rate}" for rate in rates)]
     if errors := [r.device_errors for r in results if r.device_errors is not None]:
         lines += ["", f"compute-sanitizer: {sum(errors)} errors in {len(errors)} cases"]
     if objections := terms.objections(results):

@@ -4,8 +4,7 @@ import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .catalog import Case
-from .judgement import MAY_SKIP
+from .catalog import Case, Flag
 from .results import BROKEN, Verdict
 from .spec import Rule
 
@@ -20,12 +19,33 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Rate:
+    """How often a fault that comes and goes showed."""
+
+    broken: int
+    runs: int
+
+    def __str__(self) -> str:
+        return f"{self.broken} of {self.runs} runs"
+
+
+@dataclass(frozen=True)
 class Report:
     name: str
     date: str
     implementation: Mapping[str, str]
     driver: Mapping[str, str]
     runs: Mapping[Case, Sequence[Evidence]]
+    left_out: Sequence[Case] = ()  # The suite had these cases too, and they were not run.
+    title: str = ""  # What readers see in place of the name, which is part of addresses.
+
+    @property
+    def label(self) -> str:
+        return self.title or self.name
+
+    @property
+    def scope(self) -> list[Case]:
+        return [*self.runs, *self.left_out]
 
     @property
     def on_model(self) -> bool:
@@ -41,6 +61,12 @@ class Report:
         """The worst of its runs."""
         verdicts = [run.verdict for run in self.runs.get(case, ())]
         return max(verdicts, key=lambda one: (one in BROKEN, one != Verdict.PASS), default=None)
+
+    def rate(self, case: Case) -> Rate | None:
+        """Only if the case broke in some runs and passed in others."""
+        verdicts = [run.verdict for run in self.runs.get(case, ())]
+        broken, passed = sum(one in BROKEN for one in verdicts), verdicts.count(Verdict.PASS)
+        return Rate(broken, broken + passed) if broken and passed else None
 
 
 class Finding(enum.Enum):
@@ -85,7 +111,18 @@ def find(report: Report, rule: Rule, cases: Sequence[Case]) -> Finding:
     return Finding.NOT_RUN if None in seen or not seen else Finding.SKIPPED
 
 
+def rate_of(report: Report, rule: Rule) -> Rate | None:
+    """The rate of the rule's likeliest breach, if none of its cases breaks in every run."""
+    broken = [case for case in cases_of(rule, report.scope) if report.verdict(case) in BROKEN]
+    rates = [rate for case in broken if (rate := report.rate(case))]
+    if len(rates) < len(broken):
+        return None
+    return max(rates, key=lambda rate: rate.broken / rate.runs, default=None)
+
+
+def is_excused_skip(case: Case, verdict: Verdict | None) -> bool:
+    return verdict == Verdict.SKIP and bool(case.flags & (Flag.MODEL_ONLY | Flag.FREE_THREADED))
+
+
 def _leaves_no_gap(case: Case, verdict: Verdict | None) -> bool:
-    if verdict == Verdict.SKIP:
-        return bool(case.flags & MAY_SKIP)
-    return verdict in (Verdict.PASS, Verdict.NOT_APPLICABLE)
+    return verdict in (Verdict.PASS, Verdict.NOT_APPLICABLE) or is_excused_skip(case, verdict)

@@ -1,14 +1,19 @@
 """Reports side by side, as a Markdown table."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 
-from .findings import Finding, Report, find
-from .results import Verdict
-from .spec import Rule
+from . import claims
+from .findings import Finding, Report, find, rate_of
+from .spec import PROFILES, Rule
 
-_COLUMNS = ("Implementation", "Breaks a MUST", "Leaves a SHOULD to its caller", "Cases")
+_COLUMNS = (
+    "Implementation",
+    "Rules judged",
+    "Conforms to",
+    "Breaks a MUST",
+    "Leaves a SHOULD to its caller",
+)
 
 
 def markdown(
@@ -16,7 +21,7 @@ def markdown(
     rules: Sequence[Rule],
     show_rule: Callable[[Report, Rule], str] = lambda _, rule: rule.id,
 ) -> str:
-    """It counts only the cases that the reports have, so a new case does not change it."""
+    """It counts only each report's own scope, so a new case does not change it."""
     if not reports:
         return "No implementation has been run on a GPU yet.\n"
     rows = [_COLUMNS, ["---"] * len(_COLUMNS), *(_row(one, rules, show_rule) for one in reports)]
@@ -28,19 +33,24 @@ def markdown(
 def _row(
     report: Report, rules: Sequence[Rule], show_rule: Callable[[Report, Rule], str]
 ) -> list[str]:
-    cases = [case for case in report.runs if case.rule]
-    counts = Counter(report.verdict(case) for case in cases)
+    cases = report.scope
+
+    def shown(rule: Rule) -> str:
+        rate = rate_of(report, rule)
+        return show_rule(report, rule) + (f" ({rate})" if rate else "")
 
     def listed(finding: Finding) -> str:
-        found = [show_rule(report, rule) for rule in rules if find(report, rule, cases) == finding]
+        found = [shown(rule) for rule in rules if find(report, rule, cases) == finding]
         return ", ".join(found) or "none found"
 
+    standings = {name: claims.standing(report, claims.in_profile(name, cases)) for name in PROFILES}
     return [
-        _text(f"{report.name} {report.implementation['version']}")
+        _text(f"{report.label} {report.implementation['version']}")
         + " (model, not a GPU)" * report.on_model,
+        claims.judged(report, cases),
+        ", ".join(name for name in PROFILES if standings[name] == claims.CONFORMS) or "none",
         listed(Finding.BREAKS),
         listed(Finding.LEAVES),
-        ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]),
     ]
 
 

@@ -1,13 +1,10 @@
-"""What the results mean for the run, and for each family of rules."""
+"""What the results mean for the run's exit status."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .catalog import Case, Flag
-from .results import BROKEN, UNJUDGED, WENT_WRONG, Result, Verdict
-
-# Skipping these leaves no gap in a claim.
-MAY_SKIP = Flag.MODEL_ONLY | Flag.FREE_THREADED
+from .results import UNJUDGED, WENT_WRONG, Result, Verdict
 
 
 @dataclass(frozen=True)
@@ -53,32 +50,3 @@ class Terms:
         if result.verdict == Verdict.BLOCKED:
             return f"is blocked, so a {rule.level} could not be judged"
         return f"breaks a {rule.level}"
-
-
-def standing(results: Sequence[Result], on_model: bool, whole_family: bool) -> str:
-    """What may be said of one family. Known failures do not improve it."""
-
-    def any_of(level: str, verdicts: set[Verdict]) -> bool:
-        return any(
-            result.case.rule and result.case.rule.level == level and result.verdict in verdicts
-            for result in results
-            if not (result.verdict == Verdict.SKIP and result.case.flags & MAY_SKIP)
-        )
-
-    if not results[0].case.rule:
-        return "checks the model" if on_model else "for information"
-    if any_of("MUST", BROKEN):
-        return "breaks a MUST"
-    if all(result.verdict == Verdict.NOT_APPLICABLE for result in results):
-        return "not applicable"
-    if any_of("MUST", {Verdict.BLOCKED}):
-        claim = "incomplete: a MUST is blocked"
-    elif any_of("MUST", {Verdict.UNSUPPORTED}):
-        claim = "incomplete: a MUST is unsupported"
-    elif any_of("MUST", {Verdict.SKIP}):
-        claim = "incomplete: a MUST was skipped"
-    elif on_model or not whole_family:
-        claim = "no MUST broken in these cases"
-    else:
-        claim = "conforms"
-    return f"{claim}; leaves a SHOULD to its caller" if any_of("SHOULD", BROKEN) else claim

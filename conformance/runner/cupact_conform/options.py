@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from . import compute_sanitizer
+from . import compute_sanitizer, outputs
 from .errors import CannotRun
+from .spec import PROFILES
 
 PROGRAM = "cupact-conform"
 
@@ -31,17 +32,7 @@ def _count(text: str) -> int:
 
 def _path(text: str) -> Path:
     """No shell expands the ~ of --option=~/file."""
-    return Path(text).expanduser()
-
-
-def _report_file(text: str) -> Path:
-    """Checked now, so that a run is not lost at its end."""
-    file = _path(text)
-    if file.is_dir():
-        raise argparse.ArgumentTypeError(f"{text!r} is a folder")
-    if not file.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"there is no folder {str(file.parent)!r}")
-    return file
+    return Path(os.path.expanduser(text))  # noqa: PTH111  # Path's own raises for an unknown user.
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -52,6 +43,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("ids", nargs="*", metavar="ID", help="PACK, PACK-5 or PACK-5.2 (default: all cases)")
+    add("--profile", type=str.lower, choices=PROFILES, help="only this profile's cases")
     add("--adapter", default="reference", metavar="NAME|PATH", help="(default: reference)")
     add("--python", metavar="EXE", help="the interpreter for a Python adapter (default: this one)")
     add(
@@ -64,13 +56,26 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--list", action="store_true", help="print the cases, and run none")
     add("--strict", action="store_true", help="let a broken SHOULD fail the run too")
     add("--known-failures", type=_path, metavar="FILE", help="cases that are expected not to pass")
+    add(
+        "--write-known-failures",
+        type=_path,
+        metavar="FILE",
+        help="write that file from this run, and hold the run to it",
+    )
     add("--compute-sanitizer", action="store_true", help="run each case under NVIDIA's memcheck")
     add("--repeat", type=_count, default=1, metavar="N", help="run each case with N seeds")
+    add(
+        "--recheck",
+        type=_count,
+        default=1,
+        metavar="N",
+        help="run each case that breaks a MUST N times in all, to tell a rate from a certainty",
+    )
     add("--seed", type=_seed, metavar="N", help="the first seed (default: a random one)")
     add("-j", type=_count, dest="jobs", metavar="N", help="how many cases run at once")
-    add("--json", type=_report_file, metavar="FILE", help="write the report as JSON")
-    add("--junit", type=_report_file, metavar="FILE", help="write the report as JUnit XML")
-    add("--html", type=_report_file, metavar="FILE", help="write the report as one web page")
+    add("--json", type=_path, metavar="FILE", help="write the report as JSON")
+    add("--junit", type=_path, metavar="FILE", help="write the report as JUnit XML")
+    add("--html", type=_path, metavar="FILE", help="write the report as one web page")
     add(
         "--compare",
         type=_path,
@@ -79,7 +84,23 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         help="run nothing: print a table of these JSON reports; --html writes their matrix",
     )
     add("--include-dir", action="store_true", help="print the folder of cupact_adapter.h")
-    return parser.parse_intermixed_args(arguments)
+    chosen = parser.parse_intermixed_args(arguments)
+    if chosen.known_failures and chosen.write_known_failures:
+        parser.error("--write-known-failures makes a new list, so leave --known-failures out")
+    _check_files(chosen)
+    return chosen
+
+
+def _check_files(chosen: argparse.Namespace) -> None:
+    written = {
+        "--json": chosen.json,
+        "--junit": chosen.junit,
+        "--html": chosen.html,
+        "--write-known-failures": chosen.write_known_failures,
+    }
+    read = [*(chosen.compare or ()), chosen.known_failures, _path(chosen.adapter)]
+    inputs = (file for file in read if file and file.is_file())
+    outputs.check({option: file for option, file in written.items() if file}, inputs)
 
 
 def default_jobs(on_model: bool, sanitized: bool) -> int:

@@ -4,24 +4,38 @@ import json
 import re
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
+from . import claims
 from .catalog import Case
 from .console import explanation
+from .findings import Report
 from .results import WENT_WRONG, Result, Verdict
 from .session import Session
+from .spec import PROFILES
 
 FORMAT = 2
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def write_json(file: Path, session: Session, seed: int, results: Sequence[Result]) -> None:
-    report = {
+def write_json(
+    file: Path, session: Session, seed: int, results: Sequence[Result], report: Report
+) -> None:
+    profiles = {name: claims.in_profile(name, report.scope) for name in PROFILES}
+    content = {
         "format": FORMAT,
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "date": report.date,
         **session.versions(),
         "seed": seed,
+        "rules_judged": claims.judged(report, report.scope),
+        "profiles": {
+            name: {
+                "standing": claims.standing(report, cases),
+                "rules_judged": claims.judged(report, cases),
+            }
+            for name, cases in profiles.items()
+        },
+        "left_out": [case.id for case in report.left_out if case.rule],
         "results": [
             {
                 "id": result.case.id,
@@ -34,13 +48,14 @@ def write_json(file: Path, session: Session, seed: int, results: Sequence[Result
             for result in results
         ],
     }
-    file.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
+    file.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 
 def write_junit(
     file: Path,
     session: Session,
     results: Sequence[Result],
+    report: Report,
     objections: Mapping[Case, str],
     repeat_command: Callable[[Result], str],
 ) -> None:
@@ -50,7 +65,8 @@ def write_junit(
         root, "testsuite", name=f"cupact-conform: {session.adapter.name} {session.where()}"
     )
     properties = _add(suite, "properties")
-    for name, value in session.versions().items():
+    facts = session.versions() | {"rules_judged": claims.judged(report, report.scope)}
+    for name, value in facts.items():
         for key, text in value.items() if isinstance(value, dict) else [("", value)]:
             _add(properties, "property", name=f"{name}.{key}".rstrip("."), value=str(text))
     not_passing = {result.case for result in results if result.verdict != Verdict.PASS}

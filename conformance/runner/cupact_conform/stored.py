@@ -38,17 +38,29 @@ def _read(file: Path, name: str, rules: Sequence[Rule], cases: Sequence[Case]) -
             raise CannotRun(
                 f"{file} has format {content['format']!r}; this suite reads 1 to {FORMAT}"
             )
+        runs = _runs(content, rules, cases)
         return Report(
             name,
             str(content["date"]),
             _facts(content["implementation"], "name", "version"),
             _facts(content["driver"], "kind", "device", "cuda"),
-            _runs(content, rules, cases),
+            runs,
+            [case for case in _left_out(content, cases) if case not in runs],
         )
     except KeyError as error:
         raise CannotRun(f"{file} is not a report from --json: it lacks {error}") from error
+    except RecursionError as error:
+        raise CannotRun(f"{file} is not a report from --json: it is nested too deeply") from error
     except (ValueError, TypeError) as error:
         raise CannotRun(f"{file} is not a report from --json: {error}") from error
+
+
+def _left_out(content: Any, cases: Sequence[Case]) -> Sequence[Case]:
+    """Format 1 does not say, so it is held to this suite's cases."""
+    if content["format"] == 1:
+        return cases
+    numbers = set(content["left_out"])
+    return [case for case in cases if case.id in numbers]
 
 
 def _facts(facts: Mapping[str, object], *required: str) -> dict[str, str]:

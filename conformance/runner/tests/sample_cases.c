@@ -48,6 +48,26 @@ CASE("REG-3.1", FORCED, "Is a blocked SHOULD") {
     record("blocked", "", "its control failed");
 }
 
+CASE("GRAPH-1.1", STRESS, "Fails with every third seed") {
+    EXPECT(strtol(getenv("CUPACT_SEED"), NULL, 10) % 3, "luck", "none");
+}
+
+CASE("GRAPH-3.1", FORCED, "Needs a call that the model lacks") {
+    CUgreenCtx context;
+    CUresult result = cuGreenCtxCreate(&context, NULL, 0, 0);
+    EXPECT(result == CUDA_SUCCESS, "a green context", "error %d", result);
+}
+
+CASE("GRAPH-4.1", FORCED, "Does without a call that the model lacks") {
+    CUresult (*stop)(void);
+    CU(cuGetProcAddress("cuMulticastUnbind", (void **)&stop, 12010, 0, NULL));
+    EXPECT(stop() == CUDA_ERROR_NOT_SUPPORTED, "a refusal", "none");
+    CUdriverProcAddressQueryResult status;
+    CU(cuGetProcAddress("cuMulticastUnbind", (void **)&stop, 12000, 0, &status));
+    EXPECT(!stop && status == CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT, "no such call yet",
+           "one");
+}
+
 CASE("INIT-1.1", FORCED, "Exits with no verdict") {
     _exit(0);
 }

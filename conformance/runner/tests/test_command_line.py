@@ -1,6 +1,9 @@
 """Selection, and each way in which a run cannot start."""
 
 import samples
+from cupact_conform import session
+from cupact_conform.errors import CannotRun
+from cupact_conform.process import Outcome
 
 
 class Selection(samples.SampleSuite):
@@ -20,6 +23,12 @@ class Selection(samples.SampleSuite):
         self.assertEqual(
             self.listed("driver-1,pack-2", "obj", "OBJ-1.1"), ["OBJ-1.1", "PACK-2.1", "DRIVER-1.1"]
         )
+
+    def test_a_profile_narrows_the_selection(self):
+        self.assertEqual(self.listed("pack", "--profile", "Arguments"), ["PACK-5.1", "PACK-7.1"])
+        self.assertNotIn("DRIVER-1.1", self.listed("--profile", "core"))
+        self.assert_cannot_run("core has no case of graph", "graph", "--profile", "core")
+        self.assert_cannot_run("ownership", "--profile", "all")
 
     def test_unknown_number(self):
         for number in "PACK-99", "PAC", "PACK-5.1.1", "*":
@@ -45,6 +54,16 @@ class CannotStart(samples.SampleSuite):
         self.assert_cannot_run("nor built in (", "--adapter", "absent")
         self.assert_cannot_run("cannot load", "--adapter", self.program)
         self.assert_cannot_run("does not export", "--adapter", self.suite / "model/libcuda.so.1")
+
+    def test_a_gpu_older_than_the_kernels(self):
+        def facts(capability):
+            given = {"kind": "gpu", "device": "Some GPU", "compute_capability": capability}
+            return session._driver(Outcome(0, 0, [("driver", *pair) for pair in given.items()], ""))
+
+        for capability in "7.5", "10.0":
+            self.assertEqual(facts(capability)["compute_capability"], capability)
+        with self.assertRaisesRegex(CannotRun, "Some GPU has compute capability 7.0.* need 7.5"):
+            facts("7.0")
 
     def test_the_model_never_passes_for_a_gpu(self):
         for driver in "gpu", "auto":

@@ -38,6 +38,11 @@ class Numbers(unittest.TestCase):
         odd = [c.id for c in self.cases if c.rule and not re.fullmatch(r"[A-Z]+-\d+\.\d+", c.id)]
         self.assertEqual(odd, [])
 
+    def test_every_rule_is_in_one_profile(self):
+        listed = spec.read_profiles(ROOT / "spec")
+        self.assertCountEqual([rule for rule, _ in listed], self.rule_ids)
+        self.assertEqual({profile for _, profile in listed}, set(spec.PROFILES))
+
     def test_every_rule_has_a_case(self):
         checked = {case.rule.id for case in self.cases if case.rule}
         self.assertEqual(self.rule_ids - checked, set())

@@ -121,6 +121,8 @@ class Matrix(samples.SampleSuite):
         ):
             self.store("bad.json", content)
             self.assert_cannot_run(cause, "--compare", "bad.json")
+        (self.folder / "deep.json").write_text("[" * 200_000)
+        self.assert_cannot_run("nested too deeply", "--compare", "deep.json")
         self.assert_cannot_run("not a report", "--compare", self.program)
         self.assert_cannot_run("absent.json", "--compare", "absent.json")
         self.assert_cannot_run("runs no case", "--compare", "report.json", "--json", "x.json")

@@ -6,9 +6,8 @@ import xml.etree.ElementTree as ET
 
 import samples
 from cupact_conform.catalog import Case, Flag
-from cupact_conform.judgement import Terms, standing
+from cupact_conform.judgement import Terms
 from cupact_conform.results import Result, Verdict
-from cupact_conform.spec import Rule
 
 
 class Files(samples.SampleSuite):
@@ -35,6 +34,29 @@ class Files(samples.SampleSuite):
         self.assertIn("MODEL", self.output.splitlines()[0])
         self.assertIn("MODEL", self.output.splitlines()[-1])
         self.assertNotIn("conforms", self.output)
+
+    def test_an_output_that_cannot_be_written_is_refused_before_the_run(self):
+        for option in "--json", "--html", "--write-known-failures":
+            self.assert_cannot_run("cannot write", "--junit", "good.xml", option, "/proc/report")
+            self.assertEqual((self.output, list(self.folder.iterdir())), ("", []))
+
+    def test_an_output_that_fails_late_costs_no_other(self):
+        self.assert_cannot_run("/dev/full", "pack-1.1", "--json", "/dev/full", "--junit", "a.xml")
+        self.assertEqual(ET.parse(self.folder / "a.xml").find("testsuite").get("tests"), "1")
+
+    def test_no_output_overwrites_an_input_or_another_output(self):
+        self.report(0, "pack-1.1")
+        file = self.folder / "report.json"
+        before = file.read_text()
+        (self.folder / "link").symlink_to(file)
+        for arguments in (
+            ("--compare", "report.json", "--html", "link"),
+            ("--known-failures", "report.json", "--json", file),
+            ("--adapter", "report.json", "--junit", file),
+            ("--json", "new", "--junit", "./new"),
+        ):
+            self.assert_cannot_run("would overwrite", *arguments)
+        self.assertEqual(file.read_text(), before)
 
     def test_junit_is_red_where_the_run_is(self):
         self.conform(1, "pack", "--junit", "report.xml")
@@ -74,6 +96,18 @@ class KnownFailures(samples.SampleSuite):
         self.conform(0, "pack-1", "reg", *self.known(b"REG-1.1 REG-2.1 REG-3.1"))
         self.assertIn("REG-3.1 is `blocked`", self.conform(1, "pack-1", "reg-3", *self.known(b"")))
 
+    def test_a_written_file_makes_the_same_run_pass(self):
+        selection = "obj", "pack", "reg", "driver-1", "--strict"
+        self.conform(0, *selection, "--write-known-failures", "known.txt", flaw="no_stream")
+        lines = (self.folder / "known.txt").read_text().splitlines()
+        self.assertCountEqual(
+            [line.split()[0] for line in lines if line and not line.startswith("#")],
+            ["OBJ-1.1", "PACK-2.1", "PACK-5.1", "PACK-7.1", "REG-1.1", "REG-3.1", "DRIVER-1.1"],
+        )
+        self.assertIn("REG-1.1      # no <stream> could be made", lines)
+        self.conform(0, *selection, "--known-failures", "known.txt", flaw="no_stream")
+        self.conform(1, *selection, "--known-failures", "known.txt")
+
     def test_mistakes_name_their_line(self):
         self.assert_cannot_run("known.txt:2: 'PACK-9.9'", *self.known(b"\nPACK-9.9"))
         self.assert_cannot_run("as in PACK-1.1", *self.known(b"PACK-1"))
@@ -81,23 +115,11 @@ class KnownFailures(samples.SampleSuite):
         self.assert_cannot_run("absent", "--known-failures", "absent")
 
 
-def result(verdict, level="MUST", flags=0):
-    rule = level and Rule("PACK-1", "", level, "library", "")
-    return Result(Case("PACK-1.1", "", Flag(flags), rule), 0, Verdict(verdict), 0, [], [], "")
+def driver_result(verdict):
+    return Result(Case("DRIVER-1.1", "", Flag(0), None), 0, Verdict(verdict), 0, [], [], "")
 
 
 class OnAGpu(unittest.TestCase):
     def test_driver_cases_only_inform(self):
         terms = Terms(on_model=False, strict=True, known=frozenset())
-        self.assertEqual(terms.objections([result("fail", None), result("skip", None)]), {})
-
-    def test_only_a_whole_family_with_every_must_checked_conforms(self):
-        def conforms(other, whole=True):
-            return standing([result("pass"), other], False, whole).startswith("conforms")
-
-        self.assertTrue(conforms(result("fail", "SHOULD")))
-        self.assertTrue(conforms(result("skip", flags=Flag.MODEL_ONLY)))
-        self.assertTrue(conforms(result("not-applicable")))
-        self.assertFalse(conforms(result("pass"), whole=False))
-        for verdict in "fail", "hang", "crash", "blocked", "unsupported", "skip":
-            self.assertFalse(conforms(result(verdict)))
+        self.assertEqual(terms.objections([driver_result("fail"), driver_result("skip")]), {})

@@ -1,10 +1,12 @@
 """Each verdict, what is printed for it, and the exit status."""
 
+import re
 import shlex
 import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import samples
@@ -48,6 +50,24 @@ class Verdicts(samples.SampleSuite):
         _, result = self.report(0, "pack-1.1", "reg-2", "--strict")["results"]
         self.assertEqual(result["verdict"], "not-applicable")
         self.assertEqual(result["detail"], "it has no <listeners>")
+
+    def test_a_case_that_needs_a_call_that_the_model_lacks_is_skipped(self):
+        needs, does_without = self.report(0, "graph-3", "graph-4")["results"]
+        self.assertEqual(needs["verdict"], "skip")
+        self.assertEqual(needs["detail"], "the model lacks cuGreenCtxCreate")
+        self.assertEqual(does_without["verdict"], "pass")
+
+    def test_a_fault_that_comes_and_goes_is_a_rate(self):
+        selection = "graph-1", "pack-1.1", "pack-2", "pack-5"
+        report = self.report(1, *selection, "--seed", "3", "--recheck", "6")
+        runs = Counter(result["id"] for result in report["results"])
+        self.assertEqual(runs, {"PACK-1.1": 1, "PACK-2.1": 6, "PACK-5.1": 1, "GRAPH-1.1": 6})
+        self.assertEqual(
+            re.findall(r"\S+ broke in .*", self.output), ["GRAPH-1.1 broke in 2 of 6 runs"]
+        )
+        table = self.conform(0, "--compare", "report.json", "--html", "matrix.html")
+        self.assertIn("| PACK-2, GRAPH-1 (2 of 6 runs) |", table)
+        self.assertIn("breaks 2/6", (self.folder / "matrix.html").read_text())
 
     def test_what_turns_an_end_into_a_breach(self):
         for number, verdict, words in (

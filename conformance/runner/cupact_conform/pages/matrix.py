@@ -1,15 +1,16 @@
 """The matrix of rules by implementations. Each cell opens its rule, evidence and commands."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
 
+from .. import claims
 from ..catalog import Case
 from ..findings import Finding, Report, cases_of, find
 from ..results import BROKEN
-from ..spec import Rule
+from ..spec import PROFILES, Rule
 from . import parts
 from .markup import Node, asset, tag, write_page
 
@@ -33,14 +34,14 @@ def write(
     rows = {rule: [(report, find(report, rule, cases)) for report in reports] for rule in rules}
     origin = tag("a", "cupact manual", href=manual) if manual else "cupact"
     top = [tag("small", origin), tag("h1", _TITLE)]
-    if on_model := [report.name for report in reports if report.on_model]:
+    if on_model := [report.label for report in reports if report.on_model]:
         top.append(parts.model_notice(f"{', '.join(on_model)} ran"))
     places = dict.fromkeys(report.where for report in reports if not report.on_model)
     hardware = f"{'The others ran' if on_model else 'Run'} on {'; '.join(places)}. "
     top.append(tag("p", hardware if places else "", _advice(reports)))
     top.append(parts.legend(finding for row in rows.values() for _, finding in row))
     head = tag("tr", tag("th", "Rule", scope="col"), *map(_column_head, reports))
-    table = tag("table.matrix", tag("thead", head), *_totals(rows), *_families(rows))
+    table = tag("table.matrix", tag("thead", head), *_totals(reports, rows), *_families(rows))
     dialogs = (_dialog(one, rule, found, cases) for rule in rules for one, found in rows[rule])
     script = tag("script", asset("dialogs.js"))
     write_page(file, f"{_TITLE}: cupact", tag("main", tag("header", *top), table), *dialogs, script)
@@ -55,18 +56,25 @@ def _advice(reports: Sequence[Report]) -> str:
 def _column_head(report: Report) -> Node:
     model = [tag("small.warning", "model, not a GPU")] if report.on_model else []
     version = tag("small", report.implementation["version"])
-    return tag("th", report.name, version, *model, scope="col")
+    return tag("th", report.label, version, *model, scope="col")
 
 
-def _totals(rows: dict[Rule, _Row]) -> Iterator[Node]:
+def _totals(reports: Sequence[Report], rows: dict[Rule, _Row]) -> Iterator[Node]:
     columns = [Counter(found for _, found in cells) for cells in zip(*rows.values(), strict=True)]
-    totals = []
+    totals = [_total("Rules judged", (claims.judged(one, one.scope) for one in reports))]
+    for profile in PROFILES:
+        standings = (claims.standing(one, claims.in_profile(profile, one.scope)) for one in reports)
+        totals.append(_total(f"Profile {profile}", standings))
     for finding, heading in (Finding.BREAKS, "MUSTs broken"), (Finding.LEAVES, "SHOULDs left"):
         style = f"td.{finding.name.lower()}"
         counts = (tag(style if n[finding] else "td", str(n[finding])) for n in columns)
         totals.append(tag("tr", tag("th", heading, scope="row"), *counts))
     if columns:
         yield tag("tbody.totals", *totals)
+
+
+def _total(heading: str, cells: Iterable[str]) -> Node:
+    return tag("tr", tag("th", heading, scope="row"), *(tag("td", cell) for cell in cells))
 
 
 def _families(rows: dict[Rule, _Row]) -> Iterator[Node]:
@@ -77,10 +85,10 @@ def _families(rows: dict[Rule, _Row]) -> Iterator[Node]:
 def _row(rule: Rule, row: _Row) -> Node:
     name = tag("b", rule.id), " ", tag("span.title", rule.title), " ", tag("small", rule.level)
     cells = (
-        tag("td", parts.mark(found, one, "a", href=f"#{anchor(one, rule)}", title=found.meaning))
+        parts.mark(found, one, rule, "a", href=f"#{anchor(one, rule)}", title=found.meaning)
         for one, found in row
     )
-    return tag("tr", tag("th", *name, scope="row"), *cells)
+    return tag("tr", tag("th", *name, scope="row"), *(tag("td", cell) for cell in cells))
 
 
 def _dialog(report: Report, rule: Rule, finding: Finding, cases: Sequence[Case]) -> Node:
@@ -93,10 +101,10 @@ def _dialog(report: Report, rule: Rule, finding: Finding, cases: Sequence[Case])
         tag("a.close", "Close", href="#closed"),
         tag("h2", f"{rule.id}: {rule.title}"),
         parts.statement(rule),
-        tag("p", parts.mark(finding, report), " ", tag("b", report.name), f": {meaning}."),
+        tag("p", parts.mark(finding, report, rule), " ", tag("b", report.label), f": {meaning}."),
         *([parts.model_notice("This ran")] if report.on_model else []),
         *(parts.evidence(report, case) for case in broken_first),
         parts.report_facts(report),
     )
-    label = f"{rule.id}, {report.name}"
+    label = f"{rule.id}, {report.label}"
     return tag("dialog", content, id=anchor(report, rule), aria_label=label, closedby="any")

@@ -3,23 +3,28 @@
 from collections.abc import Iterable, Mapping
 
 from ..catalog import Case, Flag
-from ..findings import Finding, Report
+from ..findings import Finding, Report, rate_of
 from ..results import BROKEN, Verdict
 from ..spec import Rule
 from .markup import Node, tag
 
 
-def mark(finding: Finding, report: Report | None = None, name: str = "span", **more: str) -> Node:
+def mark(finding: Finding, report: Report, rule: Rule, name: str = "span", **more: str) -> Node:
     """Whatever was found on the model says so in words, and has stripes."""
-    on_model = report and report.on_model and finding not in (Finding.NOT_RUN, Finding.MODEL_PASSES)
-    label = f"{finding.label} (model)" if on_model else finding.label
-    style = finding.name.lower() + ".model" * bool(on_model)
+    on_model = report.on_model and finding not in (Finding.NOT_RUN, Finding.MODEL_PASSES)
+    rate = rate_of(report, rule)
+    label = finding.label + (f" {rate.broken}/{rate.runs}" if rate else "") + " (model)" * on_model
+    style = finding.name.lower() + ".model" * on_model
     return tag(f"{name}.mark.{style}", label, **more)
 
 
 def legend(findings: Iterable[Finding]) -> Node:
     shown = set(findings)
-    entries = (tag("li", mark(one), " ", one.meaning) for one in Finding if one in shown)
+    entries = (
+        tag("li", tag(f"span.mark.{one.name.lower()}", one.label), " ", one.meaning)
+        for one in Finding
+        if one in shown
+    )
     return tag("ul.legend", *entries)
 
 
@@ -40,7 +45,8 @@ def model_notice(subject: str) -> Node:
 def statement(rule: Rule) -> Node:
     pieces = rule.statement.split("`")
     words = (tag("code", piece) if place % 2 else piece for place, piece in enumerate(pieces))
-    return tag("p.statement", tag("b", rule.level), f", binds the {rule.binds}. ", *words)
+    scope = f", binds the {rule.binds}" + (f", profile {rule.profile}" if rule.profile else "")
+    return tag("p.statement", tag("b", rule.level), f"{scope}. ", *words)
 
 
 def case_title(case: Case) -> Node:
@@ -56,7 +62,8 @@ def evidence(report: Report, case: Case) -> Node:
         return tag("div.case", tag("p", tag("span.mark.not_run", absent), case_title(case)))
     runs = report.runs[case]
     alike = [run for run in runs if run.verdict == verdict]
-    label = f"{verdict}, {len(alike)} of {len(runs)}" if len(runs) > 1 else verdict
+    count = report.rate(case) or f"{len(alike)} of {len(runs)} runs"
+    label = f"{verdict}, {count}" if len(runs) > 1 else verdict
     style = _colour(report, case, verdict).name.lower() + ".model" * report.on_model
     return tag(
         "div.case",

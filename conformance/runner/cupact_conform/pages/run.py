@@ -1,15 +1,11 @@
 """The page of one run: a summary, then each rule, broken ones first."""
 
-from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .. import console
+from .. import catalog, summary
 from ..catalog import Case
-from ..findings import Evidence, Finding, Report, cases_of, find
-from ..judgement import Terms
-from ..results import WENT_WRONG, Result
-from ..session import Session
+from ..findings import Finding, Report, cases_of, find
 from ..spec import Rule
 from . import parts
 from .markup import Node, tag, write_page
@@ -24,46 +20,23 @@ _GROUPS = {
 }
 
 
-def write(
-    file: Path,
-    session: Session,
-    results: Sequence[Result],
-    all_cases: Sequence[Case],
-    terms: Terms,
-    repeat_command: Callable[[Result], str],
-) -> None:
-    report = _as_report(session, results, terms, repeat_command)
+def write(file: Path, report: Report, objections: Mapping[Case, str]) -> None:
+    all_cases = sorted(report.scope, key=catalog.numbers_of)
     rules = dict.fromkeys(case.rule for case in report.runs if case.rule)
     found = {rule: find(report, rule, all_cases) for rule in rules}
     title = f"{report.name} {report.implementation['version']}"
     body = [tag("header", tag("small", "cupact conformance report"), tag("h1", title))]
     body += [parts.model_notice("This ran")] if report.on_model else []
-    body += [_overview(found), parts.report_facts(report), *_summary(results, all_cases, terms)]
+    body += [_overview(found), parts.report_facts(report), *_summary(report, objections)]
     for heading, findings in _GROUPS.items():
         if members := [rule for rule in rules if found[rule] in findings]:
             body.append(tag("h2", heading, " ", tag("small", str(len(members)))))
             body += (_rule(report, rule, found[rule], all_cases) for rule in members)
     if driver_cases := cases_of(None, list(report.runs)):
-        summary = tag("summary", "DRIVER cases, which compare the model with a real driver")
+        opener = tag("summary", "DRIVER cases, which compare the model with a real driver")
         shown = (parts.evidence(report, case) for case in driver_cases)
-        body += [tag("h2", "The driver"), tag("details", summary, *shown)]
+        body += [tag("h2", "The driver"), tag("details", opener, *shown)]
     write_page(file, f"{title}: cupact report", tag("main.run", *body))
-
-
-def _as_report(
-    session: Session, results: Sequence[Result], terms: Terms, command: Callable[[Result], str]
-) -> Report:
-    runs: dict[Case, list[Evidence]] = {}
-    for result in results:
-        lines = ["listed as a known failure"] if terms.excuses(result.case) else []
-        lines += result.detail.splitlines()
-        lines += console.last_output(result) if result.verdict in WENT_WRONG else []
-        evidence = Evidence(result.verdict, "\n".join(lines), command(result))
-        runs.setdefault(result.case, []).append(evidence)
-    date = datetime.now(UTC).isoformat(timespec="seconds")
-    return Report(
-        session.implementation["name"], date, session.implementation, session.driver, runs
-    )
 
 
 def _overview(found: Mapping[Rule, Finding]) -> Node:
@@ -79,26 +52,28 @@ def _overview(found: Mapping[Rule, Finding]) -> Node:
     return tag("div.overview", *lines)
 
 
-def _summary(results: Sequence[Result], all_cases: Sequence[Case], terms: Terms) -> list[Node]:
-    rows = [("Family", "Cases", "Standing"), *console.summary_rows(results, all_cases, terms)]
-    table = tag(
-        "table.summary",
-        *(
-            tag("tr", *(tag("td" if n else "th", cell) for cell in row))
-            for n, row in enumerate(rows)
-        ),
-    )
-    body = [tag("h2", "Summary"), table]
-    if objections := terms.objections(results):
+def _table(kind: str, rows: Sequence[summary.Row]) -> Node:
+    head = tag("tr", *(tag("th", cell) for cell in (kind, "Rules", "Cases", "Standing")))
+    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("table.summary", head, *body)
+
+
+def _summary(report: Report, objections: Mapping[Case, str]) -> list[Node]:
+    body = [
+        tag("h2", "Summary"),
+        _table("Profile", summary.profile_rows(report)),
+        _table("Family", summary.family_rows(report)),
+        *(tag("p", f"{rate}.") for rate in summary.rates(report)),
+    ]
+    if objections:
         reasons = (tag("li", tag("b", case.id), f" {why}") for case, why in objections.items())
         body.append(tag("details", tag("summary", "Why the run fails"), tag("ul", *reasons)))
     return body
 
 
 def _rule(report: Report, rule: Rule, finding: Finding, cases: Sequence[Case]) -> Node:
-    heading = tag(
-        "summary", parts.mark(finding, report), tag("span", tag("b", rule.id), f" {rule.title}")
-    )
+    name = tag("span", tag("b", rule.id), f" {rule.title}")
+    heading = tag("summary", parts.mark(finding, report, rule), name)
     shown = (parts.evidence(report, case) for case in cases_of(rule, cases))
     node = tag("details.rule", heading, parts.statement(rule), *shown, id=rule.id.lower())
     if finding in (Finding.BREAKS, Finding.LEAVES):
