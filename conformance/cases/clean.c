@@ -100,7 +100,7 @@ static void finalizers_keep_to(void (*check)(probe *self)) {
 
 CASE("CLEAN-2.1", FORCED, "Finalizers run on the declared thread, whichever thread drops") {
     if (declared_thread() == CONFORM_UNDECLARED)
-        case_unsupported("no declared thread for finalizers");
+        case_lacks("finalizer_thread");
     finalizers_keep_to(finalizes_on_main() ? require_main_thread : require_library_thread);
 }
 

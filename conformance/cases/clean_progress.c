@@ -8,7 +8,7 @@ static int fill_queue(void) {
     int slots = 0;
     while (adapter->host_post())
         if (++slots > 10000)
-            case_unsupported("the host's queue has no bound");
+            case_not_applicable("the host's queue has no bound");
     return slots;
 }
 

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "adder.h"
 #include "attempt.h"
 #include "case.h"
 #include "owner.h"
@@ -52,6 +53,7 @@ static void use_in_full(void) {
 }
 
 CASE("EXIT-3.1", FORCED, "A child forked before first use can launch") {
+    require_first_launch_works();
     fork_and_run(use_in_full);
 }
 
@@ -129,6 +131,7 @@ static void create_after_fork(void) {
 }
 
 CASE("EXIT-3.5", FORCED, "A child forked during another thread's first use gets the error too") {
+    require_first_launch_works();
     observer_start();
     park *spot = park_next("cuDevicePrimaryCtxRetain cuStreamCreate*", PARK_ON_RETURN);
     task *first = task_start(first_use, NULL);

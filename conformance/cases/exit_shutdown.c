@@ -1,4 +1,4 @@
-/* EXIT-2: nothing enters the host once its shutdown has begun. */
+/* EXIT-2 and EXIT-4: what is due enters the host before its shutdown, and nothing afterwards. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -122,4 +122,47 @@ CASE("EXIT-2.4", FORCED, "No listener enters the host once shutdown has begun") 
 
 CASE("EXIT-2.5", FORCED, "A graph's late destructor is harmless after the host has gone") {
     nothing_enters(lay_destructor, true);
+}
+
+/* ---- EXIT-4 ---- */
+
+enum {
+    DUE = 200
+};
+
+static atomic_int exiting, completions_run;
+
+/* The first lasts into the exit, so that the others are still queued when it begins. */
+static int count_completion(probe *self, const char *text) {
+    (void)self, (void)text;
+    if (!completions_run && reaches(&exiting, 1, PATIENCE))
+        reaches(&exiting, 2, GLANCE / 2);
+    completions_run++;
+    return 0;
+}
+
+static void expect_completions_ran(void) {
+    int seen = completions_run;
+    EXPECT(seen == DUE, "completion callbacks that are due run before shutdown begins",
+           "%d of %d did", seen, DUE);
+    _exit(CHECKED_STATUS);
+}
+
+CASE("EXIT-4.1", FORCED, "Completion callbacks whose work has finished run before shutdown") {
+    NEED(on_completion);
+    NEED(host_shutdown);
+    NEED(host_at_shutdown);
+    if (in_child()) {
+        conform_object *stream = new_stream();
+        CONTROL(AWAIT(&complete(stream, NULL, NULL)->runs, 1, "a completion callback runs"));
+        for (int i = 0; i < DUE; i++)
+            as_completion(stream, probe_new(count_completion, NULL));
+        stream_finish(stream);
+        adapter->host_at_shutdown(expect_completions_ran);
+        exiting = 1;
+        exit_on_the_clock();
+    }
+    int status = child_run(3 * PATIENCE);
+    PREMISE(WIFEXITED(status) && WEXITSTATUS(status) == CHECKED_STATUS,
+            "a shutdown that is prompt and does not crash (EXIT-1)");
 }

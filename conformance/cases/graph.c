@@ -135,6 +135,33 @@ CASE("GRAPH-2.4", FORCED, "Another library's capture keeps what this one enqueue
     foreign_graph_keeps(OWNED_CALLBACK);
 }
 
+/* The executable has run once. */
+static void expect_kept_in_flight(owner *subject, conform_object *executable) {
+    latch *gate = drop_in_flight(executable);
+    expect_kept(subject->life, "a launch in flight uses it");
+    latch_open(gate);
+    stream_finish(replay_stream());
+    EXPECT(owner_runs(subject) == 2, "the launch in flight does its work", "it did not");
+}
+
+static void captured_work_outlives_graph(owner_kind kind) {
+    owner *subject = owner_new(kind);
+    conform_object *graph = graph_captured(&subject->work);
+    conform_object *executable = executable_of(graph);
+    owner_hand_over(subject);
+    adapter->drop(graph);
+    expect_works(subject, executable, "an executable keeps what was captured");
+    expect_kept_in_flight(subject, executable);
+}
+
+CASE("GRAPH-2.5", FORCED, "A captured callback is kept by an executable, and then by its launch") {
+    captured_work_outlives_graph(OWNED_CALLBACK);
+}
+
+CASE("GRAPH-2.6", FORCED, "A captured array is kept by an executable, and then by its launch") {
+    captured_work_outlives_graph(OWNED_ARRAY);
+}
+
 static void expect_copy_works(owner *subject, copy_fn *make, conform_object *copy) {
     const char *why = "a copy keeps what its work uses";
     if (make != executable_of) {
@@ -144,9 +171,15 @@ static void expect_copy_works(owner *subject, copy_fn *make, conform_object *cop
     expect_works(subject, copy, why);
 }
 
+/* GRAPH-3 binds only what was added. The same for captured work is GRAPH-2's. */
+static conform_object *added_graph_owning(owner *subject) {
+    NEED(graph_add);
+    return graph_owning(subject, NULL);
+}
+
 static void copy_outlives_source(copy_fn *make, owner_kind kind) {
     owner *subject = owner_new(kind);
-    conform_object *graph = graph_owning(subject, NULL);
+    conform_object *graph = added_graph_owning(subject);
     conform_object *copy = make(graph);
     adapter->drop(graph);
     expect_copy_works(subject, make, copy);
@@ -169,11 +202,7 @@ CASE("GRAPH-3.3", FORCED, "A copy keeps a buffer after its source is gone") {
 
 static void launch_outlives_executable(owner_kind kind) {
     owner *subject = owner_new(kind);
-    latch *gate = drop_in_flight(executable_owning(subject, graph_owning(subject, NULL)));
-    expect_kept(subject->life, "a launch in flight uses it");
-    latch_open(gate);
-    stream_finish(replay_stream());
-    EXPECT(owner_runs(subject) == 2, "the launch in flight does its work", "it did not");
+    expect_kept_in_flight(subject, executable_owning(subject, added_graph_owning(subject)));
 }
 
 CASE("GRAPH-3.4", FORCED, "A launch in flight keeps a callback after its executable is gone") {
@@ -253,7 +282,7 @@ CASE("GRAPH-4.5", FORCED, "Updating an executable spares an earlier launch's arr
 static void runs_on_every_replay(build_fn *build) {
     owner *subject = owner_new(OWNED_CALLBACK);
     conform_object *executable = executable_of(build(&subject->work));
-    PREMISE(owner_is_alive(subject), "a graph that owns its callback (GRAPH-1, GRAPH-2)");
+    require_owned(owner_is_alive(subject), "a graph that owns its callback (GRAPH-1)");
     for (int i = 0; i < 3; i++)
         expect_works(subject, executable, "a callback is kept for the next replay");
     latch *gate = stream_stall(replay_stream());

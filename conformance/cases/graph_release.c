@@ -77,7 +77,7 @@ static rig rig_after(mutation_fn *mutate) {
     it.graph = graph_added(&owner_new(OWNED_ARRAY)->work, &it.node);
     if (mutate == edit_executable_node)
         it.executable = executable_of(it.graph);
-    EXPECT(mutate(&it, &it.first->work), "a valid mutation succeeds", "%s", adapter->last_error());
+    CONTROL(EXPECT(mutate(&it, &it.first->work), "a valid mutation succeeds", "%s", adapter->last_error()));
     owner_hand_over(it.first);
     PREMISE(owner_is_alive(it.first), "a graph that owns its work (GRAPH-1, GRAPH-3)");
     return it;
@@ -256,7 +256,7 @@ CASE("GRAPH-8.3", STRESS, "A callback is released once when its copies go on man
 CASE("GRAPH-8.4", FORCED, "A captured callback is released once, after a launch in flight") {
     owner *subject = owner_new(OWNED_CALLBACK);
     conform_object *graph = graph_captured(&subject->work);
-    PREMISE(owner_is_alive(subject), "a graph that owns its callback (GRAPH-2)");
+    require_owned(owner_is_alive(subject), "a graph that owns its callback (GRAPH-2)");
     latch_open(drop_keeping_in_flight(executable_owning(subject, graph), subject->life));
     expect_owner_gone(subject, "after the last launch");
 }

@@ -22,7 +22,7 @@ static void forbid_lock(const observed_call *call, void *unused) {
 static void watch_lock(const char *calls) {
     require_host();
     observer_start();
-    expect_launch_works();
+    adder_warm();
     PREMISE(observer_count(KERNEL_LAUNCHES), "a launch that the observer sees");
     observer_watch(calls, forbid_lock, NULL);
 }
@@ -47,7 +47,7 @@ typedef struct possessions {
 
 static possessions *possessions_new(void) {
     static possessions self;
-    if (adapter->library_load) {
+    if (has_own_libraries()) {
         conform_object *library = own_library();
         adder counter = *adder_from(library);
         adder_launch(&counter);

@@ -18,7 +18,7 @@ CASE("HOST-5.1", FREE_THREADED, "Loading and using the library leave the global 
     if (require_free_threading() == CONFORM_FORCED_FREE)
         case_skip("the host was told to keep its lock off, whatever is loaded");
     expect_still_free("loading the library");
-    expect_launch_works(); /* A library may load more of itself at its first use. */
+    adder_warm(); /* A library may load more of itself at its first use. */
     expect_still_free("the first launch");
 }
 

@@ -115,7 +115,8 @@ static void tour_past_waiters(void *unused) {
 
 CASE("HOST-3.5", STRESS, "A thread calls while a callback and a finalizer await its host lock") {
     require_host();
-    PREMISE(adapter->on_completion || adapter->buffer_adopt, "completion callbacks or finalizers");
+    if (!adapter->buffer_adopt)
+        NEED(on_completion);
     side_stream = new_stream();
     tour(BUSY_TOUR & ~TOUR_DROPS, NULL);
     task_join(task_start(tour_past_waiters, NULL), "the holder of the host lock gets through");

@@ -1,7 +1,6 @@
 /* INIT-1 to INIT-5: first use and missing features. Until the first use, these cases call no
  * fixture, since fixtures set the driver up. */
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "adder.h"
 #include "case.h"
@@ -31,18 +30,10 @@ static void first_use_and_launch(void *unused) {
     expect_launch_works();
 }
 
-/* A process has one first use, so the control runs in a child. Gives the child's result. */
-static int control_in_child(int (*control)(void)) {
-    if (in_child())
-        exit_normally(control());
-    int status = child_run(3 * PATIENCE);
-    PREMISE(status >= 0 && WIFEXITED(status), "a normal exit after a normal first use");
-    return WEXITSTATUS(status);
-}
-
 /* ---- INIT-1 ---- */
 
 static void overlap_first_uses(const char *calls) {
+    require_first_launch_works();
     overlap(calls, ACTION(first_use, NULL), ACTION(first_use_and_launch, NULL));
 }
 
@@ -64,6 +55,7 @@ static void race_first_use(int index, void *data) {
 }
 
 CASE("INIT-1.4", STRESS, "Many threads make their first calls together") {
+    require_first_launch_works();
     race(THREADS, race_first_use, NULL);
 }
 
@@ -99,6 +91,7 @@ static void first_use_with_host_lock(void *unused) {
 
 static void overlap_with_host_lock(const char *calls) {
     NEED(host_set_locked);
+    require_first_launch_works();
     action use = ACTION(first_use_with_host_lock, NULL);
     overlap(calls, use, use);
     expect_launch_works();
@@ -121,11 +114,12 @@ static void reenter_once(const observed_call *call, void *entries) {
  * does not promise that it can be called from there. */
 static void expect_reentry_returns(const char *calls) {
     static atomic_int entries;
+    require_first_launch_works();
     observer_start();
     observer_watch(calls, reenter_once, &entries);
     task_join(task_start(first_use, NULL), "a call that re-enters initialization returns");
     if (!entries)
-        case_unsupported("the first use did not enter %s", calls);
+        case_not_applicable("the first use did not enter %s", calls);
     expect_launch_works();
 }
 
@@ -138,11 +132,6 @@ CASE("INIT-3.4", MODEL_ONLY, "A device's set-up is re-entered") {
 }
 
 /* ---- INIT-4 ---- */
-
-static int use_normally(void) {
-    first_use(NULL);
-    return 0;
-}
 
 static bool first_use_works(void) {
     conform_object *stream;
@@ -158,7 +147,7 @@ static void expect_first_use_fails(void *unused) {
 }
 
 CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
-    control_in_child(use_normally);
+    require_first_launch_works();
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     bool worked = first_use_works();
     if (BARE(cuInit(0)) == CUDA_SUCCESS)
@@ -171,14 +160,14 @@ CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
 /* Once the cause is gone, the library may recover or go on failing, but not something between. */
 static void expect_no_half_state(void) {
     if (!model->failures())
-        case_unsupported("the first use does not make the call that was to fail");
+        case_not_applicable("the first use does not make the call that was to fail");
     model->fail(NULL, 0, 0, CUDA_SUCCESS);
     if (first_use_works())
         expect_launch_works();
 }
 
 static void expect_clean_failure(const char *call, CUresult result) {
-    control_in_child(use_normally);
+    require_first_launch_works();
     model->fail(call, 0, -1, result);
     bool worked = first_use_works();
     EXPECT(!worked || !model->failures(), "an error, since initialization failed",
@@ -195,14 +184,14 @@ CASE("INIT-4.3", MODEL_ONLY, "A failure to set up the device leaves no half stat
 }
 
 CASE("INIT-4.4", MODEL_ONLY, "A failure midway through the symbol table leaves no half state") {
-    control_in_child(use_normally);
+    require_first_launch_works();
     model->fail("cuGetProcAddress", 20, -1, CUDA_ERROR_UNKNOWN);
     first_use_works();
     expect_no_half_state();
 }
 
 CASE("INIT-4.5", MODEL_ONLY, "A thread that waits for a failing initialization gets an error") {
-    control_in_child(use_normally);
+    require_first_launch_works();
     observer_start();
     model->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
     action use = ACTION(expect_first_use_fails, NULL);
@@ -220,6 +209,8 @@ static bool listening_works(conform_source source) {
 }
 
 static void expect_rest_works(conform_source source) {
+    NEED(listen);
+    require_first_launch_works();
     listening_works(source);
     expect_launch_works();
 }
@@ -233,6 +224,8 @@ CASE("INIT-5.2", FORCED, "Listening to a device works or is a named error") {
 }
 
 static int listen_to_log(void) {
+    NEED(listen);
+    expect_launch_works();
     return listening_works(CONFORM_LOG) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -244,6 +237,8 @@ CASE("INIT-5.3", MODEL_ONLY, "A driver with no log gives a named error, and the 
 }
 
 static int listen_to_device(void) {
+    NEED(listen);
+    expect_launch_works();
     return listening_works(CONFORM_NOTIFICATIONS) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -207,9 +207,13 @@ CASE("LAUNCH-6.1", FORCED, "A launch that is returning does not get another thre
     adder_expect(shared, 1);
 }
 
-static void load_nonsense(void *unused) {
+static void fail_otherwise(void *unused) {
     (void)unused;
     conform_object *library, *found;
+    if (!adapter->library_load) {
+        EXPECT(!TRY(stream_create, 999, &found), "a stream on device 999 is an error", "it was made");
+        return;
+    }
     EXPECT(!TRY(library_load, "This is not PTX.", &library) ||
                !TRY(kernel_get, library, "nothing", "", &found),
            "text that is not PTX is an error", "it gave a kernel");
@@ -219,7 +223,7 @@ CASE("LAUNCH-6.2", FORCED, "A bad launch fails with its own message, and later c
     adder *counter = adder_warm();
     launch_impossible(counter);
     char *message = strdup(adapter->last_error());
-    on_new_thread(load_nonsense, NULL);
+    on_new_thread(fail_otherwise, NULL);
     EXPECT(strcmp(message, adapter->last_error()) == 0,
            "a message survives another thread's failure", "\"%s\" became \"%s\"", message,
            adapter->last_error());

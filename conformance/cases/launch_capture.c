@@ -47,7 +47,8 @@ static void tour_beside_capture(void *parts) {
 static void load_and_launch(void *an_adder) {
     adder *counter = an_adder;
     conform_object *library;
-    bool loaded = TRY(library_load, suite_ptx(), &library);
+    bool loaded = adapter->library_compile ? TRY(library_compile, &library)
+                                           : TRY(library_load, suite_ptx(), &library);
     expect_capture_intact("library_load");
     EXPECT(loaded, "library_load succeeds", "%s", adapter->last_error());
     counter->kernel = kernel_from(library, "add");

@@ -36,6 +36,7 @@ static void expect_configured(void *data) {
 static void expect_independent(conform_config one, conform_config other) {
     configured first = {new_stream(), kernel("report_geometry"), one};
     configured second = {first.stream, first.kernel, other};
+    adder_warm();
     expect_configured(&first);
     expect_configured(&second);
     overlap(KERNEL_LAUNCHES, ACTION(expect_configured, &first), ACTION(expect_configured, &second));
@@ -60,6 +61,7 @@ CASE("LAUNCH-7.2", FORCED, "A smaller launch does not lower the ceiling on share
         case_skip("it needs 64 KiB of shared memory");
     /* Two objects for one kernel share its ceiling, and neither has raised it yet. */
     conform_object *library = own_library();
+    adder_warm();
     configured first = {new_stream(), kernel_from(library, "report_geometry"), larger};
     configured second = {first.stream, kernel_from(library, "report_geometry"), smaller};
     overlap(KERNEL_LAUNCHES, ACTION(expect_configured, &first), ACTION(expect_configured, &second));

@@ -1,7 +1,8 @@
-/* LAUNCH-5: work in flight keeps what it uses. */
+/* LAUNCH-5 and LAUNCH-11: memory and code are not reused under work in flight. */
 #include "adder.h"
 #include "case.h"
 #include "overlap.h"
+#include "raw_objects.h"
 #include "reuse.h"
 
 enum {
@@ -37,6 +38,19 @@ static void drop_and_allocate_again(void *data) {
     }
 }
 
+/* Work behind the latch writes to the memory. */
+static void expect_successors_intact(const tracked *memory, latch *gate, CUstream stream) {
+    succession after = {.memory = memory->memory, .buffer = memory->buffer};
+    while_held(gate, ACTION(drop_and_allocate_again, &after));
+    CU(cuStreamSynchronize(stream));
+    for (int i = 0; i < SUCCESSORS; i++) {
+        int word = 0;
+        device_read(&word, address_of(after.successors[i]), sizeof word);
+        EXPECT(word == CANARY, "memory in use is not allocated again",
+               "earlier work overwrote a new buffer");
+    }
+}
+
 /* `work` writes to the buffer. */
 static void expect_not_reused(const tracked *memory, const conform_work *work) {
     conform_object *stream = new_stream();
@@ -44,15 +58,7 @@ static void expect_not_reused(const tracked *memory, const conform_work *work) {
     stream_finish(stream);
     latch *gate = stream_stall(stream);
     DO(enqueue, stream, work);
-    succession after = {.memory = memory->memory, .buffer = memory->buffer};
-    while_held(gate, ACTION(drop_and_allocate_again, &after));
-    stream_finish(stream);
-    for (int i = 0; i < SUCCESSORS; i++) {
-        int word = 0;
-        device_read(&word, address_of(after.successors[i]), sizeof word);
-        EXPECT(word == CANARY, "memory in use is not allocated again",
-               "earlier work overwrote a new buffer");
-    }
+    expect_successors_intact(memory, gate, raw_stream(stream));
 }
 
 static void expect_argument_not_reused(conform_memory memory) {
@@ -76,7 +82,8 @@ CASE("LAUNCH-5.3", FORCED, "A dropped buffer is not reused under a copy") {
                       &(conform_work){.kind = CONFORM_COPY, .object = to.buffer, .from = from});
 }
 
-/* Another library's memory, in use by a launch that a latch holds back. */
+/* Another library's memory, in use by a launch that a latch holds back. Its allocator offers no way
+ * to keep it but a reference, so here a release is a reuse. */
 typedef struct loan {
     adder *counter;
     latch *gate;
@@ -138,7 +145,7 @@ CASE("LAUNCH-5.4", FORCED, "An array is kept until its launch has finished") {
                            .type = CONFORM_INT32,
                            .memory = CONFORM_DEVICE,
                            .owner = &self->owner->payload};
-    lend(self, (conform_arg){.kind = CONFORM_ARG_ARRAY, .array = &array});
+    lend(self, ARG_ARRAY(array));
     expect_loan_honoured(self, let_go);
 }
 
@@ -178,4 +185,20 @@ CASE("LAUNCH-5.7", FORCED, "A dropped kernel and its library still run") {
     adder_launch(&counter);
     while_held(gate, ACTION(drop_code, ((conform_object *[]){counter.kernel, library})));
     adder_expect(&counter, 2);
+}
+
+/* ---- LAUNCH-11 ---- */
+
+CASE("LAUNCH-11.1", FORCED, "An exported buffer is not reused under its importer's kernel") {
+    NEED(host_import);
+    CUstream importer = plain_stream();
+    tracked memory = tracked_new(CONFORM_DEVICE);
+    conform_object *import;
+    DO(host_import, memory.buffer, importer, &import);
+    latch *gate = raw_stall(importer);
+    tally_raise(memory.address, importer);
+    /* As in `y = from_dlpack(buffer) * 2`, the import is the last to go. */
+    adapter->drop(memory.buffer);
+    memory.buffer = import;
+    expect_successors_intact(&memory, gate, importer);
 }

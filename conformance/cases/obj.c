@@ -26,13 +26,13 @@ static void use_own_objects(void *launches) {
 
 CASE("OBJ-1.1", FORCED, "Two threads load and launch their own code at once") {
     action use = ACTION(use_own_objects, &(int){1});
-    expect_launch_works();
+    adder_warm();
     overlap(CODE_LOADS, use, use);
     overlap(KERNEL_LAUNCHES, use, use);
 }
 
 CASE("OBJ-1.2", FORCED, "Two threads build and run their own graphs at once") {
-    adder_build_graph(adder_new());
+    CONTROL(adder_build_graph(adder_new()));
     const char *calls[] = {NODE_ADDITIONS, "cuGraphInstantiate*", "cuGraphLaunch"};
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
         overlap(calls[i], ACTION(adder_build_graph, adder_new()),
@@ -45,7 +45,7 @@ static void race_own_objects(int index, void *data) {
 }
 
 CASE("OBJ-1.3", STRESS, "Many threads make, use and drop their own objects") {
-    expect_launch_works();
+    adder_warm();
     race(THREADS, race_own_objects, NULL);
 }
 

@@ -57,7 +57,7 @@ CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the 
 }
 
 CASE("OBJ-3.1", FORCED, "A graph and its executable move from thread to thread") {
-    adder_build_graph(adder_new());
+    CONTROL(adder_build_graph(adder_new()));
     project moving = {.counter = adder_new()};
     create_graph(&moving);
     on_new_thread(add_node, &moving);

@@ -18,6 +18,7 @@ static void expect_floats_arrive(const char *name, conform_type type, size_t byt
     uint64_t sign = (uint64_t)1 << (8 * bytes - 1);
     uint64_t patterns[] = {one_third, sign, 1, infinity, infinity | infinity >> 1 | 5};
     echo target = echo_new(name, bytes);
+    require_launch_accepted();
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         echo_check(
             &target,
@@ -63,15 +64,17 @@ CASE("PACK-3.4", FORCED, "Complex numbers arrive bit for bit") {
 /* Static, so that its padding is zero whether or not it is copied. */
 static const padded sample = {'t', 1.0 / 3, -2};
 
-static echo expect_padded_arrives(void) {
-    return expect_arrives("echo_padded", ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
+#define PADDED_ARGS ARGS(CHAR('a'), STRUCT(sample), CHAR('c'))
+
+static echo require_padded_arrives(void) {
+    return require_arrives("echo_padded", PADDED_ARGS);
 }
 
 CASE("PACK-4.1", FORCED, "Vectors, a padded struct and an over-aligned one arrive intact") {
     int32_t four[] = {1, -2, 3, -4};
     float two[] = {0.5F, 1.5F}, three[] = {2.5F, 3.5F, 4.5F};
     expect_arrives("echo_vectors", ARGS(STRUCT(four), CHAR('b'), STRUCT(two), STRUCT(three)));
-    expect_padded_arrives();
+    expect_arrives("echo_padded", PADDED_ARGS);
     over_aligned value;
     fill_with_pattern(&value, sizeof value);
     expect_arrives("echo_over_aligned", ARGS(CHAR('a'), STRUCT(value), SCALAR(INT32, int32_t, -7)));
@@ -81,7 +84,7 @@ CASE("PACK-4.1", FORCED, "Vectors, a padded struct and an over-aligned one arriv
 
 /* `converted` is the value as the parameter's type. */
 static void expect_converted(const char *name, conform_arg value, conform_arg converted) {
-    echo target = expect_arrives(name, &converted, 1);
+    echo target = require_arrives(name, &converted, 1);
     memset(target.out, 0, converted.bytes);
     if (echo_try(&target, &value, 1))
         echo_expect(&target, &converted, 1);
@@ -89,7 +92,7 @@ static void expect_converted(const char *name, conform_arg value, conform_arg co
 
 /* The parameter has 32 bits and cannot hold `value`. */
 static void expect_out_of_range(const char *name, conform_arg valid, conform_arg value) {
-    echo target = expect_arrives(name, &valid, 1);
+    echo target = require_arrives(name, &valid, 1);
     if (!echo_try(&target, &value, 1))
         return;
     stream_finish(target.stream);
@@ -149,7 +152,7 @@ static void expect_refused(const echo *target, const char *expected, const confo
 
 CASE("PACK-6.1", FORCED, "One argument too few or too many is refused") {
     observer_start();
-    echo target = expect_arrives("store", ARGS(AN_INT));
+    echo target = require_arrives("store", ARGS(AN_INT));
     forbid_launches_from_now();
     expect_refused(&target, "a missing argument is refused", NULL, 0);
     expect_refused(&target, "an extra argument is refused", ARGS(AN_INT, AN_INT));
@@ -158,7 +161,7 @@ CASE("PACK-6.1", FORCED, "One argument too few or too many is refused") {
 CASE("PACK-6.2", FORCED, "A struct that is too short or too long is refused") {
     unsigned char shorter[sizeof(padded) - 8] = {0}, longer[sizeof(padded) + 8] = {0};
     observer_start();
-    echo target = expect_padded_arrives();
+    echo target = require_padded_arrives();
     forbid_launches_from_now();
     expect_refused(&target, "a short struct is refused",
                    ARGS(CHAR('a'), STRUCT(shorter), CHAR('c')));
@@ -178,7 +181,8 @@ CASE("PACK-7.1", FORCED, "Arguments of 32,764 bytes arrive") {
 }
 
 CASE("PACK-7.2", FORCED, "A kernel with parameters past the limit is an error") {
-    echo target = expect_largest_arrives();
+    echo target;
+    CONTROL(target = expect_largest_arrives());
     static unsigned char too_large[sizeof(largest) + 4];
     char *ptx = strdup(suite_ptx());
     char *size = strstr(ptx, "[32756]");
@@ -199,7 +203,7 @@ CASE("PACK-7.2", FORCED, "A kernel with parameters past the limit is an error") 
 /* ---- PACK-8 ---- */
 
 CASE("PACK-8.1", FORCED, "Values are overwritten while their launch is still queued") {
-    echo target = expect_padded_arrives();
+    echo target = require_padded_arrives();
     memset(target.out, 0, sizeof sample + 2);
     padded value;
     memcpy(&value, &sample, sizeof value);
@@ -213,11 +217,11 @@ CASE("PACK-8.1", FORCED, "Values are overwritten while their launch is still que
     fill_with_pattern(&value, sizeof value);
     echo_launch(&later, ARGS(first, STRUCT(value), CHAR('z')));
     latch_open(gate);
-    echo_expect(&target, ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
+    echo_expect(&target, PADDED_ARGS);
 }
 
 CASE("PACK-8.2", FORCED, "Values are overwritten before their graph is instantiated") {
-    echo target = expect_padded_arrives();
+    echo target = require_padded_arrives();
     memset(target.out, 0, sizeof sample + 2);
     padded value;
     memcpy(&value, &sample, sizeof value);
@@ -229,5 +233,5 @@ CASE("PACK-8.2", FORCED, "Values are overwritten before their graph is instantia
     fill_with_pattern(&value, sizeof value);
     DO(instantiate, graph, &executable);
     DO(enqueue, target.stream, GRAPH_WORK(executable));
-    echo_expect(&target, ARGS(CHAR('a'), STRUCT(sample), CHAR('c')));
+    echo_expect(&target, PADDED_ARGS);
 }

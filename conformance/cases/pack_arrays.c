@@ -18,16 +18,24 @@ static conform_array device_floats(void) {
 }
 
 /* The kernel is told to touch no element, so an array that is wrongly accepted causes no fault. */
-static bool accepts(conform_array x) {
+static bool accepts_argument(conform_arg x) {
     conform_array y = device_floats();
     return TRY(
         enqueue, new_stream(),
-        KERNEL_WORK(kernel("saxpy"), ARRAY(y), ARRAY(x), SCALAR(FLOAT32, float, 2), ARG_I32(0)));
+        KERNEL_WORK(kernel("saxpy"), ARG_ARRAY(y), x, SCALAR(FLOAT32, float, 2), ARG_I32(0)));
+}
+
+static bool accepts(conform_array x) {
+    return accepts_argument(ARG_ARRAY(x));
+}
+
+static void require_dense_accepted(void) {
+    CONTROL(EXPECT(accepts(device_floats()), "a dense array of floats is accepted", "%s",
+           adapter->last_error()));
 }
 
 static void expect_array_refused(conform_array unsuitable, const char *expected) {
-    EXPECT(accepts(device_floats()), "a dense array of floats is accepted", "%s",
-           adapter->last_error());
+    require_dense_accepted();
     EXPECT(!accepts(unsuitable), expected, "it was accepted");
 }
 
@@ -60,4 +68,27 @@ CASE("PACK-9.4", MODEL_ONLY, "An array on another device is refused") {
     array.address = address_of(elsewhere);
     array.device = 1;
     expect_array_refused(array, "an array on device 1 is refused on device 0");
+}
+
+static void expect_view_refused(conform_view how, const char *expected) {
+    NEED(array_view);
+    require_dense_accepted();
+    conform_array array = device_floats();
+    conform_object *view;
+    EXPECT(!TRY(array_view, &array, how, &view) || !accepts_argument(ARG_BUFFER(view)), expected,
+           "it was accepted");
+}
+
+CASE("PACK-9.5", FORCED, "An array whose axes are not in row-major order is refused") {
+    expect_view_refused(CONFORM_TRANSPOSED, "a transposed matrix is refused");
+}
+
+CASE("PACK-9.6", FORCED, "An array that has elements but no memory is refused") {
+    conform_array array = device_floats();
+    array.address = NULL;
+    expect_array_refused(array, "an array of four elements at address 0 is refused");
+}
+
+CASE("PACK-9.7", FORCED, "An array whose values have yet to be negated is refused") {
+    expect_view_refused(CONFORM_NEGATED, "a lazily negated view is refused");
 }

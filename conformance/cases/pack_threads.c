@@ -56,12 +56,25 @@ static void race_kinds(void (*body)(int index, void *data)) {
     race(THREADS, body, NULL);
 }
 
+static int pass_types_alone(void) {
+    const uint64_t bits = 0x4040000040400000;
+    for (int i = 0; i < KINDS; i++)
+        expect_arrives(kinds[i].kernel,
+                       &(conform_arg){.kind = CONFORM_ARG_SCALAR,
+                                      .type = kinds[i].type,
+                                      .data = &bits,
+                                      .bytes = kinds[i].bytes},
+                       1);
+    return 0;
+}
+
 static void pass_built_in_type(int index, void *data) {
     (void)data;
     pass_kind(index, 0, 1);
 }
 
 CASE("PACK-1.1", STRESS, "The first launches of a process come together") {
+    control_in_child(pass_types_alone);
     race_kinds(pass_built_in_type);
 }
 
@@ -79,6 +92,7 @@ static void pass_new_types(int index, void *data) {
 }
 
 CASE("PACK-1.2", STRESS, "Threads pass derived types for the first time together") {
+    CONTROL(pass_types_alone());
     race_kinds(pass_new_types);
 }
 
@@ -107,7 +121,9 @@ static int launch_elsewhere(probe *self, const char *text) {
 }
 
 static void expect_conversion_harmless(int (*meanwhile)(probe *self, const char *text)) {
-    echo outer = expect_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
+    echo outer = require_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
+    conform_arg alone = {.kind = CONFORM_ARG_CONVERT, .integer = 4, .payload = &probe_new(NULL, NULL)->payload};
+    CONTROL(echo_launch(&outer, &alone, 1), echo_expect(&outer, ARGS(SCALAR(INT32, int32_t, 4))));
     word_launch inner = {echo_beside(outer, sizeof(int32_t)), 2};
     probe *conversion = probe_new(meanwhile, &inner);
     conform_arg value = {
@@ -124,7 +140,7 @@ CASE("PACK-2.1", FORCED, "A conversion launches the same kernel, or lets another
 }
 
 CASE("PACK-2.2", FORCED, "Another thread launches before the driver has read the arguments") {
-    word_launch first = {expect_arrives("store", ARGS(SCALAR(INT32, int32_t, 1))), 2};
+    word_launch first = {require_arrives("store", ARGS(SCALAR(INT32, int32_t, 1))), 2};
     word_launch second = {echo_beside(first.target, sizeof(int32_t)), 3};
     overlap(KERNEL_LAUNCHES, ACTION(launch_word, &first), ACTION(launch_word, &second));
 }

@@ -4,7 +4,7 @@
  * An adapter translates and does no more. It uses its library as the manual says, adds no lock,
  * check or reference, and holds no expectation. Cases call it from many threads at once, and from
  * callbacks. Leave an operation NULL, or return CONFORM_UNSUPPORTED for one form of it, and the
- * cases that need it are reported as `unsupported`.
+ * cases that need it are reported as `unsupported`, or as `gap` says.
  *
  * If the host language has a lock, each operation takes it around the call into the library, as a
  * program in that language would, unless the thread holds it already.
@@ -20,14 +20,27 @@
 extern "C" {
 #endif
 
-#define CONFORM_ADAPTER_VERSION 1
+/* The suite also loads version 1, whose table ends with `raw_binding`. */
+#define CONFORM_ADAPTER_VERSION 2
 
 typedef enum conform_status {
     CONFORM_OK,
     CONFORM_ERROR,       /* The library reported an error; `last_error` has its words. */
-    CONFORM_UNSUPPORTED, /* The library has no such operation. */
+    CONFORM_UNSUPPORTED, /* Not in this form. `gap` may say why. */
     CONFORM_BROKEN,      /* The adapter itself failed, so nothing can be judged. */
 } conform_status;
+
+/* Why an operation, or one form of it, is missing. Each kind gives the verdict that it names. */
+typedef enum conform_gap_kind {
+    CONFORM_LEFT_OUT,    /* The adapter does not translate it: `unsupported`. */
+    CONFORM_LACKING,     /* The library has no such feature: `not-applicable`. */
+    CONFORM_UNAVAILABLE, /* This machine lacks something that it needs: `skip`. */
+} conform_gap_kind;
+
+typedef struct conform_gap {
+    conform_gap_kind kind;
+    const char *reason; /* With none, the kind is taken to be CONFORM_LEFT_OUT. */
+} conform_gap;
 
 /* One reference to an object of the library's. The case gives it back with `drop`. */
 typedef struct conform_object conform_object;
@@ -40,6 +53,8 @@ struct conform_payload {
      * got; otherwise NULL. Nonzero asks the adapter to fail as a callback does: by raising, say. */
     int (*run)(conform_payload *self, const char *text);
     void (*release)(conform_payload *self);
+    /* NULL, or a container from `host_hold`, to which the payload's wrapper must refer. */
+    conform_object *keeps;
 };
 
 typedef enum conform_type {
@@ -74,8 +89,20 @@ typedef struct conform_array {
     conform_type type;
     conform_memory memory;
     int device;
-    conform_payload *owner; /* May be NULL. Released with the array; never run. */
+    /* May be NULL. It is released with the array, and never run. Its allocator knows nothing of
+     * streams, so the release counts as a reuse of the memory. */
+    conform_payload *owner;
+    /* Set only for a host with `host_import`: the CUstream that has work pending on the array, and
+     * a function that makes a consumer's CUstream wait for it. */
+    void *stream;
+    void (*order_before)(void *stream, void *consumer);
 } conform_array;
+
+/* Ways to see four dense floats, none of which a `float*` describes. */
+typedef enum conform_view {
+    CONFORM_TRANSPOSED, /* The transpose of a 2 by 2 matrix. */
+    CONFORM_NEGATED,    /* Any of them, with a negation that has yet to be applied. */
+} conform_view;
 
 typedef enum conform_arg_kind {
     CONFORM_ARG_SCALAR,  /* `type` and `data`: a value that carries its type. */
@@ -169,8 +196,8 @@ typedef struct conform_adapter {
     conform_status (*share)(conform_object *object, conform_object **another_reference);
     conform_status (*close)(conform_object *object);
     conform_status (*library_load)(const char *ptx, conform_object **library);
-    /* With no `library_load`, `library` is NULL: give the library's own way to do what the named
-     * kernel of kernels.h does, or CONFORM_UNSUPPORTED. */
+    /* With no `library_load`, give the library's own way to do what the named kernel of kernels.h
+     * does, or CONFORM_UNSUPPORTED. `library` is then from `library_compile`, or NULL. */
     conform_status (*kernel_get)(conform_object *library, const char *name, const char *signature,
                                  conform_object **kernel);
     conform_status (*stream_create)(int device, conform_object **stream);
@@ -240,8 +267,40 @@ typedef struct conform_adapter {
     conform_threading (*host_threading)(void);
 
     /* True for a binding that mirrors CUDA's C API: its caller initializes it, keeps callbacks
-     * alive and destroys handles. Cases of the rules that leave those to it are `unsupported`. */
+     * alive and destroys handles. Cases of the rules that leave those to it do not apply. */
     bool raw_binding;
+
+    /* ---- Added in version 2 ---- */
+
+    /* Asked about an operation that is NULL, or that has just returned CONFORM_UNSUPPORTED on this
+     * thread. `operation` is its name in this table. */
+    conform_gap (*gap)(const char *operation);
+
+    /* In place of `library_load`, for a library that compiles its own kernels: a new set of them,
+     * which shares no kernel with any other set. */
+    conform_status (*library_compile)(conform_object **library);
+    /* For a library that tunes kernels: a new one that does what `store` does, and that its first
+     * launch will tune. */
+    conform_status (*kernel_tuned)(conform_object **kernel);
+    /* Gives a view of the array, which the case passes as a buffer. An error is a refusal. */
+    conform_status (*array_view)(const conform_array *array, conform_view view,
+                                 conform_object **buffer);
+    /* Launches a kernel, and names no stream. */
+    conform_status (*enqueue_unnamed)(const conform_work *work);
+    /* For a library that has a current stream: makes this one current on this thread. */
+    conform_status (*stream_select)(conform_object *stream);
+
+    /* Interrupts the main thread, as Ctrl-C does. A call that it ends gives CONFORM_ERROR. */
+    void (*host_interrupt)(void);
+    /* Makes `*container` refer to the object, in a way that the host's collector sees. If
+     * `*container` is NULL, it only makes an empty container. */
+    void (*host_hold)(conform_object **container, conform_object *object);
+    /* Imports a buffer by the host's protocol for arrays, as another library would for use on a
+     * CUstream. Dropping the import ends the loan. */
+    conform_status (*host_import)(conform_object *buffer, void *custream, conform_object **import);
+    /* Loads a framework other than the library, and makes the CUstream current in it on this
+     * thread. */
+    conform_status (*host_framework_select)(void *custream);
 } conform_adapter;
 
 __attribute__((visibility("default"))) extern const conform_adapter cupact_adapter;

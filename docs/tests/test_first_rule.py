@@ -53,7 +53,7 @@ class FirstRule(unittest.TestCase):
         self.command(0, cmake, "--build", build, "-j", str(os.cpu_count()))
 
         environment = os.environ | {"PYTHONPATH": str(build / "lib/cupact")}
-        conform = build / "bin/cupact-conform", "--driver", "model", "--strict", "launch-9"
+        conform = build / "bin/cupact-conform", "--driver", "model", "--strict", "launch-12"
         self.command(0, sys.executable, *conform, env=environment)
-        catch = copy / "conformance/adapters/faulty/catch.py", "LAUNCH-9", "--write", "--runs", "1"
+        catch = copy / "conformance/adapters/faulty/catch.py", "LAUNCH-12", "--write", "--runs", "1"
         self.assertIn("1 of 1 caught", self.command(0, sys.executable, *catch, env=environment))

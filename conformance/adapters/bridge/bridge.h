@@ -28,6 +28,8 @@ PyObject *from_work(const conform_work *work);
 /* ---- dlpack.c ---- */
 
 extern PyMethodDef export_definition;
+/* Consumes a capsule, which may be NULL after an error. The result's end calls its deleter. */
+PyObject *import_capsule(PyObject *capsule);
 
 /* ---- operations.c ---- */
 

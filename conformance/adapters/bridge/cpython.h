@@ -53,6 +53,9 @@ PyObject *PyBytes_FromStringAndSize(const char *data, ssize_t size);
 const char *PyUnicode_AsUTF8AndSize(PyObject *text, ssize_t *size);
 long PyLong_AsLong(PyObject *number);
 void *PyLong_AsVoidPtr(PyObject *number);
+PyObject *PyList_New(ssize_t size);
+int PyList_Append(PyObject *list, PyObject *item);
+char *PyBytes_AsString(PyObject *bytes);
 PyObject *PyTuple_New(ssize_t size);
 ssize_t PyTuple_Size(PyObject *tuple);
 PyObject *PyTuple_GetItem(PyObject *tuple, ssize_t index);
@@ -62,6 +65,7 @@ int PyModule_AddObjectRef(PyObject *module, const char *name, PyObject *value);
 
 PyObject *PyCapsule_New(void *pointer, const char *name, void (*destructor)(PyObject *));
 void *PyCapsule_GetPointer(PyObject *capsule, const char *name);
+int PyCapsule_SetName(PyObject *capsule, const char *name);
 int PyCapsule_IsValid(PyObject *capsule, const char *name);
 
 PyObject *PyErr_Occurred(void);

@@ -1,4 +1,5 @@
-/* A ForeignArray's DLPack exported. Their deleters are C, as any real producer's are. */
+/* DLPack: a ForeignArray's exports, whose deleters are C as any real producer's are, and the import
+ * of a library's buffer. */
 #include <stdlib.h>
 
 #include "bridge.h"
@@ -31,7 +32,7 @@ typedef struct dl_versioned {
 typedef struct exported {
     dl_versioned versioned;
     dl_unversioned unversioned;
-    int64_t length, stride;
+    int64_t shape[2], strides[2];
     PyObject *array;
 } exported;
 
@@ -67,11 +68,9 @@ static PyObject *export_array(PyObject *unused, PyObject *args) {
     exported *self = calloc(1, sizeof *self);
     if (!self)
         return PyErr_NoMemory();
-    dl_tensor tensor = {
-        .dimensions = 1, .lanes = 1, .shape = &self->length, .strides = &self->stride};
+    dl_tensor tensor = {.lanes = 1, .shape = self->shape, .strides = self->strides};
     int versioned = 0;
-    if (!PyArg_ParseTuple(args, "Okll(ii)(bb)p", &self->array, &tensor.data, &self->length,
-                          &self->stride, &tensor.device_kind, &tensor.device, &tensor.code,
+    if (!PyArg_ParseTuple(args, "Oki(ll)(ll)(ii)(bb)p", &self->array, &tensor.data, &tensor.dimensions, &self->shape[0], &self->shape[1], &self->strides[0], &self->strides[1], &tensor.device_kind, &tensor.device, &tensor.code,
                           &tensor.bits, &versioned))
         required(NULL);
     Py_IncRef(self->array);
@@ -83,3 +82,19 @@ static PyObject *export_array(PyObject *unused, PyObject *args) {
 }
 
 PyMethodDef export_definition = {"export", export_array, METH_VARARGS, NULL};
+
+static void end_import(PyObject *import) {
+    dl_unversioned *managed = PyCapsule_GetPointer(import, NULL);
+    if (managed->deleter)
+        managed->deleter(managed);
+}
+
+PyObject *import_capsule(PyObject *capsule) {
+    if (!capsule)
+        return NULL;
+    void *managed = PyCapsule_GetPointer(capsule, UNVERSIONED);
+    if (managed)
+        PyCapsule_SetName(capsule, "used_dltensor");
+    Py_DecRef(capsule);
+    return managed ? PyCapsule_New(managed, NULL, end_import) : NULL;
+}

@@ -1,5 +1,6 @@
 /* The interpreter as the suite's host: its lock, its threads, its queue and its end. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -96,6 +97,18 @@ static void host_collect(void) {
     call_glue("collect");
 }
 
+static void host_hold(conform_object **container, conform_object *object) {
+    IN_PYTHON;
+    if (!*container)
+        *container = (conform_object *)unbound(required(PyList_New(0)));
+    else if (PyList_Append((PyObject *)*container, (PyObject *)object) != 0)
+        required(NULL);
+}
+
+static void host_interrupt(void) {
+    kill(getpid(), SIGINT);
+}
+
 static int host_fork(void) {
     return (int)call_glue("fork");
 }
@@ -151,6 +164,8 @@ void host_install(conform_adapter *table, bool free_threaded) {
     table->host_step = host_step;
     table->host_post = host_post;
     table->host_collect = host_collect;
+    table->host_hold = host_hold;
+    table->host_interrupt = host_interrupt;
     table->host_fork = host_fork;
     table->host_at_shutdown = host_at_shutdown;
     table->host_shutdown = host_shutdown;

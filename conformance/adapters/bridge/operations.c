@@ -1,11 +1,13 @@
 /* The table's operations, each a call of the adapter's method. A conform_object is a reference to
  * whatever a method returned. */
 #include <stdio.h>
+#include <string.h>
 
 #include "bridge.h"
 
 static PyObject *instance;
 static _Thread_local char error_text[2048];
+static _Thread_local int gap_kind;
 
 const char *last_error(void) {
     return error_text;
@@ -17,9 +19,9 @@ conform_status take_exception(void) {
     PyErr_NormalizeException(&type, &value, &traceback);
     PyObject *verdict =
         PyObject_CallMethod(glue, "explain", "OO", value, traceback ? traceback : Py_None);
-    int status = 0;
+    int status = 0, kind = 0;
     const char *text = NULL;
-    if (!verdict || !PyArg_ParseTuple(verdict, "iy", &status, &text)) {
+    if (!verdict || !PyArg_ParseTuple(verdict, "iiy", &status, &kind, &text)) {
         PyErr_WriteUnraisable(NULL);
         conform_cannot_run("the bridge cannot describe an exception");
     }
@@ -28,6 +30,7 @@ conform_status take_exception(void) {
     Py_DecRef(value);
     Py_DecRef(type);
     snprintf(error_text, sizeof error_text, "%s", text);
+    gap_kind = kind;
     Py_DecRef(verdict);
     return (conform_status)status;
 }
@@ -68,6 +71,14 @@ static conform_status op_library_load(const char *ptx, conform_object **library)
     FORWARD(library, "(s)", ptx);
 }
 
+static conform_status op_library_compile(conform_object **library) {
+    FORWARD(library, "()");
+}
+
+static conform_status op_kernel_tuned(conform_object **kernel) {
+    FORWARD(kernel, "()");
+}
+
 static conform_status op_kernel_get(conform_object *library, const char *name,
                                     const char *signature, conform_object **kernel) {
     FORWARD(kernel, "(Oss)", library ? (PyObject *)library : Py_None, name, signature);
@@ -90,6 +101,11 @@ static conform_status op_buffer_adopt(const conform_array *array, conform_object
     FORWARD(buffer, "(N)", from_array(array));
 }
 
+static conform_status op_array_view(const conform_array *array, conform_view view,
+                                    conform_object **buffer) {
+    FORWARD(buffer, "(Ns)", from_array(array), view == CONFORM_NEGATED ? "negated" : "transposed");
+}
+
 static conform_status op_handle(conform_object *object, void **found) {
     IN_PYTHON;
     PyObject *number = METHOD("(O)", object);
@@ -101,6 +117,14 @@ static conform_status op_handle(conform_object *object, void **found) {
 
 static conform_status op_enqueue(conform_object *stream, const conform_work *work) {
     FORWARD(NULL, "(ON)", stream, from_work(work));
+}
+
+static conform_status op_enqueue_unnamed(const conform_work *work) {
+    FORWARD(NULL, "(N)", from_work(work));
+}
+
+static conform_status op_stream_select(conform_object *stream) {
+    FORWARD(NULL, "(O)", stream);
 }
 
 static conform_status op_stream_wait(conform_object *stream) {
@@ -199,6 +223,16 @@ static conform_finalizer_thread op_finalizer_thread(void) {
     return (conform_finalizer_thread)number;
 }
 
+static conform_status host_import(conform_object *buffer, void *custream, conform_object **import) {
+    IN_PYTHON;
+    return finish(import_capsule(PyObject_CallMethod(instance, "buffer_export", "Ok", buffer, custream)), import);
+}
+
+static conform_status host_framework_select(void *custream) {
+    IN_PYTHON;
+    return finish(PyObject_CallMethod(glue, "select_stream", "Ok", instance, custream), NULL);
+}
+
 static bool is_defined(const char *name) {
     PyObject *answer = required(PyObject_CallMethod(glue, "defines", "Os", instance, name));
     bool defined = PyLong_AsLong(answer);
@@ -206,20 +240,37 @@ static bool is_defined(const char *name) {
     return defined;
 }
 
+/* The case ends with the answer, so the reason is never released. */
+static conform_gap gap(const char *operation) {
+    IN_PYTHON;
+    if (strncmp(operation, "host_", strlen("host_")) == 0 || is_defined(operation))
+        return (conform_gap){gap_kind, error_text};
+    PyObject *reason = required(PyObject_CallMethod(glue, "why_lacking", "Os", instance, operation));
+    return (conform_gap){CONFORM_LACKING, PyBytes_AsString(reason)};
+}
+
 void operations_install(conform_adapter *table, PyObject *adapter) {
     instance = adapter;
     table->share = share;
+    table->gap = gap;
+    table->host_import = host_import;
+    table->host_framework_select = host_framework_select;
     table->raw_binding = is_defined("raw_binding");
 #define OFFER(name) table->name = is_defined(#name) ? op_##name : NULL
     OFFER(close);
     OFFER(library_load);
+    OFFER(library_compile);
     OFFER(kernel_get);
+    OFFER(kernel_tuned);
     OFFER(stream_create);
     OFFER(stream_adopt);
     OFFER(buffer_create);
     OFFER(buffer_adopt);
+    OFFER(array_view);
     OFFER(handle);
     OFFER(enqueue);
+    OFFER(enqueue_unnamed);
+    OFFER(stream_select);
     OFFER(stream_wait);
     OFFER(device_wait);
     OFFER(on_completion);

@@ -38,13 +38,15 @@ PyObject *from_payload(conform_payload *payload) {
     PyObject *capsule = unbound(required(PyCapsule_New(payload, NULL, release_payload)));
     PyObject *function = required(PyCFunction_NewEx(&definition, capsule, NULL));
     Py_DecRef(capsule);
+    if (payload->keeps)
+        function = MAKE("keeping", "NO", unbound(function), payload->keeps);
     return unbound(function);
 }
 
 PyObject *from_array(const conform_array *array) {
-    return unbound(MAKE("array", "kkkiiiNN", array->address, array->length, array->stride,
+    return unbound(MAKE("array", "kkkiiiNNkk", array->address, array->length, array->stride,
                         array->type, array->memory, array->device, from_payload(array->owner),
-                        PyCFunction_NewEx(&export_definition, NULL, NULL)));
+                        PyCFunction_NewEx(&export_definition, NULL, NULL), array->stream, array->order_before));
 }
 
 static PyObject *from_scalar(const conform_arg *arg) {

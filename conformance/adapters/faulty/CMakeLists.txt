@@ -14,7 +14,7 @@ set_target_properties(cupact_faulty_adapter PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN/..")
 install(TARGETS cupact_faulty_adapter LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
-cupact_ship(${CUPACT_SUITE_DIR}/bridge/cupact_faulty host_5.py)
+cupact_ship(${CUPACT_SUITE_DIR}/bridge/cupact_faulty _base.py *_[0-9]*.py)
 
 # Under a sanitizer, its reports and not the cases would do the catching.
 if(CUPACT_BUILD_TESTS AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")

@@ -103,3 +103,12 @@ static conform_status complete_on_success(conform_object *stream, conform_payloa
 FAULT("CALL-7", "A completion callback runs only if its stream succeeded") {
     faulty.on_completion = complete_on_success;
 }
+
+static int run_in_context(conform_payload *self, const char *text) {
+    IN_CONTEXT;
+    return relay_run(self, text);
+}
+
+FAULT("CALL-8", "The wrapper of a host function makes a context current for it") {
+    relay_host_functions(run_in_context);
+}

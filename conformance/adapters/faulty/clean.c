@@ -165,3 +165,50 @@ FAULT("CLEAN-9-later", "A destructor's error also comes out of the next launch")
     faulty.set_error_hook = set_remembering_hook;
     faulty.enqueue = recall_and_enqueue;
 }
+
+static conform_status wait_in_driver_alone(conform_object *stream) {
+    OUTSIDE_HOST;
+    IN_CONTEXT;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuThreadExchangeStreamCaptureMode(&mode);
+    CUresult result = cuStreamSynchronize(stream->handle);
+    cuThreadExchangeStreamCaptureMode(&mode);
+    return from_driver(result);
+}
+
+FAULT("CLEAN-11", "A wait leaves the arrays of finished work to the cleanup thread") {
+    faulty.stream_wait = wait_in_driver_alone;
+}
+
+static conform_status enqueue_keeping_all(conform_object *stream, const conform_work *work) {
+    if (work->kind != CONFORM_KERNEL || is_capturing(stream))
+        return reference.enqueue(stream, work);
+    conform_status status = reference.enqueue(stream, CONVERTED(work, borrow));
+    for (size_t i = 0; status == CONFORM_OK && i < work->count; i++)
+        if (work->args[i].kind == CONFORM_ARG_BUFFER)
+            cupact_on_completion(stream->object, NULL,
+                                 (cupact_owner){cupact_retain(work->args[i].buffer->object), cupact_release}, NULL);
+    return status;
+}
+
+FAULT("CLEAN-11-unbounded", "A completion keeps each launch's buffers, and nothing counts them") {
+    faulty.enqueue = enqueue_keeping_all;
+}
+
+static conform_status enqueue_counting_all(conform_object *stream, const conform_work *work) {
+    for (size_t i = 0; work->kind == CONFORM_KERNEL && i < work->count; i++) {
+        if (work->args[i].kind != CONFORM_ARG_BUFFER || cupact_is_closed(work->args[i].buffer->object))
+            continue;
+        size_t bytes = cupact_buffer_array(work->args[i].buffer->object)->bytes;
+        /* `number` counts the bytes that have been launched since the stream's last wait. */
+        if (__atomic_add_fetch(&stream->number, bytes, __ATOMIC_SEQ_CST) > CUPACT_MAX_KEPT_BYTES) {
+            reference.stream_wait(stream);
+            __atomic_store_n(&stream->number, 0, __ATOMIC_SEQ_CST);
+        }
+    }
+    return reference.enqueue(stream, work);
+}
+
+FAULT("CLEAN-11-held", "The bound also counts the buffers that the caller still holds") {
+    faulty.enqueue = enqueue_counting_all;
+}

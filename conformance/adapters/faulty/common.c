@@ -114,7 +114,7 @@ void relay_release(conform_payload *self) {
 
 relay *relay_new(conform_payload *inner, relay_fn *run) {
     relay *self = allocate(sizeof *self);
-    self->payload = (conform_payload){run, relay_release};
+    self->payload = (conform_payload){.run = run, .release = relay_release};
     self->inner = inner;
     return self;
 }

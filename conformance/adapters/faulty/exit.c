@@ -34,3 +34,25 @@ static conform_status create_with_bare_error(int device, conform_object **stream
 FAULT("EXIT-3", "A forked child gets the driver's bare error, which does not name the fork") {
     faulty.stream_create = create_with_bare_error;
 }
+
+static atomic_bool closing;
+
+static int run_unless_closing(conform_payload *self, const char *text) {
+    return closing ? 0 : relay_run(self, text);
+}
+
+static conform_status complete_unless_closing(conform_object *stream, conform_payload *payload,
+                                              conform_object **completion) {
+    return reference.on_completion(stream, &relay_new(payload, run_unless_closing)->payload,
+                                   completion);
+}
+
+static void close_and_shut_down(void) {
+    closing = true;
+    reference.host_shutdown();
+}
+
+FAULT("EXIT-4", "Shutdown discards the queue of completions, with those that are due") {
+    faulty.on_completion = complete_unless_closing;
+    faulty.host_shutdown = close_and_shut_down;
+}

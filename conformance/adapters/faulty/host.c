@@ -43,7 +43,7 @@ static conform_status create_with_finalizer(int device, conform_memory memory, s
     pinned *made = allocate(sizeof *made);
     *made = (pinned){{.release = free_in_finalizer}, address};
     return reference.buffer_adopt(
-        &(conform_array){address, (bytes + 3) / 4, 1, CONFORM_INT32, memory, device, &made->owner},
+        &(conform_array){.address = address, .length = (bytes + 3) / 4, .stride = 1, .type = CONFORM_INT32, .memory = memory, .device = device, .owner = &made->owner},
         buffer);
 }
 
@@ -91,4 +91,9 @@ static conform_status complete_by_host_function(conform_object *stream, conform_
 
 FAULT("HOST-6", "A completion is marked as done by a host function that takes the host lock") {
     faulty.on_completion = complete_by_host_function;
+}
+
+FAULT("HOST-7", "A wait never asks the host whether it has been interrupted") {
+    if (cupact_set_interrupt_check) /* TEMPORARY */
+    cupact_set_interrupt_check(NULL);
 }

@@ -3,16 +3,14 @@
 import ctypes
 
 import cupact
-from cupact_adapters.python import Cupact  # type: ignore[import-not-found]
+
+from ._base import Faulty
 
 FAULT = ("HOST-5", "A thread stays attached to the interpreter while it waits for a stream")
 
 
-# Its package has that name only once it is built.
-class AttachedWait(Cupact):  # type: ignore[misc]
-    def describe(self) -> dict[str, str]:
-        name, mistake = FAULT
-        return {**super().describe(), "name": f"faulty/{name}", "mistake": mistake}
+class AttachedWait(Faulty):
+    fault = FAULT
 
     def stream_wait(self, stream: cupact.Stream) -> None:
         # Unlike CDLL, PyDLL does not detach the thread for a call.

@@ -109,3 +109,27 @@ static conform_status overwrite_hook(conform_payload *payload) {
 FAULT("INIT-6", "The hook is a plain pointer, whose data is released as it is overwritten") {
     faulty.set_error_hook = overwrite_hook;
 }
+
+static conform_status get_untuned(conform_object *library, const char *name, const char *signature,
+                                  conform_object **kernel) {
+    return mark(reference.kernel_get(library, name, signature, kernel), kernel);
+}
+
+/* `handle` holds the arguments that the kernel is being tuned with. */
+static conform_status tune_and_enqueue(conform_object *stream, const conform_work *work) {
+    IN_HOST;
+    if (work->kind != CONFORM_KERNEL || !is_marked(work->object))
+        return reference.enqueue(stream, work);
+    work->object->handle = (void *)work->args;
+    conform_status status = reference.enqueue(stream, work);
+    if (!work->object->handle)
+        return refuse("the tuner has no arguments");
+    work->object->handle = NULL;
+    work->object->number = 0;
+    return status;
+}
+
+FAULT("INIT-7", "A first launch keeps its arguments in the kernel while it tunes, and then clears them") {
+    faulty.kernel_get = get_untuned;
+    faulty.enqueue = tune_and_enqueue;
+}

@@ -95,3 +95,22 @@ static conform_status wait_unrelaxed(conform_object *stream) {
 FAULT("LAUNCH-8", "A wait for a stream is made in the default capture mode") {
     faulty.stream_wait = wait_unrelaxed;
 }
+
+static _Atomic(conform_object *) current_stream;
+
+static conform_status enqueue_as_current(conform_object *stream, const conform_work *work) {
+    conform_object *before = atomic_exchange(&current_stream, stream);
+    conform_status status = reference.enqueue(stream, work);
+    current_stream = before;
+    return status;
+}
+
+static conform_status enqueue_on_current(const conform_work *work) {
+    conform_object *stream = current_stream;
+    return stream ? reference.enqueue(stream, work) : reference.enqueue_unnamed(work);
+}
+
+FAULT("LAUNCH-9", "A launch makes its stream current for a moment, in a global variable") {
+    faulty.enqueue = enqueue_as_current;
+    faulty.enqueue_unnamed = enqueue_on_current;
+}

@@ -196,3 +196,12 @@ static void ignore_stride(conform_arg *arg, const cupact_parameter *parameter, v
 FAULT("PACK-9", "An array's stride is ignored") {
     convert_launches(ignore_stride);
 }
+
+static conform_status view_as_dense(const conform_array *array, conform_view view,
+                                    conform_object **buffer) {
+    return view == CONFORM_TRANSPOSED ? reference.buffer_adopt(array, buffer) : CONFORM_UNSUPPORTED;
+}
+
+FAULT("PACK-9-axes", "An array with no gaps is taken to be in row-major order") {
+    faulty.array_view = view_as_dense;
+}

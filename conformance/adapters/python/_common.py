@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from cupact_bridge import Config, Unsupported
+from cupact_bridge import Config, ForeignArray, Lacking, load_framework
 
 
 def require_default_shared_memory(config: Config) -> None:
     if config.shared_bytes > 48 << 10:
-        raise Unsupported("the caller raises a kernel's ceiling on shared memory, not its launch")
+        raise Lacking("the caller raises a kernel's ceiling on shared memory, not its launch")
 
 
 def require_no_attributes(config: Config) -> None:
     """For a library that launches with cuLaunchKernel's parameters alone."""
     require_default_shared_memory(config)
     if config.cluster or config.priority or config.dependent:
-        raise Unsupported("a launch has no cluster, priority or dependent launch")
+        raise Lacking("a launch has no cluster, priority or dependent launch")
 
 
 @dataclass(frozen=True)
@@ -27,3 +27,9 @@ class ArrayAt:
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:
         return {"version": 3, "data": (self.address, False), "shape": (1,), "typestr": self.typestr}
+
+
+def negated(array: ForeignArray) -> object:
+    """One element of the array, as a PyTorch tensor whose negation is pending."""
+    torch = load_framework("torch")
+    return torch.from_dlpack(array).view(torch.complex64)[:1].conj().imag

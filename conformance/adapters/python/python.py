@@ -18,9 +18,12 @@ from cupact_bridge import (
     RunGraph,
     Scalar,
     Source,
+    View,
     Work,
     report_unraisable_to,
 )
+
+from ._common import negated
 
 
 def _argument(value: object) -> object:
@@ -86,6 +89,9 @@ class Cupact(Adapter):
     def buffer_adopt(self, array: ForeignArray) -> cupact.Buffer:
         return cupact.Buffer.adopt(array)
 
+    def array_view(self, array: ForeignArray, view: View) -> object:
+        return array.transposed() if view == "transposed" else negated(array)
+
     def handle(self, thing: cupact.Stream | cupact.Buffer) -> int:
         return thing.handle if isinstance(thing, cupact.Stream) else thing.address
 
@@ -100,6 +106,10 @@ class Cupact(Adapter):
                 function.launch(stream)
             case _:
                 function(*args, stream)
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        launcher, *args = _call(work)
+        launcher(*args)
 
     def stream_wait(self, stream: cupact.Stream) -> None:
         stream.synchronize()

@@ -13,6 +13,7 @@ static _Thread_local bool holding;
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static int slots_used, finalizer_requests;
 static _Atomic(void (*)(void)) late_call;
+static atomic_bool interrupted;
 
 bool host_locked(void) {
     return holding;
@@ -75,6 +76,14 @@ void host_shutdown(void) {
     void (*late)(void) = late_call;
     if (late)
         late();
+}
+
+void host_interrupt(void) {
+    interrupted = true;
+}
+
+bool take_interrupt(void) {
+    return atomic_exchange(&interrupted, false);
 }
 
 static void *unlock(void) {

@@ -47,6 +47,8 @@ static void *no_handle(void *object) {
 }
 
 static conform_status start(void) {
+    if (cupact_set_interrupt_check) /* TEMPORARY */
+    cupact_set_interrupt_check(take_interrupt);
     return outcome(cupact_set_host(&mutex_host));
 }
 
@@ -99,6 +101,15 @@ static conform_status buffer_adopt(const conform_array *given, conform_object **
     MAKE(cupact_buffer, buffer, hand_over(given->owner, cupact_buffer_adopt(&array, &made)));
 }
 
+static conform_status array_view(const conform_array *given, conform_view view,
+                                 conform_object **buffer) {
+    if (view != CONFORM_TRANSPOSED)
+        return CONFORM_UNSUPPORTED;
+    cupact_array array = translate_array(given);
+    cupact_array_set_layout(&array, sizeof(float), 2, (int64_t[]){2, 2}, (int64_t[]){1, 2});
+    MAKE(cupact_buffer, buffer, hand_over(given->owner, cupact_buffer_adopt(&array, &made)));
+}
+
 static conform_status handle(conform_object *object, void **found) {
     *found = object->handle;
     return CONFORM_OK;
@@ -122,6 +133,10 @@ static conform_status enqueue(conform_object *stream, const conform_work *work) 
     if (work->kind == CONFORM_GRAPH)
         return outcome(cupact_executable_launch(work->object->object, stream->object));
     return outcome(with_work(work, put_on_stream, stream->object));
+}
+
+static conform_status enqueue_unnamed(const conform_work *work) {
+    return enqueue(&(conform_object){0}, work);
 }
 
 static conform_status stream_wait(conform_object *stream) {
@@ -276,6 +291,21 @@ static conform_status finalize_on_main_thread(void) {
     return outcome(cupact_finalize_on_main_thread(true));
 }
 
+static conform_gap gap(const char *operation) {
+    static const struct {
+        const char *operation, *reason;
+    } lacking[] = {
+        {"array_view", "a cupact_array describes memory, and has no pending negation"},
+        {"host_hold", "C has no garbage collector"},
+        {"host_import", "C has no protocol for exchanging arrays"},
+        {"host_framework_select", "frameworks are followed by the Python module"},
+    };
+    for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++)
+        if (strcmp(operation, lacking[i].operation) == 0)
+            return (conform_gap){CONFORM_LACKING, lacking[i].reason};
+    return (conform_gap){0};
+}
+
 const conform_adapter cupact_adapter = {
     .version = CONFORM_ADAPTER_VERSION,
     .start = start,
@@ -319,4 +349,8 @@ const conform_adapter cupact_adapter = {
     .host_post = host_post,
     .host_at_shutdown = host_at_shutdown,
     .host_shutdown = host_shutdown,
+    .gap = gap,
+    .array_view = array_view,
+    .enqueue_unnamed = enqueue_unnamed,
+    .host_interrupt = host_interrupt,
 };

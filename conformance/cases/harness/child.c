@@ -68,3 +68,17 @@ int child_run(double seconds) {
     eventually(has_ended, &process, PATIENCE);
     return -1;
 }
+
+/* The child ends without the host's shutdown, so that a flaw there shows only under EXIT. */
+int control_in_child(int (*control)(void)) {
+    if (in_child()) {
+        control_begin();
+        _exit(control());
+    }
+    control_begin();
+    int status = child_run(3 * PATIENCE);
+    control_end();
+    PREMISE(status >= 0 && WIFEXITED(status), "a first use that works in a process of its own");
+    set_up_end();
+    return WEXITSTATUS(status);
+}

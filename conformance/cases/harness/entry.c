@@ -45,8 +45,8 @@ static void find_model(void) {
 static void start_adapter(const conform_adapter *implementation) {
     if (!implementation)
         conform_cannot_run("no adapter was given");
-    if (implementation->version != CONFORM_ADAPTER_VERSION)
-        conform_cannot_run("the adapter has version %u of the table, and this suite needs %d",
+    if (implementation->version < 1 || implementation->version > CONFORM_ADAPTER_VERSION)
+        conform_cannot_run("the adapter has version %u of the table, and this suite reads 1 to %d",
                            implementation->version, CONFORM_ADAPTER_VERSION);
 #define REQUIRE(operation)                                                                         \
     if (!implementation->operation)                                                                \
@@ -58,9 +58,10 @@ static void start_adapter(const conform_adapter *implementation) {
     if (implementation->host_locked)
         REQUIRE(host_set_locked);
 #undef REQUIRE
-    adapter = implementation;
+    adapter = implementation; /* Its `start` may fill in the rest of the table. */
     if (adapter->start() != CONFORM_OK)
         conform_cannot_run("the adapter did not start: %s", adapter->last_error());
+    adapter = table_from(implementation);
     host_lock_leave();
 }
 
@@ -70,11 +71,13 @@ static void record_skip(const char *why) {
 
 /* The cases about what a library owns, and about the set-up that a raw binding's caller does. */
 #define BEYOND_RAW_BINDINGS                                                                        \
-    "OBJ-5.* OBJ-6.* INIT-2.* LAUNCH-2.* LAUNCH-5.* CALL-2.* CALL-4.* REG-4.* GRAPH-1.* "          \
-    "GRAPH-2.* GRAPH-3.* GRAPH-4.* GRAPH-6.* GRAPH-7.* GRAPH-8.* CLEAN-* EXIT-2.3 EXIT-2.5"
+    "OBJ-5.* OBJ-6.* INIT-2.* LAUNCH-2.* LAUNCH-5.* LAUNCH-11.* CALL-2.* CALL-4.* REG-4.* "        \
+    "GRAPH-1.* GRAPH-2.* GRAPH-3.* GRAPH-4.* GRAPH-6.* GRAPH-7.* GRAPH-8.* CLEAN-* " \
+    "EXIT-2.3 EXIT-2.5"
 
 /* It ends without the host's shutdown, so that a flaw there shows only under EXIT. */
 static void run_case(void *entry) {
+    set_up_begin();
     ((const conform_case *)entry)->body();
     expect_no_misuse();
     if (!in_child())
@@ -110,7 +113,7 @@ void conform_main(const conform_adapter *implementation) {
                                           .blind = under_compute_sanitizer(),
                                           .skip = record_skip});
     if (adapter->raw_binding && is_listed(entry->id, BEYOND_RAW_BINDINGS))
-        case_unsupported("a raw binding leaves set-up and ownership to its caller");
+        case_not_applicable("a raw binding leaves set-up and ownership to its caller");
     task_start(run_case, (void *)entry);
     main_thread_serve();
 }

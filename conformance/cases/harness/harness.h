@@ -52,8 +52,16 @@ uint64_t random_below(uint64_t bound);
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 _Noreturn void case_fail(const char *expected, const char *actual, ...) PRINTF_LIKE(2);
+/* What the case builds on has failed, so it says nothing about its own rule. */
+_Noreturn void case_blocked(const char *cause, ...) PRINTF_LIKE(1);
+/* The adapter leaves out what the case needs. */
 _Noreturn void case_unsupported(const char *what, ...) PRINTF_LIKE(1);
+/* The library has nothing that the case's rule could bind. */
+_Noreturn void case_not_applicable(const char *why, ...) PRINTF_LIKE(1);
+/* This machine cannot run the case. */
 _Noreturn void case_skip(const char *why, ...) PRINTF_LIKE(1);
+/* One of the last three, as the adapter explains the missing operation. */
+_Noreturn void case_lacks(const char *operation);
 /* Adds to the detail of the verdict, a pass included. */
 void case_note(const char *text, ...) PRINTF_LIKE(1);
 
@@ -61,7 +69,13 @@ void case_note(const char *text, ...) PRINTF_LIKE(1);
 #define EXPECT(condition, expected, ...) ((condition) ? (void)0 : case_fail(expected, __VA_ARGS__))
 
 /* What a case builds on, but another rule requires. Without it, this rule cannot be judged. */
-#define PREMISE(condition, what) ((condition) ? (void)0 : case_unsupported("needs %s", what))
+#define PREMISE(condition, what) ((condition) ? (void)0 : case_blocked("needs %s", what))
+
+/* Runs a set-up or a control. Any failure meanwhile, a crash or a hang included, makes the case
+ * `blocked`. That holds only on the case's own thread: on another, it is part of the trial. */
+#define CONTROL(...) (control_begin(), (void)(__VA_ARGS__), control_end())
+void control_begin(void);
+void control_end(void);
 
 /* Names the part of a case that begins here, so that a failure belongs to the last one named. */
 static inline void variant(const char *name) {
@@ -70,14 +84,15 @@ static inline void variant(const char *name) {
 
 /* ---- Calling the adapter ---- */
 
-/* Ends the case as `unsupported` if the adapter lacks the operation. */
-#define NEED(operation) (adapter->operation ? (void)0 : case_unsupported("no " #operation))
+/* Ends the case if the adapter lacks the operation. */
+#define NEED(operation) (adapter->operation ? (void)0 : case_lacks(#operation))
 /* Calls an operation and gives true if it succeeded, false if the library reported an error. */
 #define TRY(operation, ...)                                                                        \
     (NEED(operation), adapter_succeeded(#operation, adapter->operation(__VA_ARGS__)))
-/* Calls an operation, which must succeed. */
-#define DO(operation, ...)                                                                         \
-    EXPECT(TRY(operation, __VA_ARGS__), #operation " succeeds", "%s", adapter->last_error())
+/* Calls an operation, which must succeed. On the case's own thread, each operation and each kind
+ * of work is set-up until it has worked once, so a failure before that makes the case `blocked`. */
+#define DO(operation, ...) (TRY(operation, __VA_ARGS__) ? (void)0 : operation_failed(#operation))
+_Noreturn void operation_failed(const char *operation);
 /* Calls an operation on a closed object, which must fail. */
 #define EXPECT_CLOSED(operation, ...)                                                              \
     EXPECT(!TRY(operation, __VA_ARGS__), #operation " fails after a close", "it succeeded")
@@ -156,6 +171,9 @@ void main_unblock(void);
  * whose body returns gives none, and ends at once with status 0. */
 int child_run(double seconds);
 bool in_child(void);
+/* For a case about a process's first use: runs the control in a child, and gives its result, from 0
+ * to 255. From then on no operation is set-up any more. Call it first. */
+int control_in_child(int (*control)(void));
 /* Has the main thread shut the host down and exit with `status`, as a program's end would. Other
  * threads go on meanwhile. It may be called on the main thread of a forked child too. */
 _Noreturn void exit_normally(int status);

@@ -11,6 +11,18 @@ void record(const char *kind, const char *first, const char *second);
 void records_open(void);
 /* Fails the case, and shows where its threads stand. */
 _Noreturn void case_fail_stuck(const char *expected);
+/* The table that cases use: whole, whatever the version of the adapter's. */
+const conform_adapter *table_from(const conform_adapter *implementation);
+
+/* Marks the calling thread as the one that runs the case's body. */
+void set_up_begin(void);
+/* From now on, a first failure of an operation is a failure like any other. */
+void set_up_end(void);
+void note_success(const char *operation);
+/* Says which kind of work this thread has just enqueued. */
+void note_work_kind(conform_work_kind kind);
+bool in_control(void);
+
 /* Fails the case if the model saw something that a real driver leaves undefined. */
 void expect_no_misuse(void);
 /* Zeroed, and never freed. */

@@ -47,6 +47,9 @@ static void ask_for_stack(pid_t thread, void *unused) {
 static void on_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     int saved = errno;
+    if (in_control())
+        record("blocked", "",
+               number == SIGTRAP ? "its set-up or control hung" : "its set-up or control crashed");
     if (number == SIGTRAP && info->si_code == SI_USER) {
         each_thread(ask_for_stack, NULL);
     } else {

@@ -48,17 +48,32 @@ static void skip_if_delayed(const char *expected) {
     record("skip", "", why);
 }
 
-void case_fail(const char *expected, const char *actual, ...) {
+static void record_failure(const char *expected, const char *actual) {
     skip_if_delayed(expected);
-    RECORD_FORMATTED("fail", expected, actual);
+    if (!in_control()) {
+        record("fail", expected, actual);
+        return;
+    }
+    char cause[4096];
+    snprintf(cause, sizeof cause, "its set-up or control failed\nexpected: %s\nactual:   %s", expected,
+             actual);
+    record("blocked", "", cause);
+}
+
+void case_fail(const char *expected, const char *actual, ...) {
+    char formatted[3072];
+    va_list values;
+    va_start(values, actual);
+    vsnprintf(formatted, sizeof formatted, actual, values);
+    va_end(values);
+    record_failure(expected, formatted);
     _exit(EXIT_FAILURE);
 }
 
 void case_fail_stuck(const char *expected) {
     char actual[32];
     snprintf(actual, sizeof actual, "not within %g s", PATIENCE);
-    skip_if_delayed(expected);
-    record("fail", expected, actual);
+    record_failure(expected, actual);
     stacks_request(getpid());
     _exit(EXIT_FAILURE);
 }
@@ -67,6 +82,32 @@ void case_unsupported(const char *what, ...) {
     skip_if_delayed("what the case builds on");
     RECORD_FORMATTED("unsupported", "", what);
     _exit(EXIT_FAILURE);
+}
+
+void case_blocked(const char *cause, ...) {
+    skip_if_delayed("what the case builds on");
+    RECORD_FORMATTED("blocked", "", cause);
+    _exit(EXIT_FAILURE);
+}
+
+void case_not_applicable(const char *why, ...) {
+    RECORD_FORMATTED("not-applicable", "", why);
+    _exit(EXIT_FAILURE);
+}
+
+static _Noreturn void explain_gap(const char *operation, const char *form) {
+    conform_gap gap = adapter->gap ? adapter->gap(operation) : (conform_gap){0};
+    if (!gap.reason || !*gap.reason)
+        case_unsupported("no %s%s", operation, form);
+    if (gap.kind == CONFORM_LACKING)
+        case_not_applicable("no %s%s: %s", operation, form, gap.reason);
+    if (gap.kind == CONFORM_UNAVAILABLE)
+        case_skip("%s", gap.reason);
+    case_unsupported("no %s%s: %s", operation, form, gap.reason);
+}
+
+void case_lacks(const char *operation) {
+    explain_gap(operation, "");
 }
 
 void case_skip(const char *why, ...) {
@@ -96,9 +137,11 @@ void expect_no_misuse(void) {
 
 bool adapter_succeeded(const char *operation, conform_status status) {
     if (status == CONFORM_UNSUPPORTED)
-        case_unsupported("no %s of this form", operation);
+        explain_gap(operation, " of this form");
     if (status != CONFORM_OK && status != CONFORM_ERROR)
         conform_cannot_run("the adapter failed in %s: %s", operation, adapter->last_error());
+    if (status == CONFORM_OK)
+        note_success(operation);
     return status == CONFORM_OK;
 }
 

@@ -38,7 +38,7 @@ class CannotStart(samples.SampleSuite):
         self.assert_cannot_run("CUPACT_TIME_LIMIT", CUPACT_TIME_LIMIT="soon")
 
     def test_bad_adapters(self):
-        self.assert_cannot_run("version 2", flaw="wrong_version")
+        self.assert_cannot_run("version 3", flaw="wrong_version")
         self.assert_cannot_run("`drop`", flaw="no_drop")
         self.assert_cannot_run("did not start: first line second line", flaw="no_start")
         self.assert_cannot_run("failed in stream_create", "obj", flaw="broken")

@@ -1,7 +1,8 @@
 """All that an adapter written in Python imports."""
 
-from ._adapter import Adapter, FinalizerThread, Source
-from ._errors import CallbackError, LibraryError, Unsupported, report_unraisable_to
+from ._adapter import Adapter, FinalizerThread, Source, View
+from ._errors import CallbackError, Lacking, LibraryError, Unavailable, Unsupported, report_unraisable_to
+from ._neighbours import load_framework
 from ._values import Address, Convertible, ForeignArray, Memory, Payload, Scalar
 from ._work import Config, Copy, Fill, HostFunction, Launch, RunGraph, Work
 
@@ -16,6 +17,7 @@ __all__ = [
     "FinalizerThread",
     "ForeignArray",
     "HostFunction",
+    "Lacking",
     "Launch",
     "LibraryError",
     "Memory",
@@ -23,7 +25,10 @@ __all__ = [
     "RunGraph",
     "Scalar",
     "Source",
+    "Unavailable",
     "Unsupported",
+    "View",
     "Work",
+    "load_framework",
     "report_unraisable_to",
 ]

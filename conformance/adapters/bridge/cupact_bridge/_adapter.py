@@ -1,14 +1,16 @@
 """The base class: cupact_adapter.h in Python's terms."""
 
 import enum
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, ClassVar, Literal
 
-from ._errors import Unsupported
+from ._errors import LibraryError, Unsupported
 from ._values import ForeignArray, Memory, Payload
-from ._work import Work
+from ._work import Launch, Work
 
 Source = Literal["log", "notifications"]
+View = Literal["transposed", "negated"]
 
 
 class FinalizerThread(enum.IntEnum):
@@ -23,7 +25,7 @@ class FinalizerThread(enum.IntEnum):
 class Adapter:
     """Translates for one library. It adds no lock, check or reference, and expects nothing.
 
-    Define the operations that the library has, and raise Unsupported for a form that it lacks.
+    Define the operations that the library has, and raise Lacking for a form that it lacks.
     Methods are called from many threads at once, and from callbacks. What one returns comes back
     as an argument, and the case holds the only reference to it. Neither importing the adapter,
     nor __init__, nor describe() may use the driver, so that cases can watch the first use.
@@ -37,6 +39,8 @@ class Adapter:
     """What the library's C functions raise. They leave no frame to show whose exception it is."""
     raw_binding: ClassVar[bool] = False
     """The library mirrors CUDA's C API, so set-up and ownership are its caller's."""
+    lacks: ClassVar[Mapping[str, str]] = {}
+    """The operations that the library has no feature for, each with the reason."""
 
     def describe(self) -> dict[str, str]:
         """Facts for the report. `name` and `version` are required."""
@@ -50,11 +54,20 @@ class Adapter:
     def library_load(self, ptx: str) -> object:
         raise Unsupported
 
+    def library_compile(self) -> object:
+        """In place of library_load(): a new set of the library's own kernels, shared with none."""
+        raise Unsupported
+
     def kernel_get(self, library: Any, name: str, signature: str) -> object:
         """The signature is as in the kernel's source: "float* y, int n".
 
-        With no library_load(), `library` is None: give the library's own equivalent of the kernel.
+        With no library_load(), give the library's own equivalent of the kernel. `library` is then
+        from library_compile(), or None.
         """
+        raise Unsupported
+
+    def kernel_tuned(self) -> object:
+        """A new kernel that does what `store` does, and that its first launch will tune."""
         raise Unsupported
 
     def stream_create(self, device: int) -> object:
@@ -70,6 +83,19 @@ class Adapter:
     def buffer_adopt(self, array: ForeignArray) -> object:
         raise Unsupported
 
+    def buffer_export(self, buffer: Any, handle: int) -> object:
+        """The unversioned DLPack capsule that an importer on that CUstream gets."""
+        if not hasattr(buffer, "__dlpack__"):
+            raise Unsupported(f"{type(buffer).__name__} has no __dlpack__")
+        try:
+            return buffer.__dlpack__(stream=handle)
+        except Exception as error:
+            raise LibraryError(f"{type(error).__name__}: {error}") from error
+
+    def array_view(self, array: ForeignArray, view: View) -> object:
+        """A kernel's argument that shows four floats transposed, or with a pending negation."""
+        raise Unsupported
+
     def handle(self, thing: Any) -> int:
         """A stream's CUstream, or a buffer's address."""
         raise Unsupported
@@ -77,6 +103,14 @@ class Adapter:
     # Work
 
     def enqueue(self, stream: Any, work: Work) -> None:
+        raise Unsupported
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        """Launches, and names no stream."""
+        raise Unsupported
+
+    def stream_select(self, stream: Any) -> None:
+        """For a library that has a current stream: makes this one current on this thread."""
         raise Unsupported
 
     def stream_wait(self, stream: Any) -> None:

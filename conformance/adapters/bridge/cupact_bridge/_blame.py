@@ -5,12 +5,20 @@ from pathlib import Path
 from types import TracebackType
 
 from ._adapter import Adapter
-from ._errors import LibraryError, Unsupported
+from ._errors import Lacking, LibraryError, Unavailable, Unsupported
 from ._loading import USER_MODULE, LoadError
 
 # As conform_status in cupact_adapter.h.
 _ERROR, _UNSUPPORTED, _BROKEN = 1, 2, 3
+# As conform_gap_kind.
+_LEFT_OUT, _LACKING, _UNAVAILABLE = range(3)
 _OWN_MODULES = ("cupact_bridge.", "cupact_adapters.", USER_MODULE)
+
+
+def gap_kind(error: BaseException) -> int:
+    if isinstance(error, Lacking):
+        return _LACKING
+    return _UNAVAILABLE if isinstance(error, Unavailable) else _LEFT_OUT
 
 
 def explain(
@@ -21,7 +29,9 @@ def explain(
     if isinstance(error, LoadError):
         return _BROKEN, str(error)
     if isinstance(error, Unsupported):
-        return _UNSUPPORTED, words
+        return _UNSUPPORTED, str(error)
+    if isinstance(error, KeyboardInterrupt):  # Only a case sends one.
+        return _ERROR, words
     place = _deepest_own_call(trace, adapter)
     if isinstance(error, LibraryError) or (adapter and place and _is_theirs(error, place, adapter)):
         return _ERROR, words

@@ -8,7 +8,15 @@ from ._values import Payload
 
 
 class Unsupported(Exception):
-    """The library has no such operation, or not in this form."""
+    """The adapter does not translate this operation, or not in this form. Give the reason."""
+
+
+class Lacking(Unsupported):
+    """The library itself has no such feature, so the case does not apply. Give the reason."""
+
+
+class Unavailable(Unsupported):
+    """This machine lacks something that the operation needs, so the case is skipped."""
 
 
 class LibraryError(Exception):

@@ -1,7 +1,10 @@
 """What the bridge's C calls by name."""
 
+import ctypes
+import functools
 import gc
 import os
+import signal
 import sys
 import threading  # noqa: F401  # Before 3.13, exit waits for whichever thread imported it first.
 from collections.abc import Callable
@@ -9,10 +12,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import get_args
 
-from . import _blame, _loading
+from . import _blame, _loading, _neighbours
 from ._adapter import Adapter
 from ._errors import CallbackError as CallbackError
-from ._values import ELEMENTS, ForeignArray, Memory, Scalar
+from ._values import ELEMENTS, ForeignArray, Memory, Pending, Scalar
 from ._values import Address as Address
 from ._values import Convertible as Convertible
 from ._work import Config, Size
@@ -26,6 +29,8 @@ from ._work import RunGraph as RunGraph
 _LOCKED, _FREE, _FORCED_FREE, _LOCKED_AGAIN = range(4)
 _DTYPES = tuple(ELEMENTS)
 _MEMORIES: tuple[Memory, ...] = get_args(Memory)
+
+_ORDER_BEFORE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
 _target = sys.argv[1]
 _has_gil: Callable[[], bool] = getattr(sys, "_is_gil_enabled", lambda: True)
@@ -48,6 +53,8 @@ def threading_mode() -> int:
 
 def load() -> Adapter:
     global _running
+    # A shell starts background jobs with the signal ignored, and Python then leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     instance = _loading.load_class(_target)()
     _running = type(instance)
     gc.freeze()  # Cases collect often, and a large library's modules make each collection slow.
@@ -56,6 +63,21 @@ def load() -> Adapter:
 
 def defines(adapter: Adapter, operation: str) -> bool:
     return getattr(type(adapter), operation) not in (None, getattr(Adapter, operation))
+
+
+def why_lacking(adapter: Adapter, operation: str) -> bytes:
+    return _encoded(adapter.lacks.get(operation, ""))
+
+
+def select_stream(adapter: Adapter, handle: int) -> None:
+    _neighbours.select_stream(adapter.library, handle)
+
+
+def keeping(payload: Callable[..., None], container: object) -> object:
+    """The same callable, with a reference that the collector can follow."""
+    wrapper = functools.partial(payload)
+    vars(wrapper)["keeps"] = container
+    return wrapper
 
 
 def describe(adapter: Adapter) -> str:
@@ -77,9 +99,13 @@ def _shown(file: Path) -> str:
     return str(Path(*file.parts[-2:]) if shortest.is_absolute() else shortest)
 
 
-def explain(error: BaseException, trace: TracebackType | None) -> tuple[int, bytes]:
+def explain(error: BaseException, trace: TracebackType | None) -> tuple[int, int, bytes]:
     status, words = _blame.explain(error, trace, _running)
-    return status, words.replace("\0", " ").encode(errors="backslashreplace")
+    return status, _blame.gap_kind(error), _encoded(words)
+
+
+def _encoded(words: str) -> bytes:
+    return words.replace("\0", " ").encode(errors="backslashreplace")
 
 
 def memory(number: int) -> Memory:
@@ -98,10 +124,13 @@ def array(
     where: int,
     device: int,
     owner: object,
-    export: Callable[..., object],
+    exporter: Callable[..., object],
+    stream: int,
+    order_before: int,
 ) -> ForeignArray:
+    pending = Pending(stream, _ORDER_BEFORE(order_before)) if stream else None
     return ForeignArray(
-        address, length, stride, _DTYPES[dtype], memory(where), device, owner, export
+        address, length, stride, _DTYPES[dtype], memory(where), device, owner, exporter, pending
     )
 
 

@@ -3,6 +3,7 @@
 import difflib
 import importlib.util
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -64,8 +65,21 @@ def _check(adapter: type[Adapter]) -> None:
     errors: object = adapter.errors
     if not isinstance(errors, tuple) or not all(isinstance(one, type) for one in errors):
         raise LoadError(f"{name}.errors must be a tuple of exception classes")
+    _check_lacks(adapter)
     # A misspelt operation would only turn cases `unsupported`.
     for member in vars(adapter).keys() - vars(Adapter).keys():
         close = difflib.get_close_matches(member, vars(Adapter), cutoff=0.9)
         if close and not member.startswith("_") and close[0] not in vars(adapter):
             raise LoadError(f"{name}.{member} is no operation; did you mean {close[0]}?")
+
+
+def _check_lacks(adapter: type[Adapter]) -> None:
+    name = f"{adapter.__name__}.lacks"
+    lacks: object = adapter.lacks
+    if not isinstance(lacks, Mapping):
+        raise LoadError(f"{name} must be a dict that gives a reason for each operation")
+    for operation, reason in lacks.items():
+        if not callable(vars(Adapter).get(operation)):
+            raise LoadError(f"{name} has {operation!r}, which is no operation")
+        if not isinstance(reason, str) or not reason.strip():
+            raise LoadError(f"{name} gives no reason for {operation}")

@@ -3,10 +3,12 @@
 import ctypes
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 Memory = Literal["device", "pinned", "pageable"]
+# DLPack's numbers for "do not order" and for the legacy stream.
+_NO_STREAM, _LEGACY_STREAM = -1, 1
 _Base = TypeVar("_Base", bound=type)
 
 
@@ -107,6 +109,13 @@ class Convertible:
         return self.value
 
 
+class Pending(NamedTuple):
+    """Work on an array that its producer has yet to finish."""
+
+    stream: int
+    order_before: Callable[[int, int], None]
+
+
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class ForeignArray:
     """Another library's one-dimensional array. The case sees when it is destroyed."""
@@ -119,6 +128,12 @@ class ForeignArray:
     device: int
     _owner: object = field(repr=False)
     _export: Callable[..., object] = field(repr=False)
+    _pending: Pending | None = field(default=None, repr=False)
+    _transposed: bool = False
+
+    def transposed(self) -> "ForeignArray":
+        """The same memory, as the transpose of a matrix of two rows."""
+        return replace(self, _transposed=True)
 
     @property
     def itemsize(self) -> int:
@@ -128,7 +143,7 @@ class ForeignArray:
     def __cuda_array_interface__(self) -> dict[str, object]:
         if self.memory == "pageable":
             raise AttributeError("an array in pageable memory has no __cuda_array_interface__")
-        return self._interface()
+        return self._interface() | ({"stream": self._pending.stream} if self._pending else {})
 
     @property
     def __array_interface__(self) -> dict[str, object]:
@@ -142,24 +157,34 @@ class ForeignArray:
     def __dlpack__(
         self,
         *,
-        stream: object = None,
+        stream: int | None = None,
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """No work is pending on the array, so there is nothing for `stream` to wait for."""
         where = self.__dlpack_device__()
         if copy or dl_device not in (None, where):
             raise BufferError("this array cannot be copied")
+        if self._pending and stream != _NO_STREAM:
+            self._pending.order_before(self._pending.stream, stream or _LEGACY_STREAM)
         element = ELEMENTS[self.dtype].dlpack_code, 8 * self.itemsize
         versioned = max_version is not None and max_version[0] >= 1
-        return self._export(self, self.address, self.length, self.stride, where, element, versioned)
+        shape, strides = self._layout()
+        sizes = (*shape, 0)[:2], (*strides, 0)[:2]
+        return self._export(self, self.address, len(shape), *sizes, where, element, versioned)
+
+    def _layout(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        if not self._transposed:
+            return (self.length,), (self.stride,)
+        columns = self.length // 2
+        return (columns, 2), (self.stride, columns * self.stride)
 
     def _interface(self) -> dict[str, object]:
+        shape, strides = self._layout()
         return {
             "version": 3,
             "data": (self.address, False),
-            "shape": (self.length,),
-            "strides": None if self.stride == 1 else (self.stride * self.itemsize,),
+            "shape": shape,
+            "strides": None if strides == (1,) else tuple(step * self.itemsize for step in strides),
             "typestr": ELEMENTS[self.dtype].typestr,
         }
