@@ -197,7 +197,8 @@ typedef struct conform_adapter {
     conform_status (*close)(conform_object *object);
     conform_status (*library_load)(const char *ptx, conform_object **library);
     /* With no `library_load`, give the library's own way to do what the named kernel of kernels.h
-     * does, or CONFORM_UNSUPPORTED. `library` is then from `library_compile`, or NULL. */
+     * does, or CONFORM_UNSUPPORTED. `library` is then NULL for one that all callers share, or a set
+     * from `library_compile`. */
     conform_status (*kernel_get)(conform_object *library, const char *name, const char *signature,
                                  conform_object **kernel);
     conform_status (*stream_create)(int device, conform_object **stream);
@@ -279,8 +280,8 @@ typedef struct conform_adapter {
     /* In place of `library_load`, for a library that compiles its own kernels: a new set of them,
      * which shares no kernel with any other set. */
     conform_status (*library_compile)(conform_object **library);
-    /* For a library that tunes kernels: a new one that does what `store` does, and that its first
-     * launch will tune. */
+    /* For a library that compiles or tunes a kernel at its first launch: a new one of that kind,
+     * which does what `store` does. */
     conform_status (*kernel_tuned)(conform_object **kernel);
     /* Gives a view of the array, which the case passes as a buffer. An error is a refusal. */
     conform_status (*array_view)(const conform_array *array, conform_view view,

@@ -14,13 +14,13 @@ from cupact_bridge import (
     Fill,
     ForeignArray,
     HostFunction,
+    Lacking,
     Launch,
     LibraryError,
     Memory,
     Payload,
     RunGraph,
     Scalar,
-    Unsupported,
     Work,
 )
 
@@ -75,7 +75,7 @@ def _typed(value: object, declaration: str) -> tuple[object, object]:
     ctype = _CTYPES.get(declaration.strip().rpartition(" ")[0])
     match value:
         case ForeignArray():
-            raise Unsupported("a kernel takes addresses, not arrays")
+            raise Lacking("a kernel takes addresses, not arrays")
         case Address(address) | Buffer(address):
             return address, ctypes.c_void_p
         case Scalar() if ctype:

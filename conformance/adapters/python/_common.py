@@ -4,6 +4,29 @@ from dataclasses import dataclass
 
 from cupact_bridge import Config, ForeignArray, Lacking, load_framework
 
+# For Adapter.lacks.
+NO_CLOSE = {"close": "an object ends only with its last reference"}
+NO_COMPLETIONS = dict.fromkeys(
+    ("on_completion", "completion_wait"), "no callback runs off the driver's threads"
+)
+NO_LISTENERS = dict.fromkeys(("listen", "unlisten"), "it has no log or device listeners")
+NO_GRAPH_EDITS = dict.fromkeys(
+    (
+        "graph_create",
+        "graph_add",
+        "graph_edit",
+        "graph_remove",
+        "graph_clone",
+        "executable_update",
+        "executable_edit",
+    ),
+    "no graph is built, edited or copied by hand",
+)
+NO_DEFERRED_FINALIZERS = dict.fromkeys(
+    ("drain", "finalizer_thread", "finalize_on_main_thread"),
+    "a finalizer runs at once, on the thread that drops its object",
+)
+
 
 def require_default_shared_memory(config: Config) -> None:
     if config.shared_bytes > 48 << 10:

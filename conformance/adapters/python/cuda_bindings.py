@@ -11,6 +11,7 @@ from cupact_bridge import (
     Copy,
     Fill,
     HostFunction,
+    Lacking,
     Launch,
     Memory,
     Payload,
@@ -31,6 +32,7 @@ from ._bindings_work import (
     node_parameters,
     parameters,
 )
+from ._common import NO_COMPLETIONS, NO_DEFERRED_FINALIZERS
 
 _LOG_CALLBACK = ctypes.CFUNCTYPE(
     None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t
@@ -50,6 +52,9 @@ class CudaBindings(Adapter):
     adapter_version = 1
     library = bindings
     raw_binding = True
+    lacks = NO_COMPLETIONS | NO_DEFERRED_FINALIZERS | dict.fromkeys(
+        ("buffer_adopt", "array_view"), "it takes addresses, not arrays"
+    )
 
     def __init__(self) -> None:
         self._listeners: dict[object, tuple[Callable[[], object], object]] = {}
@@ -70,7 +75,7 @@ class CudaBindings(Adapter):
             case driver.CUgraphExec():
                 call(driver.cuGraphExecDestroy, thing)
             case _:
-                raise Unsupported("the driver has no call that destroys this")
+                raise Lacking("the driver has no call that destroys this")
 
     def library_load(self, ptx: str) -> object:
         _use()
@@ -111,6 +116,10 @@ class CudaBindings(Adapter):
                 call(driver.cuMemsetD8Async, to.address, value, to.size, stream)
             case RunGraph(executable):
                 call(driver.cuGraphLaunch, executable, stream)
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        _use()
+        self.enqueue(driver.CUstream(0), work)
 
     def stream_wait(self, stream: Any) -> None:
         call(driver.cuStreamSynchronize, stream)

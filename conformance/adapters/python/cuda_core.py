@@ -16,17 +16,17 @@ from cupact_bridge import (
     FinalizerThread,
     ForeignArray,
     HostFunction,
+    Lacking,
     Launch,
     Memory,
     Payload,
     RunGraph,
     Scalar,
-    Unsupported,
     Work,
     report_unraisable_to,
 )
 
-from ._common import require_default_shared_memory
+from ._common import NO_COMPLETIONS, NO_LISTENERS, require_default_shared_memory
 
 
 def _use(device: int = 0) -> Any:
@@ -40,7 +40,7 @@ def _use(device: int = 0) -> Any:
 def _config(config: Config) -> Any:
     require_default_shared_memory(config)
     if config.priority:
-        raise Unsupported("a launch has no priority")
+        raise Lacking("a launch has no priority")
     per_cluster = zip(config.grid, config.cluster or (1, 1, 1), strict=True)
     return core.LaunchConfig(
         grid=tuple(blocks // size for blocks, size in per_cluster),
@@ -55,7 +55,7 @@ def _config(config: Config) -> Any:
 def _argument(value: object) -> object:
     match value:
         case Scalar(dtype="bfloat16") | bytes() | Convertible() | ForeignArray():
-            raise Unsupported("launch() takes numbers and buffers, and no such argument")
+            raise Lacking("launch() takes numbers and buffers, and no such argument")
         case Scalar():
             return value.as_numpy(numpy)
         case Address():
@@ -84,6 +84,11 @@ def _update(node: Any, work: Work) -> None:
 class CudaCore(Adapter):
     adapter_version = 1
     library = core
+    lacks = NO_COMPLETIONS | NO_LISTENERS | {
+        "array_view": "launch() takes numbers and buffers, and no array",
+        "enqueue_unnamed": "every launch names its stream",
+        "drain": "cleanup is a pending call of Python's, which nothing waits for",
+    }
 
     def __init__(self) -> None:
         self._builders: dict[int, Any] = {}  # Of the streams that are capturing.
@@ -93,7 +98,7 @@ class CudaCore(Adapter):
 
     def close(self, thing: Any) -> None:
         if not hasattr(thing, "close"):
-            raise Unsupported(f"{type(thing).__name__} has no close()")
+            raise Lacking(f"{type(thing).__name__} has no close()")
         thing.close()
 
     def library_load(self, ptx: str) -> object:

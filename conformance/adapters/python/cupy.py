@@ -14,17 +14,22 @@ from cupact_bridge import (
     Fill,
     ForeignArray,
     HostFunction,
+    Lacking,
     Launch,
     Memory,
     Payload,
     RunGraph,
     Scalar,
     Unsupported,
+    View,
     Work,
     report_unraisable_to,
 )
 
+from . import _common
 from ._common import require_no_attributes
+
+_STORE = 'extern "C" __global__ void store(int* out, int value) { *out = value; }'
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ def _argument(value: object) -> object:
         case ForeignArray():
             return cupy.asarray(value)
         case Convertible() | cupy.cuda.PinnedMemoryPointer():
-            raise Unsupported("a RawKernel takes numbers and device arrays, and no such argument")
+            raise Lacking("a RawKernel takes numbers and device arrays, and no such argument")
     return value
 
 
@@ -69,6 +74,13 @@ def _launch(work: Launch) -> None:
 class CuPy(Adapter):
     adapter_version = 1
     library = cupy
+    lacks = (
+        _common.NO_CLOSE
+        | _common.NO_COMPLETIONS
+        | _common.NO_LISTENERS
+        | _common.NO_GRAPH_EDITS
+        | _common.NO_DEFERRED_FINALIZERS
+    )
 
     def library_load(self, ptx: str) -> object:
         file = os.memfd_create("ptx")  # RawModule takes PTX by its path, and caches it by that.
@@ -77,6 +89,9 @@ class CuPy(Adapter):
 
     def kernel_get(self, library: Any, name: str, signature: str) -> object:
         return library.get_function(name)
+
+    def kernel_tuned(self) -> object:
+        return cupy.RawKernel(_STORE, "store")
 
     def stream_create(self, device: int) -> object:
         with cupy.cuda.Device(device):
@@ -93,6 +108,11 @@ class CuPy(Adapter):
 
     def buffer_adopt(self, array: ForeignArray) -> object:
         return cupy.asarray(array)
+
+    def array_view(self, array: ForeignArray, view: View) -> object:
+        if view == "negated":
+            raise Lacking("a RawKernel takes only CuPy's arrays, which negate at once")
+        return cupy.asarray(array).reshape(2, 2).T
 
     def handle(self, thing: Any) -> int:
         return int(thing.data.ptr if isinstance(thing, cupy.ndarray) else thing.ptr)
@@ -116,6 +136,12 @@ class CuPy(Adapter):
                     graph.launch()
                 case _:
                     raise Unsupported("a copy or a fill needs a device array")
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        _launch(work)
+
+    def stream_select(self, stream: Any) -> None:
+        stream.use()
 
     def stream_wait(self, stream: Any) -> None:
         stream.synchronize()

@@ -13,16 +13,19 @@ from cupact_bridge import (
     Copy,
     ForeignArray,
     HostFunction,
+    Lacking,
     Launch,
     Memory,
     Payload,
     Scalar,
     Unsupported,
+    View,
     Work,
     report_unraisable_to,
 )
 from numba import cuda
 
+from . import _common
 from ._common import ArrayAt, require_no_attributes
 
 
@@ -75,13 +78,15 @@ class _Kernel(NamedTuple):
     typestr: str
 
 
-@functools.cache
-def _kernel(name: str) -> _Kernel:
-    """Compiled once, like a kernel that a module defines."""
+def _compile(name: str) -> _Kernel:
     if name not in _KERNELS:
         raise Unsupported(f"the kernel {name} is not written for Numba")
     body, dtype, parameters = _KERNELS[name]
     return _Kernel(cuda.jit(f"void({parameters})")(body), numpy.dtype(dtype).str)
+
+
+# Compiled once, like the kernels that a module defines.
+_shared = functools.cache(_compile)
 
 
 def _argument(value: object, typestr: str) -> object:
@@ -91,9 +96,9 @@ def _argument(value: object, typestr: str) -> object:
         case Scalar():
             return value.as_numpy(numpy)
         case ForeignArray(memory="pageable"):
-            raise Unsupported("a kernel gets a copy of a host array, never the array")
+            raise Lacking("a kernel gets a copy of a host array, never the array")
         case Convertible():
-            raise Unsupported("a kernel's arguments are not converted by __index__")
+            raise Lacking("a kernel's arguments are not converted by __index__")
     return value
 
 
@@ -101,7 +106,7 @@ def _launch(stream: Any, work: Launch) -> None:
     (dispatcher, typestr), config = work.kernel, work.config
     require_no_attributes(config)
     if config.cooperative:
-        raise Unsupported("a kernel's code decides whether its launches are cooperative")
+        raise Lacking("a kernel's code decides whether its launches are cooperative")
     args = [_argument(value, typestr) for value in work.args]
     dispatcher[config.grid, config.block, stream, config.shared_bytes](*args)
 
@@ -110,13 +115,25 @@ class NumbaCuda(Adapter):
     adapter_version = 1
     library = numba_cuda
     errors = (TypeError,)
+    lacks = (
+        _common.NO_CLOSE
+        | _common.NO_LISTENERS
+        | _common.NO_GRAPH_EDITS
+        | dict.fromkeys(("capture_begin", "capture_end", "instantiate"), "it has no graphs")
+    )
 
     def describe(self) -> dict[str, str]:
         others = {"name": "numba-cuda", "numba": numba.__version__, "numpy": numpy.__version__}
         return super().describe() | others
 
-    def kernel_get(self, library: None, name: str, signature: str) -> _Kernel:
-        return _kernel(name)
+    def library_compile(self) -> object:
+        return functools.cache(_compile)
+
+    def kernel_get(self, library: Any, name: str, signature: str) -> object:
+        return (library or _shared)(name)
+
+    def kernel_tuned(self) -> _Kernel:
+        return _Kernel(cuda.jit(_store), "<i4")
 
     def stream_create(self, device: int) -> object:
         with cuda.gpus[device]:
@@ -133,6 +150,9 @@ class NumbaCuda(Adapter):
 
     def buffer_adopt(self, array: ForeignArray) -> object:
         return cuda.as_cuda_array(array)
+
+    def array_view(self, array: ForeignArray, view: View) -> object:
+        return array.transposed() if view == "transposed" else _common.negated(array)
 
     def handle(self, thing: Any) -> int:
         if cuda.is_cuda_array(thing):
@@ -153,7 +173,10 @@ class NumbaCuda(Adapter):
             case Copy(to, source):
                 to.copy_to_device(source, stream)
             case _:
-                raise Unsupported("a stream takes no fill and no graph")
+                raise Lacking("a stream takes no fill and no graph")
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        _launch(0, work)
 
     def stream_wait(self, stream: Any) -> None:
         stream.synchronize()

@@ -1,6 +1,10 @@
-"""PyTorch. Its public API loads no PTX, so operators stand in for the kernels that they can."""
+"""PyTorch. Its own operator stands in for the kernel `add`, which most cases launch.
 
-from typing import Any
+Its public API loads no PTX. The other kernels are written in Triton, as its manual suggests, so
+what becomes of their arguments is Triton's doing.
+"""
+
+from typing import Any, NamedTuple
 
 import torch
 from cupact_bridge import (
@@ -10,61 +14,81 @@ from cupact_bridge import (
     Copy,
     Fill,
     ForeignArray,
+    Lacking,
     Launch,
     Memory,
     Payload,
     RunGraph,
     Scalar,
-    Unsupported,
+    View,
     Work,
     report_unraisable_to,
 )
 
-from ._common import ArrayAt
+from . import _common
+from .triton import Triton
 
 _LEGACY_STREAM = 1
 _ONE_THREAD = Config((1, 1, 1), (1, 1, 1), None, 0, 0, False, False)
-_OPERATORS = {
-    "add": torch.Tensor.add_,
-    "store": torch.Tensor.fill_,
-    # The address's low half, which is enough where this only stands for a use of the memory.
-    "echo_pointer": lambda out, value: out.fill_(value.data_ptr() % 2**31),
-}
 
 
-def _argument(value: object) -> Any:
+class _Kernel(NamedTuple):
+    in_triton: Any
+    has_operator: bool = False
+
+
+def _first_word(value: object) -> Any:
     match value:
         case Address():
-            return torch.as_tensor(ArrayAt(value.value, "<i4"))
+            return torch.as_tensor(_common.ArrayAt(value.value, "<i4"))
         case ForeignArray():
-            return torch.as_tensor(value)
-        case Scalar():
-            return value.value
+            return torch.from_dlpack(value)
         case torch.Tensor():
             return value.view(torch.int32)[:1]
-        case int():
-            return value
-    raise Unsupported("the operator takes no such argument")
 
 
-def _launch(work: Launch) -> None:
-    if work.config != _ONE_THREAD or len(work.args) != 2:
-        raise Unsupported("an operator has its own configuration and arguments")
-    out, value = map(_argument, work.args)
-    if not out.is_cuda:
-        raise Unsupported("an operator on pinned memory runs on the CPU")
-    work.kernel(out, value)
+def _typed(value: object, element: Any) -> object:
+    """A buffer is a tensor of bytes, which passes for any type."""
+    if isinstance(value, torch.Tensor) and value.dtype == torch.uint8:
+        return value.view(element)
+    return value
 
 
 class PyTorch(Adapter):
     adapter_version = 1
     library = torch
     errors = (RuntimeError,)
+    lacks = (
+        _common.NO_CLOSE
+        | _common.NO_COMPLETIONS
+        | _common.NO_LISTENERS
+        | _common.NO_GRAPH_EDITS
+        | _common.NO_DEFERRED_FINALIZERS
+    )
 
-    def kernel_get(self, library: None, name: str, signature: str) -> object:
-        if name not in _OPERATORS:
-            raise Unsupported(f"no operator stands in for the kernel {name}")
-        return _OPERATORS[name]
+    def __init__(self) -> None:
+        self._triton = Triton()
+
+    def describe(self) -> dict[str, str]:
+        return super().describe() | {"triton": self._triton.describe()["version"]}
+
+    def library_compile(self) -> object:
+        return self._triton.library_compile()
+
+    def kernel_get(self, library: Any, name: str, signature: str) -> _Kernel:
+        in_triton = self._triton.kernel_get(library, name, signature)
+        return _Kernel(in_triton, has_operator=library is None and name == "add")
+
+    def _launch(self, work: Launch) -> None:
+        """On the current stream. An operator has its own configuration, and needs device memory."""
+        match work:
+            case Launch(_Kernel(has_operator=True), config, (target, Scalar() as value)) if (
+                config == _ONE_THREAD and (out := _first_word(target)).is_cuda
+            ):
+                out.add_(value.value)
+            case Launch(_Kernel(kernel), config, args):
+                typed = tuple(_typed(value, kernel.element) for value in args)
+                self._triton.enqueue_unnamed(Launch(kernel, config, typed))
 
     def stream_create(self, device: int) -> object:
         return torch.cuda.Stream(device)
@@ -82,6 +106,9 @@ class PyTorch(Adapter):
     def buffer_adopt(self, array: ForeignArray) -> object:
         return torch.as_tensor(array).view(torch.uint8)
 
+    def array_view(self, array: ForeignArray, view: View) -> object:
+        return torch.from_dlpack(array.transposed()) if view == "transposed" else _common.negated(array)
+
     def handle(self, thing: Any) -> int:
         return int(thing.data_ptr() if isinstance(thing, torch.Tensor) else thing.cuda_stream)
 
@@ -89,7 +116,7 @@ class PyTorch(Adapter):
         with torch.cuda.stream(stream):
             match work:
                 case Launch():
-                    _launch(work)
+                    self._launch(work)
                 case Copy(to, source):
                     to.copy_(source, non_blocking=True)
                 case Fill(to, value) if to.is_cuda:
@@ -97,7 +124,13 @@ class PyTorch(Adapter):
                 case RunGraph(graph):
                     graph.replay()
                 case _:
-                    raise Unsupported("a stream runs no host function, and fills no host memory")
+                    raise Lacking("a stream runs no host function, and fills no host memory")
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        self._launch(work)
+
+    def stream_select(self, stream: Any) -> None:
+        torch.cuda.set_stream(stream)
 
     def stream_wait(self, stream: Any) -> None:
         stream.synchronize()

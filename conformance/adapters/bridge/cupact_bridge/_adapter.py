@@ -62,12 +62,12 @@ class Adapter:
         """The signature is as in the kernel's source: "float* y, int n".
 
         With no library_load(), give the library's own equivalent of the kernel. `library` is then
-        from library_compile(), or None.
+        None for one that all callers share, or a set from library_compile().
         """
         raise Unsupported
 
     def kernel_tuned(self) -> object:
-        """A new kernel that does what `store` does, and that its first launch will tune."""
+        """A new kernel that does what `store` does, and that its first launch compiles or tunes."""
         raise Unsupported
 
     def stream_create(self, device: int) -> object:
