@@ -1,0 +1,68 @@
+"""The suite's kernels, for triton.jit. Each program does what one block's leader does there."""
+
+import triton.language as tl
+
+
+def nothing():
+    pass
+
+
+def store(out, value: tl.int32):
+    tl.store(out, value)
+
+
+def add(out, value: tl.int32):
+    tl.atomic_add(out, value)
+
+
+def append(log, value: tl.int32):
+    tl.store(log + 1 + tl.atomic_add(log, 1), value)
+
+
+def saxpy(y, x, a: tl.float32, n: tl.int32):
+    for start in range(1024 * tl.program_id(0), n, 1024 * tl.num_programs(0)):
+        i = start + tl.arange(0, 1024)
+        tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
+
+
+def echo_integers(
+    out,
+    a: tl.int1,
+    b: tl.int8,
+    c: tl.int16,
+    d: tl.int32,
+    e: tl.int64,
+    f: tl.uint8,
+    g: tl.uint16,
+    h: tl.uint32,
+    i: tl.uint64,
+):
+    values = a, b, c, d, e, f, g, h, i
+    for k in tl.static_range(9):
+        for byte in tl.static_range((values[k].dtype.primitive_bitwidth + 7) // 8):
+            tl.store(out, (values[k].to(tl.uint64) >> 8 * byte).to(tl.uint8))
+            out += 1
+
+
+def echo_unsigned(out, value: tl.uint32):
+    tl.store(out, value)
+
+
+def echo_half(out, value: tl.float16):
+    tl.store(out, value)
+
+
+def echo_bfloat16(out, value: tl.bfloat16):
+    tl.store(out, value)
+
+
+def echo_float(out, value: tl.float32):
+    tl.store(out, value)
+
+
+def echo_double(out, value: tl.float64):
+    tl.store(out, value)
+
+
+def echo_pointer(out, value):
+    tl.store(out, value.to(tl.uint64))
