@@ -13,18 +13,19 @@ from cupact_bridge import (
     Copy,
     Fill,
     ForeignArray,
+    Lacking,
     Launch,
     Memory,
     Payload,
     Scalar,
-    Unsupported,
+    View,
     Work,
     report_unraisable_to,
 )
 from pycuda import driver
 from pycuda.gpuarray import GPUArray
 
-from ._common import require_no_attributes
+from . import _common
 
 _NON_BLOCKING = 1
 # A program makes one for each device. Threads that start together each add one, and use the first.
@@ -50,7 +51,7 @@ def _argument(value: object) -> object:
         case Scalar(dtype="bool"):
             return numpy.uint8(value.value)
         case Scalar(dtype="float16" | "bfloat16") | int() | float() | Convertible():
-            raise Unsupported("a kernel takes NumPy's sized numbers, and no half")
+            raise Lacking("a kernel takes NumPy's sized numbers, and no half")
         case Scalar():
             return value.as_numpy(numpy)
         case Address():
@@ -64,9 +65,9 @@ def _argument(value: object) -> object:
 
 def _launch(stream: Any, work: Launch) -> None:
     config = work.config
-    require_no_attributes(config)
+    _common.require_no_attributes(config)
     if config.cooperative:
-        raise Unsupported("a launch cannot be cooperative")
+        raise Lacking("a launch cannot be cooperative")
     args = map(_argument, work.args)
     shared = config.shared_bytes
     work.kernel(*args, grid=config.grid, block=config.block, shared=shared, stream=stream)
@@ -83,13 +84,25 @@ def _transfer(stream: Any, work: Work) -> None:
         case Fill(GPUArray() as to, value):
             driver.memset_d8_async(to.gpudata, value, to.nbytes, stream)
         case _:
-            raise Unsupported("a stream takes no host function, and no work on host memory alone")
+            raise Lacking("a stream takes no host function, and no work on host memory alone")
 
 
 class PyCUDA(Adapter):
     adapter_version = 1
     library = pycuda
     errors = (driver.Error,)
+    lacks = (
+        _common.NO_COMPLETIONS
+        | _common.NO_LISTENERS
+        | _common.NO_GRAPH_EDITS
+        | _common.NO_DEFERRED_FINALIZERS
+        | dict.fromkeys(("capture_begin", "capture_end", "instantiate"), "it has no graphs")
+        | {
+            "close": "a GPUArray, a stream and a module end only with their last reference",
+            "stream_adopt": "a Stream cannot be made from a handle",
+            "trim": "it caches nothing, unless the caller makes a pool",
+        }
+    )
 
     def describe(self) -> dict[str, str]:
         return {"name": "PyCUDA", "version": pycuda.VERSION_TEXT}
@@ -117,6 +130,11 @@ class PyCUDA(Adapter):
         with _pushed(array.device):
             return GPUArray((array.length,), array.dtype, gpudata=array.address, base=array)
 
+    def array_view(self, array: ForeignArray, view: View) -> object:
+        if view == "negated":
+            return _common.negated(array)
+        return GPUArray((2, 2), array.dtype, gpudata=array.address, base=array).T
+
     def handle(self, thing: Any) -> int:
         if isinstance(thing, numpy.ndarray):
             return int(thing.ctypes.data)
@@ -128,6 +146,10 @@ class PyCUDA(Adapter):
             return
         with _pushed():
             _transfer(stream, work)
+
+    def enqueue_unnamed(self, work: Launch) -> None:
+        with _pushed():
+            _launch(None, work)
 
     def stream_wait(self, stream: Any) -> None:
         stream.synchronize()

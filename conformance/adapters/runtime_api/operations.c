@@ -39,6 +39,10 @@ static void drop(conform_object *object) {
 
 /* ---- Objects ---- */
 
+static conform_status share(conform_object *object, conform_object **another_reference) {
+    return wrap(cudaSuccess, *object, another_reference);
+}
+
 static conform_status close_object(conform_object *object) {
     switch (object->kind) {
     case LIBRARY:
@@ -54,7 +58,7 @@ static conform_status close_object(conform_object *object) {
     case EXECUTABLE:
         return checked(cudaGraphExecDestroy(object->handle));
     default:
-        return CONFORM_UNSUPPORTED;
+        return lacking("the API has no call that destroys this");
     }
 }
 
@@ -231,6 +235,7 @@ const conform_adapter cupact_adapter = {
     .describe = describe,
     .last_error = last_error,
     .drop = drop,
+    .share = share,
     .close = close_object,
     .library_load = library_load,
     .kernel_get = kernel_get,
@@ -254,4 +259,6 @@ const conform_adapter cupact_adapter = {
     .executable_update = executable_update,
     .executable_edit = executable_edit,
     .raw_binding = true,
+    .gap = gap,
+    .enqueue_unnamed = enqueue_unnamed,
 };

@@ -1,10 +1,13 @@
 #include "work.h"
 
+#include <string.h>
+
 enum {
     DEFAULT_SHARED_BYTES = 48 << 10
 };
 
 static _Thread_local cudaError_t error;
+static _Thread_local const char *lacking_form;
 
 conform_status checked(cudaError_t result) {
     if (result == cudaSuccess)
@@ -15,6 +18,34 @@ conform_status checked(cudaError_t result) {
 
 const char *last_error(void) {
     return cudaGetErrorName(error);
+}
+
+conform_status lacking(const char *reason) {
+    lacking_form = reason;
+    return CONFORM_UNSUPPORTED;
+}
+
+conform_gap gap(const char *operation) {
+    static const struct {
+        const char *operation, *reason;
+    } lacks[] = {
+        {"buffer_adopt", "it takes addresses, not arrays"},
+        {"array_view", "it takes addresses, not arrays"},
+        {"stream_select", "it has no current stream"},
+        {"on_completion", "no callback runs off the driver's threads"},
+        {"completion_wait", "no callback runs off the driver's threads"},
+        {"set_error_hook", "every failure is returned to a caller"},
+        {"drain", "it defers no cleanup"},
+        {"trim", "it caches nothing"},
+        {"finalizer_thread", "it has no finalizers"},
+        {"finalize_on_main_thread", "it has no finalizers"},
+    };
+    for (size_t i = 0; i < sizeof lacks / sizeof *lacks; i++)
+        if (strcmp(operation, lacks[i].operation) == 0)
+            return (conform_gap){CONFORM_LACKING, lacks[i].reason};
+    if (strncmp(operation, "host_", strlen("host_")) == 0)
+        return (conform_gap){CONFORM_LACKING, "C has no host language"};
+    return (conform_gap){CONFORM_LACKING, lacking_form};
 }
 
 static void run_host_function(void *data) {
@@ -28,8 +59,10 @@ static dim3 as_dim3(const unsigned size[3]) {
 
 /* Points `values` at the kernel's arguments. */
 static conform_status prepare_kernel(const conform_work *work, void **values) {
-    if (work->config.shared_bytes > DEFAULT_SHARED_BYTES || work->count > MOST_ARGUMENTS)
-        return CONFORM_UNSUPPORTED;
+    if (work->count > MOST_ARGUMENTS)
+        return lacking(NULL);
+    if (work->config.shared_bytes > DEFAULT_SHARED_BYTES)
+        return lacking("the caller raises a kernel's ceiling on shared memory, not its launch");
     for (size_t i = 0; i < work->count; i++) {
         const conform_arg *arg = &work->args[i];
         if (arg->kind == CONFORM_ARG_SCALAR || arg->kind == CONFORM_ARG_STRUCT)
@@ -39,7 +72,7 @@ static conform_status prepare_kernel(const conform_work *work, void **values) {
         else if (arg->kind == CONFORM_ARG_BUFFER)
             values[i] = (void *)&arg->buffer->handle;
         else
-            return CONFORM_UNSUPPORTED;
+            return lacking("a launch takes the bytes of each argument, and converts nothing");
     }
     return CONFORM_OK;
 }
@@ -90,7 +123,11 @@ conform_status enqueue(conform_object *stream, const conform_work *work) {
     case CONFORM_GRAPH:
         return checked(cudaGraphLaunch(target->handle, stream->handle));
     }
-    return CONFORM_UNSUPPORTED;
+    return CONFORM_BROKEN;
+}
+
+conform_status enqueue_unnamed(const conform_work *work) {
+    return launch(NULL, work);
 }
 
 conform_status describe_node(const conform_work *work, node_settings *node) {

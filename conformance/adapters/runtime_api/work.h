@@ -37,6 +37,10 @@ typedef struct node_settings {
 /* Keeps a failure for last_error(). */
 conform_status checked(cudaError_t result);
 const char *last_error(void);
+/* Keeps for gap() the reason why the API has no such form. NULL says that the adapter has none. */
+conform_status lacking(const char *reason);
+conform_gap gap(const char *operation);
 
 conform_status enqueue(conform_object *stream, const conform_work *work);
+conform_status enqueue_unnamed(const conform_work *work);
 conform_status describe_node(const conform_work *work, node_settings *node);
