@@ -17,6 +17,7 @@ endfunction()
 
 cupact_ship(${CMAKE_INSTALL_INCLUDEDIR} include/cupact_adapter.h)
 add_subdirectory(kernels)
+add_subdirectory(interposer)
 add_subdirectory(model)
 add_subdirectory(adapters)
 

@@ -1,12 +1,11 @@
 add_library(
-  cupact_model SHARED
+  cupact_model_driver SHARED
   allocation.cpp bodies.cpp call.cpp capture.cpp context.cpp copy.cpp engine.cpp errors.cpp
   executable.cpp graph.cpp image.cpp launch.cpp library.cpp listeners.cpp objects.cpp stream.cpp)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(
-  cupact_model
-  PROPERTIES OUTPUT_NAME cuda
-             SOVERSION 1
+  cupact_model_driver
+  PROPERTIES OUTPUT_NAME cupact_model
              LIBRARY_OUTPUT_DIRECTORY "${CUPACT_SUITE_BUILD_DIR}/model"
              CXX_STANDARD 20
              CXX_SCAN_FOR_MODULES OFF
@@ -14,10 +13,13 @@ set_target_properties(
              LINK_DEPENDS "${exports}"
              UNITY_BUILD ON
              UNITY_BUILD_BATCH_SIZE 0)
-target_include_directories(cupact_model PUBLIC .)
-target_compile_options(cupact_model PRIVATE -Wno-missing-field-initializers -Wno-psabi)
+target_compile_options(cupact_model_driver PRIVATE -Wno-missing-field-initializers -Wno-psabi)
 # Its threads never end, so it must never be unmapped.
-target_link_options(cupact_model PRIVATE "LINKER:--version-script=${exports}" LINKER:-Bsymbolic
+target_link_options(cupact_model_driver PRIVATE "LINKER:--version-script=${exports}" LINKER:-Bsymbolic
                     LINKER:-z,nodelete)
-target_link_libraries(cupact_model PUBLIC cupact_cuda_headers PRIVATE cupact_kernels Threads::Threads)
-install(TARGETS cupact_model LIBRARY DESTINATION "${CUPACT_SUITE_DIR}/model" NAMELINK_SKIP)
+target_link_libraries(cupact_model_driver PRIVATE cupact_interposer_header cupact_kernels Threads::Threads)
+install(TARGETS cupact_model_driver LIBRARY DESTINATION "${CUPACT_SUITE_DIR}/model")
+
+# The model's libcuda.so.1 is the interposer, with the model behind it.
+cupact_add_interposer(cupact_model model cupact_model_driver)
+target_include_directories(cupact_model PUBLIC .)

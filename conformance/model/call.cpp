@@ -1,4 +1,4 @@
-/* The way into the driver: initialization, symbol lookup, observation and injected failures. */
+/* The way into the driver: initialization, symbol lookup, and calls that may not overlap. */
 #include "call.h"
 
 #include <cstdlib>
@@ -7,21 +7,17 @@
 
 #include "allocation.h"
 #include "engine.h"
+#include "interposer.h"
 #include "listeners.h"
+
+/* The interposer is always in front of the model, but is linked after it. */
+#pragma weak cupact_interposer
 
 namespace {
 const Symbol *symbols;
 int driver_version = 13000;
 bool initialized, forked;
 std::atomic<void (*)(const char *, bool)> observer;
-
-struct Injection {
-    std::string name;
-    int skip, times, failures;
-    CUresult result;
-    const void *only_thread;
-};
-auto &injection = immortal<Injection>();
 auto &claimed = immortal<std::multiset<Id>>();
 
 [[gnu::constructor]] void watch_forks() {
@@ -32,56 +28,70 @@ auto &claimed = immortal<std::multiset<Id>>();
                    });
 }
 
-/* It begins before the observer sees the call, so that a call parked on entry counts. */
-class Claim {
-    std::vector<Id> held;
+/* The graphs and executables that a call uses, which no other call may use meanwhile. It begins in
+ * the interposer's first listener, so that a call parked on entry counts. */
+using Claim = std::vector<Id>;
 
-  public:
-    Claim(const Symbol &symbol, Claims wanted) {
-        for (size_t i = 0; i < wanted.count; i++) {
-            std::lock_guard guard(driver_lock);
-            auto found = all_objects().find(reinterpret_cast<Id>(wanted.handles[i]));
-            if (found == all_objects().end())
-                continue;
-            const auto *node = dynamic_cast<Node *>(found->second);
-            std::set<Id> used = {node && node->graph && node->graph->id ? node->graph->id
-                                                                        : found->first};
-            if (std::string_view(symbol.name).find("Destroy") != std::string_view::npos)
-                found->second->add_sources(used);
-            for (Id id : used) {
-                if (claimed.contains(id))
-                    note_misuse(
-                        std::string(symbol.name) +
+void claim_handle(Claim &claim, std::string_view call, Id handle) {
+    std::lock_guard guard(driver_lock);
+    auto found = all_objects().find(handle);
+    if (found == all_objects().end())
+        return;
+    const auto *node = dynamic_cast<Node *>(found->second);
+    std::set<Id> used = {node && node->graph && node->graph->id ? node->graph->id : found->first};
+    if (call.find("Destroy") != std::string_view::npos)
+        found->second->add_sources(used);
+    for (Id id : used) {
+        if (claimed.contains(id))
+            note_misuse(std::string(call) +
                         " overlapped another call on one graph, or on a copy and its source");
-                claimed.insert(held.emplace_back(id));
-            }
-        }
+        claimed.insert(claim.emplace_back(id));
     }
-    void end() {
-        for (; !held.empty(); held.pop_back()) {
-            std::lock_guard guard(driver_lock);
-            claimed.erase(claimed.find(held.back()));
-        }
-    }
-};
+}
 
-bool injected(const Symbol &symbol) {
-    if (!injection.times || !(injection.name.empty() || injection.name == symbol.name))
-        return false;
-    if (injection.only_thread && injection.only_thread != &this_thread)
-        return false;
-    if (injection.skip > 0) {
-        injection.skip--;
-        return false;
+void *begin_claim(const driver_call *call) {
+    std::string_view roles = call->form->roles;
+    if (roles.starts_with('n'))
+        roles = "g"; /* The node stands for its graph. */
+    Claim *claim = nullptr;
+    for (size_t i = 0; i < roles.size(); i++)
+        if (roles[i] == 'g' || roles[i] == 'x')
+            claim_handle(*(claim = claim ? claim : new Claim), call->form->name,
+                         call->arguments[i]);
+    return claim;
+}
+
+void end_claim(const driver_call *, void *note) {
+    if (std::unique_ptr<Claim> claim{static_cast<Claim *>(note)}) {
+        std::lock_guard guard(driver_lock);
+        for (Id id : *claim)
+            claimed.erase(claimed.find(id));
     }
-    injection.times -= injection.times > 0;
-    injection.failures++;
-    return true;
+}
+
+void observe(const driver_call *call, bool returning) {
+    if (auto hook = observer.load())
+        hook(call->form->name, returning);
+}
+
+[[gnu::constructor]] void listen_to_calls() {
+    static const call_listener listener = {
+        .before =
+            [](const driver_call *call) {
+                void *claim = begin_claim(call);
+                observe(call, false);
+                return claim;
+            },
+        .after =
+            [](const driver_call *call, void *claim) {
+                end_claim(call, claim);
+                observe(call, true);
+            },
+    };
+    cupact_interposer.listen(&listener);
 }
 
 CUresult refusal(const Symbol &symbol) {
-    if (injected(symbol))
-        return injection.result;
     if (symbol.needs == Needs::NOTHING)
         return CUDA_SUCCESS;
     if (!initialized || forked)
@@ -89,7 +99,43 @@ CUresult refusal(const Symbol &symbol) {
     return this_thread.in_callback ? CUDA_ERROR_NOT_PERMITTED : CUDA_SUCCESS;
 }
 
-CUresult execute(const Symbol &symbol, const std::function<void()> &body) {
+template <auto function>
+constexpr auto locked = [](auto... arguments) {
+    std::lock_guard guard(driver_lock);
+    return function(arguments...);
+};
+
+void set_version(int version) {
+    driver_version = version;
+}
+
+size_t count_live(model_resource kind) {
+    size_t count = kind == MODEL_ALLOCATIONS ? live_allocations() : 0;
+    for (const auto &[id, object] : all_objects())
+        count += object->kind == kind;
+    return count;
+}
+} // namespace
+
+const model_controls cupact_model = {
+    .fail = [](auto... order) { cupact_interposer.fail(order...); },
+    .fail_here = [](auto... order) { cupact_interposer.fail_here(order...); },
+    .failures = [] { return cupact_interposer.failures(); },
+    .set_version = locked<set_version>,
+    .set_memory = locked<set_device_memory>,
+    .notify = notify_over_budget,
+    .observe = [](void (*hook)(const char *, bool)) { observer = hook; },
+    .live = locked<count_live>,
+    .misuse = locked<first_misuse>,
+};
+
+Symbol::Symbol(const char *exported, int version, Needs needs, void *address)
+    : version(version), needs(needs), address(address), next(symbols) {
+    std::string_view(exported).copy(name, strcspn(exported, "_"));
+    symbols = this;
+}
+
+CUresult run_call(const Symbol &symbol, const std::function<void()> &body) {
     std::lock_guard guard(driver_lock);
     CUresult result = refusal(symbol);
     if (result != CUDA_SUCCESS)
@@ -110,68 +156,6 @@ CUresult execute(const Symbol &symbol, const std::function<void()> &body) {
         call_back(destructor);
     if (!reason.empty())
         log_error(reason);
-    return result;
-}
-
-void observe(const Symbol &symbol, bool returning) {
-    if (auto hook = observer.load())
-        hook(symbol.name, returning);
-}
-
-template <auto function>
-constexpr auto locked = [](auto... arguments) {
-    std::lock_guard guard(driver_lock);
-    return function(arguments...);
-};
-
-void order_failures(const char *name, int skip, int times, CUresult result) {
-    injection = {name ? name : "", skip, times, 0, result};
-}
-
-void order_failures_here(int skip, int times, CUresult result) {
-    injection = {"", skip, times, 0, result, &this_thread};
-}
-
-int count_failures() {
-    return injection.failures;
-}
-
-void set_version(int version) {
-    driver_version = version;
-}
-
-size_t count_live(model_resource kind) {
-    size_t count = kind == MODEL_ALLOCATIONS ? live_allocations() : 0;
-    for (const auto &[id, object] : all_objects())
-        count += object->kind == kind;
-    return count;
-}
-} // namespace
-
-const model_controls cupact_model = {
-    .fail = locked<order_failures>,
-    .fail_here = locked<order_failures_here>,
-    .failures = locked<count_failures>,
-    .set_version = locked<set_version>,
-    .set_memory = locked<set_device_memory>,
-    .notify = notify_over_budget,
-    .observe = [](void (*hook)(const char *, bool)) { observer = hook; },
-    .live = locked<count_live>,
-    .misuse = locked<first_misuse>,
-};
-
-Symbol::Symbol(const char *exported, int version, Needs needs, void *address)
-    : version(version), needs(needs), address(address), next(symbols) {
-    std::string_view(exported).copy(name, strcspn(exported, "_"));
-    symbols = this;
-}
-
-CUresult run_call(const Symbol &symbol, Claims claims, const std::function<void()> &body) {
-    Claim claim(symbol, claims);
-    observe(symbol, false);
-    CUresult result = execute(symbol, body);
-    claim.end();
-    observe(symbol, true);
     return result;
 }
 

@@ -31,33 +31,12 @@ struct Symbol {
     const Symbol *next;
 };
 
-/* The graphs and executables that a call uses, which no other call may use meanwhile. */
-struct Claims {
-    const void *handles[2] = {};
-    size_t count = 0;
-    void add(CUgraph graph) {
-        handles[count++] = graph;
-    }
-    void add(CUgraphExec executable) {
-        handles[count++] = executable;
-    }
-    template <class Other> void add(Other) {}
-    template <class... Rest> void add_all(CUgraphNode node, Rest...) {
-        handles[count++] = node;
-    }
-    template <class... All> void add_all(All... arguments) {
-        (add(arguments), ...);
-    }
-};
-
-CUresult run_call(const Symbol &symbol, Claims claims, const std::function<void()> &body);
+CUresult run_call(const Symbol &symbol, const std::function<void()> &body);
 
 template <class... Arguments>
 CUresult dispatch(const Symbol &symbol, void (*body)(Arguments...), Arguments... arguments) {
-    Claims claims;
-    claims.add_all(arguments...);
     auto bound = [&] { body(arguments...); };
-    return run_call(symbol, claims, std::ref(bound));
+    return run_call(symbol, std::ref(bound));
 }
 
 template <size_t index, class... All>

@@ -22,12 +22,9 @@ typedef enum model_resource {
 
 /* Calls are named without their suffix: "cuMemFree", not "cuMemFree_v2". */
 typedef struct model_controls {
-    /* Lets `skip` calls of `name` (NULL: of any name) succeed, then fails `times` of them with
-     * `result` and no effect. Negative `times` fails all. It replaces the earlier order. */
+    /* These three are the interposer's, and interposer.h describes them. */
     void (*fail)(const char *name, int skip, int times, CUresult result);
-    /* The same for any name, but it counts and fails only the calling thread's calls. */
     void (*fail_here)(int skip, int times, CUresult result);
-    /* How many calls the current order has failed. */
     int (*failures)(void);
     /* Poses as an older driver, which lacks later symbols. Call it before any other use. */
     void (*set_version)(int version);

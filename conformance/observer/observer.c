@@ -9,18 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cupti_source.h"
-
-/* The driver has fewer than a thousand calls. */
-enum {
-    TALLY_SLOTS = 2048
-};
-
-typedef struct tally {
-    _Atomic(char *) name;
-    atomic_size_t begun;
-} tally;
-
 typedef struct watcher {
     const char *names;
     void (*hook)(const observed_call *call, void *data);
@@ -37,10 +25,10 @@ struct park {
     sem_t released;
 };
 
-static tally tallies[TALLY_SLOTS];
+static atomic_size_t *begun; /* A count for each of the interposer's forms. */
 static _Atomic(watcher *) watchers;
 static _Thread_local bool in_hook;
-static _Thread_local int reports, hidden_depth, callback_depth;
+static _Thread_local int hidden_depth, callback_depth;
 static observer_setting setting;
 
 void observer_configure(observer_setting given) {
@@ -78,35 +66,14 @@ static void *checked(void *memory) {
     return memory;
 }
 
-static tally *tally_of(const char *exported) {
-    size_t length = strcspn(exported, "_");
-    size_t slot = 0;
-    for (size_t i = 0; i < length; i++)
-        slot = slot * 31 + (unsigned char)exported[i];
-    for (;; slot++) {
-        tally *entry = &tallies[slot % TALLY_SLOTS];
-        char *name = atomic_load(&entry->name);
-        if (!name) {
-            char *copy = checked(strndup(exported, length));
-            if (atomic_compare_exchange_strong(&entry->name, &name, copy))
-                return entry;
-            free(copy);
-        }
-        if (strncmp(name, exported, length) == 0 && !name[length])
-            return entry;
-    }
-}
-
-static void on_call(const char *exported, bool returning) {
-    reports++;
+static void on_call(const call_form *form, bool returning) {
     if (in_hook || hidden_depth > 0)
         return;
     in_hook = true;
-    tally *entry = tally_of(exported);
     if (!returning)
-        atomic_fetch_add_explicit(&entry->begun, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&begun[form - setting.interposer->forms], 1, memory_order_relaxed);
     const observed_call call = {
-        .name = entry->name,
+        .name = form->name,
         .returning = returning,
         .thread = pthread_self(),
         .host_locked = setting.host_locked && setting.host_locked(),
@@ -118,26 +85,22 @@ static void on_call(const char *exported, bool returning) {
     in_hook = false;
 }
 
-#define WHY_BLIND "the observer cannot watch the driver beside compute-sanitizer"
+static void *on_entry(const driver_call *call) {
+    on_call(call->form, false);
+    return NULL;
+}
+
+static void on_return(const driver_call *call, void *note) {
+    (void)note;
+    on_call(call->form, true);
+}
 
 static void attach(void) {
-    if (setting.blind) {
-        setting.skip(WHY_BLIND);
-        return;
-    }
-    const char *obstacle = NULL;
-    observer_hide_begin();
-    if (setting.model)
-        setting.model->observe(on_call);
-    else
-        obstacle = cupti_observe(on_call);
-    if (obstacle)
-        give_up(obstacle);
-    int before = reports;
-    cuGetErrorName(CUDA_SUCCESS, &(const char *){NULL});
-    observer_hide_end();
-    if (reports - before < 2)
-        give_up("the observer does not see the driver's calls");
+    static const call_listener listener = {.before = on_entry, .after = on_return};
+    if (!setting.interposer)
+        give_up("the libcuda.so.1 that loaded is not the interposer, so no call can be seen");
+    begun = checked(calloc(setting.interposer->form_count, sizeof *begun));
+    setting.interposer->listen(&listener);
 }
 
 void observer_start(void) {
@@ -173,11 +136,9 @@ void observer_watch(const char *names, void (*hook)(const observed_call *call, v
 size_t observer_count(const char *names) {
     observer_start();
     size_t count = 0;
-    for (size_t slot = 0; slot < TALLY_SLOTS; slot++) {
-        const char *name = tallies[slot].name;
-        if (name && is_listed(name, names))
-            count += tallies[slot].begun;
-    }
+    for (size_t i = 0; i < setting.interposer->form_count; i++)
+        if (is_listed(setting.interposer->forms[i].name, names))
+            count += begun[i];
     return count;
 }
 
@@ -193,8 +154,6 @@ static void hold_thread(const observed_call *call, void *data) {
 }
 
 park *park_next(const char *names, park_point point) {
-    if (setting.blind)
-        give_up(WHY_BLIND);
     park *spot = checked(calloc(1, sizeof *spot));
     spot->maker = pthread_self();
     spot->on_return = point == PARK_ON_RETURN;

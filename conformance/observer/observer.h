@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "interposer.h"
 #include "model.h"
 
 typedef struct observed_call {
@@ -15,8 +16,7 @@ typedef struct observed_call {
     bool in_callback; /* Inside a payload's `run` or `release`. */
 } observed_call;
 
-/* Starts it, or ends the case as `skip` with the reason. It first proves that it sees a call. It
- * makes no context, but on a GPU it calls cuInit, since CUPTI reports nothing before that. */
+/* Starts it, or ends the case as `skip` with the reason. It makes no driver call. */
 void observer_start(void);
 
 /* In what follows, `names` is a list such as "cuMemFree cuLaunch*". The case's own calls through
@@ -48,11 +48,9 @@ void park_release(park *spot);
 
 /* What the observer is told of its process, before any other use. */
 typedef struct observer_setting {
-    const model_controls *model; /* NULL on a GPU. */
-    bool (*host_locked)(void);   /* NULL without a host. */
-    bool blind;                  /* Another tool has the driver's reports. */
-    /* Says why the case cannot be judged. The observer then ends the process, unless it is only
-     * blind: then the case's work goes on for that tool to see, until it needs a park. */
+    const interposer_controls *interposer; /* NULL if the driver was loaded without it. */
+    bool (*host_locked)(void);             /* NULL without a host. */
+    /* Says why the case cannot be judged. The observer then ends the process. */
     void (*skip)(const char *why);
 } observer_setting;
 void observer_configure(observer_setting given);

@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 ENTRY = "conformance/cases/harness/entry.h"
 KERNELS, MODEL_CONTROLS = "conformance/kernels", "conformance/model/model.h"
+INTERPOSER = "conformance/interposer/interposer.h"
 HARNESS = ["conformance/cases/harness", "conformance/observer", MODEL_CONTROLS]
 BRIDGE, RUNNER = "conformance/adapters/bridge", "conformance/runner"
 PUBLIC_C, PUBLIC_PYTHON = "src/include", "src/python/cupact/__init__.py"
@@ -22,8 +23,9 @@ MAY_USE = {
     "src/tests": [PUBLIC_C, PUBLIC_PYTHON, KERNELS, MODEL_CONTROLS],
     "conformance/include": [],
     "conformance/kernels": [],
-    "conformance/model": [KERNELS],
-    "conformance/observer": [MODEL_CONTROLS],
+    "conformance/interposer": [],
+    "conformance/model": [KERNELS, INTERPOSER],
+    "conformance/observer": [INTERPOSER, MODEL_CONTROLS],
     "conformance/cases/harness": ["conformance/include", "conformance/observer", MODEL_CONTROLS],
     "conformance/cases/fixtures": [*HARNESS, KERNELS],
     "conformance/cases": ["conformance/cases/fixtures", "conformance/cases/harness/harness.h"],
@@ -50,7 +52,7 @@ PACKAGES = {
     "cupact_bridge": f"{BRIDGE}/cupact_bridge",
     "cupact_conform": f"{RUNNER}/cupact_conform",
 }
-SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".py"}
+SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".inc", ".py"}
 FILES = {
     file.relative_to(ROOT)
     for top in ("src", "conformance", "docs")

@@ -44,6 +44,6 @@ void describe_run(void) {
     record_version("compute_capability", major, minor);
 
     Dl_info library;
-    if (dladdr((void *)cuInit, &library))
+    if (dladdr(interposer ? interposer->unwatched("cuInit") : (void *)cuInit, &library))
         record("library", "", library.dli_fname);
 }

@@ -10,6 +10,7 @@
 
 const conform_adapter *adapter;
 const model_controls *model;
+const interposer_controls *interposer;
 
 static const conform_case **cases;
 static size_t case_count;
@@ -40,6 +41,7 @@ static const conform_case *find_case(const char *id) {
 static void find_model(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     model = driver ? dlsym(driver, "cupact_model") : NULL;
+    interposer = driver ? dlsym(driver, "cupact_interposer") : NULL;
 }
 
 static void start_adapter(const conform_adapter *implementation) {
@@ -105,10 +107,8 @@ void conform_main(const conform_adapter *implementation) {
     if ((entry->flags & MODEL_ONLY) && !model)
         case_skip("only the model can run it");
     start_adapter(implementation);
-    observer_configure((observer_setting){.model = model,
-                                          .host_locked = adapter->host_locked,
-                                          .blind = under_compute_sanitizer(),
-                                          .skip = record_skip});
+    observer_configure((observer_setting){
+        .interposer = interposer, .host_locked = adapter->host_locked, .skip = record_skip});
     if (adapter->raw_binding && is_listed(entry->id, BEYOND_RAW_BINDINGS))
         case_unsupported("a raw binding leaves set-up and ownership to its caller");
     task_start(run_case, (void *)entry);

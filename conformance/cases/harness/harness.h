@@ -45,6 +45,8 @@ void case_register(const conform_case *entry);
 extern const conform_adapter *adapter;
 /* NULL on a GPU. */
 extern const model_controls *model;
+/* It fails chosen calls, on a GPU as on the model. Call observer_start() before using it. */
+extern const interposer_controls *interposer;
 /* From the run's seed. Each thread has its own sequence. */
 uint64_t random_below(uint64_t bound);
 

@@ -62,7 +62,7 @@ int device_attribute(CUdevice_attribute attribute) {
 
 static void fail_first(const observed_call *call, void *data) {
     if (!call->returning && !atomic_exchange((atomic_int *)data, 1))
-        model->fail(call->name, 0, 1, CUDA_ERROR_INVALID_VALUE);
+        interposer->fail(call->name, 0, 1, CUDA_ERROR_INVALID_VALUE);
 }
 
 atomic_int *fail_next(const char *names) {

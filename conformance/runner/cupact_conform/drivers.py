@@ -1,8 +1,11 @@
 """Chooses between the GPU and the model, and makes the environment that selects one."""
 
+import atexit
 import ctypes
+import functools
 import os
-import sys
+import shutil
+import tempfile
 from pathlib import Path
 
 from . import layout
@@ -44,25 +47,35 @@ def environment(kind: str) -> dict[str, str]:
     variables = dict(os.environ)
     for name, ours in _SANITIZER_OPTIONS.items():
         variables[name] = _joined(ours, variables.get(name))
-    if kind == "model":
-        variables["LD_LIBRARY_PATH"] = _joined(str(layout.MODEL), variables.get("LD_LIBRARY_PATH"))
-    return variables
+    return variables | interposed(kind)
+
+
+def interposed(kind: str) -> dict[str, str]:
+    """The variables that put the interposer in front of that driver."""
+    folder = layout.MODEL if kind == "model" else _folder_of_links()
+    if not folder:
+        return {}
+    return {"LD_LIBRARY_PATH": _joined(str(folder), os.environ.get("LD_LIBRARY_PATH"))}
+
+
+@functools.cache
+def _folder_of_links() -> Path | None:
+    """It lasts as long as this process. None if the library path leads to an interposer already."""
+    if hasattr(ctypes.CDLL(_LIBRARY), "cupact_interposer"):
+        return None
+    folder = Path(tempfile.mkdtemp(prefix="cupact-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name in _LIBRARY, "libcuda.so":
+        (folder / name).symlink_to(layout.SUITE / "interposer" / _LIBRARY)
+    (folder / "libcupact_driver.so").symlink_to(_file_of(ctypes.CDLL(_LIBRARY).cuInit))
+    return folder
+
+
+def _file_of(function: object) -> Path:
+    info = (ctypes.c_char_p * 4)()  # A Dl_info, which begins with the file's name.
+    ctypes.CDLL(None).dladdr(function, info)
+    return Path(os.fsdecode(info[0])).resolve()
 
 
 def _joined(ours: str, theirs: str | None) -> str:
     return f"{ours}:{theirs}" if theirs else ours
-
-
-def find_cupti(driver_major: int) -> Path | None:
-    """One that this driver can serve: from the build's toolkit, NVIDIA's wheels or CUDA_HOME."""
-    built_with = Path(layout.build_fact("cuda_include")).parent
-    wheel_folders = [built_with.parent, *(Path(entry, "nvidia") for entry in sys.path)]
-    wheels = [folder / name for folder in wheel_folders for name in ("cu13", "cuda_cupti")]
-    roots = [built_with, *wheels, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))]
-    files = (
-        root / folder / f"libcupti.so.{major}"
-        for major in range(driver_major, 11, -1)
-        for root in roots
-        for folder in ("lib64", "lib", "extras/CUPTI/lib64")
-    )
-    return next((file for file in files if file.exists()), None)

@@ -30,8 +30,6 @@ class Session:
                 f"{self.driver['kind']}'s; check LD_LIBRARY_PATH and LD_PRELOAD"
             )
         self._environment["CUPACT_COMPUTE_CAPABILITY"] = self.driver["compute_capability"]
-        if kind == "gpu" and (cupti := drivers.find_cupti(int(float(self.driver["cuda"])))):
-            self._environment.setdefault("CUPACT_CUPTI", str(cupti))
 
     def use_compute_sanitizer(self, control: Case) -> None:
         """Its silence means something only once it has reported the control's fault."""

@@ -40,12 +40,12 @@ class ComputeSanitizer(samples.SampleSuite):
 
     def test_what_it_cannot_judge_is_skipped(self):
         arguments = "pack-1.1", "call-4", "call-7", "--compute-sanitizer"
-        clean, blind, faulting = self.report(0, *arguments, **self.reporting("DRIVER-6.1"))[
+        clean, observed, faulting = self.report(0, *arguments, **self.reporting("DRIVER-6.1"))[
             "results"
         ]
-        self.assertEqual([r["verdict"] for r in (clean, blind, faulting)], ["pass", "skip", "skip"])
+        self.assertEqual([r["verdict"] for r in (clean, observed, faulting)], ["pass", "pass", "skip"])
         self.assertIn("0 errors", clean["detail"])
-        self.assertRegex(blind["detail"], "(?s)observer.*0 errors.*it went on")
+        self.assertRegex(observed["detail"], "(?s)it went on.*0 errors|0 errors.*it went on")
         self.assertIn("on purpose", faulting["detail"])
 
     def test_only_there_and_only_a_delay_excuses_a_failure(self):
