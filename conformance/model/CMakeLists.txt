@@ -8,8 +8,8 @@ add_custom_command(
           -P "${CMAKE_CURRENT_SOURCE_DIR}/unmodelled.cmake"
   DEPENDS unmodelled.cmake "${CUPACT_CUDA_INCLUDE_DIR}/cuda.h"
   VERBATIM)
-target_sources(cupact_model PRIVATE variants.cpp unmodelled.c driver_calls.inc)
-target_include_directories(cupact_model PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_sources(cupact_model_driver PRIVATE variants.cpp unmodelled.c driver_calls.inc)
+target_include_directories(cupact_model_driver PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(
   cupact_model_driver
