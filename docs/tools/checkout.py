@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import libraries
 from cupact_conform import spec, stored
 from cupact_conform.catalog import Case, Flag
 from cupact_conform.errors import CannotRun
@@ -15,7 +16,6 @@ ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "conformance/results"
 _CASE = re.compile(r'^CASE\(\s*"([^"]+)",([^,]+),((?:\s*"(?:[^"\\]|\\.)*")+)\s*\)', re.MULTILINE)
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
-_OWN_FIRST = ("reference", "python")
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ def read(results: Path = RESULTS) -> Checkout:
     rules = spec.read_rules(ROOT / "spec")
     case_places = _cases(rules)
     cases = sorted(case_places, key=lambda case: [int(n) for n in re.findall(r"\d+", case.id)])
-    files = sorted(results.glob("*.json"), key=_column_order)
-    reports = stored.read_all(files, rules, cases)
+    reports = stored.read_all(sorted(results.glob("*.json")), rules, cases)
     for report in reports:
         if report.on_model:
             raise CannotRun(f"{results / report.name}.json ran on the model; store only GPU runs")
+    reports = libraries.published(reports, results, rules, cases)
     return Checkout(rules, stored.with_former_cases(cases, reports), case_places, reports)
 
 
@@ -47,11 +47,6 @@ def citations() -> dict[str, dict[str, list[int]]]:
                 for rule in set(re.findall(r"\b[A-Z]+-\d+", line)):
                     found[rule][str(file.relative_to(ROOT))].append(number)
     return found
-
-
-def _column_order(file: Path) -> tuple[int, str]:
-    places = (place for place, name in enumerate(_OWN_FIRST) if file.stem.startswith(name))
-    return next(places, len(_OWN_FIRST)), file.stem
 
 
 def _cases(rules: list[Rule]) -> dict[Case, tuple[str, int]]:

@@ -59,6 +59,11 @@ class _Results:
             if not any(case in report.runs for report in self.tree.reports):
                 line.append(tag("span.mark.not_run", "not yet run on a GPU"))
             case_lines.append(line)
+        breach_lines = [
+            tag("li", parts.breach(report.label, breach))
+            for report in self.tree.reports
+            for breach in report.confirmed(rule)
+        ]
         code_lines = [
             tag("li", source(file, number))
             for file, numbers in self.citations[rule.id].items()
@@ -67,6 +72,7 @@ class _Results:
         return tag(
             "div.rule-evidence",
             tag("ul.verdicts", *verdicts),
+            *_folded("Confirmed breaches", breach_lines),
             *_folded("Cases", case_lines),
             *_folded("Code that keeps it", code_lines),
         )
@@ -74,9 +80,8 @@ class _Results:
     def _verdict(self, report: Report, rule: Rule, address: str) -> Node:
         finding = find(report, rule, self.tree.cases)
         cell = f"{address}#{matrix.anchor(report, rule)}"
-        return tag(
-            "li", report.name, parts.mark(finding, report, "a", href=cell, title=finding.meaning)
-        )
+        mark = parts.mark(finding, report, rule, "a", href=cell, title=finding.meaning)
+        return tag("li", report.label, mark)
 
 
 def _folded(heading: str, lines: list[Node]) -> list[Node]:
@@ -93,7 +98,7 @@ def _start(app: Sphinx) -> None:
 
     class Table(SphinxDirective):
         def run(self) -> list[nodes.Node]:
-            table = headline.markdown(results.tree.reports, results.tree.rules, link)
+            table = headline.markdown(results.tree.reports, results.tree.rules, link, brief=True)
             return self.parse_text_to_nodes(table)
 
     source_pages.add(app, results.sources())

@@ -1,7 +1,8 @@
-"""EXIT-1: a daemon thread aborts the process at exit. Argument: cuda-core or torch.
+"""EXIT-1: a daemon thread crashes the process at exit.
 
-Expected: status 0. Seen, on Python 3.12: "terminate called without an active exception", SIGABRT.
-It is a race, so it may take a few runs.
+Argument: cuda-core, pycuda, torch, or torch-cpu, which uses no CUDA.
+Expected: status 0. Seen, on Python 3.12: SIGABRT or SIGSEGV. It is a race, so it may take many runs.
+Python ends a daemon thread that asks for the GIL during shutdown. From 3.14 on, it parks the thread.
 """
 
 import sys
@@ -16,11 +17,23 @@ if sys.argv[1:] == ["cuda-core"]:
         device.set_current()
         device.allocate(1 << 16, stream=device.default_stream)
 
-elif sys.argv[1:] == ["torch"]:
+elif sys.argv[1:] == ["pycuda"]:
+    from pycuda import driver
+
+    driver.init()
+    context = driver.Device(0).retain_primary_context()
+
+    def allocate_and_drop() -> None:
+        context.push()
+        driver.mem_alloc(1 << 16)
+        context.synchronize()
+        context.pop()
+
+elif sys.argv[1:] in (["torch"], ["torch-cpu"]):
     import torch
 
     def allocate_and_drop() -> None:
-        torch.empty(1 << 16, device="cuda")
+        torch.empty(1 << 16, device="cuda" if sys.argv[1] == "torch" else "cpu")
 
 else:
     sys.exit(__doc__)

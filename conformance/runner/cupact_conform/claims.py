@@ -25,6 +25,8 @@ def in_profile(profile: str, cases: Sequence[Case]) -> list[Case]:
 
 def judged(report: Report, cases: Sequence[Case]) -> str:
     """How many of these cases' rules have a case that passed or broke: "3 of 5"."""
+    if report.breaches and not report.runs:
+        return "watch only"
     decided = [case for case in cases if report.verdict(case) in {Verdict.PASS, *BROKEN}]
     return f"{len(rules_of(decided))} of {len(rules_of(cases))}"
 

@@ -30,6 +30,20 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Breach:
+    """One that was checked against the library's source, its manual or a script of its own."""
+
+    rule: str
+    seen: str
+    cause: str
+    reproducer: str  # A script that uses no part of cupact, and its arguments.
+    python: str
+    upstream: str = ""  # The address of the library's own issue.
+    watch: str = ""  # The report in which the watch found it.
+    remark: str = ""  # A few words that must go wherever the breach is named.
+
+
+@dataclass(frozen=True)
 class Report:
     name: str
     date: str
@@ -38,6 +52,7 @@ class Report:
     runs: Mapping[Case, Sequence[Evidence]]
     left_out: Sequence[Case] = ()  # The suite had these cases too, and they were not run.
     title: str = ""  # What readers see in place of the name, which is part of addresses.
+    breaches: Sequence[Breach] = ()
 
     @property
     def label(self) -> str:
@@ -62,6 +77,9 @@ class Report:
         verdicts = [run.verdict for run in self.runs.get(case, ())]
         return max(verdicts, key=lambda one: (one in BROKEN, one != Verdict.PASS), default=None)
 
+    def confirmed(self, rule: Rule) -> list[Breach]:
+        return [breach for breach in self.breaches if breach.rule == rule.id]
+
     def rate(self, case: Case) -> Rate | None:
         """Only if the case broke in some runs and passed in others."""
         verdicts = [run.verdict for run in self.runs.get(case, ())]
@@ -81,6 +99,7 @@ class Finding(enum.Enum):
     NOT_APPLICABLE = "n/a", "the library has no such feature, so the rule does not apply"
     SKIPPED = "skipped", "the cases need the model, a free-threaded host or another machine"
     NOT_RUN = "not yet run", "not yet run on a GPU"
+    NO_ADAPTER = "not seen", "only the watch has looked at this library, and saw no breach"
     MODEL_PASSES = "model pass", "passes on the model, which claims nothing"
 
     def __init__(self, label: str, meaning: str) -> None:
@@ -95,8 +114,10 @@ def cases_of(rule: Rule | None, cases: Sequence[Case]) -> list[Case]:
 def find(report: Report, rule: Rule, cases: Sequence[Case]) -> Finding:
     verdicts = [(case, report.verdict(case)) for case in cases_of(rule, cases)]
     seen = {verdict for _, verdict in verdicts}
-    if seen & BROKEN:
+    if seen & BROKEN or report.confirmed(rule):
         return Finding.BREAKS if rule.level == "MUST" else Finding.LEAVES
+    if report.breaches and not report.runs:
+        return Finding.NO_ADAPTER
     complete = all(_leaves_no_gap(case, verdict) for case, verdict in verdicts)
     if Verdict.PASS in seen:
         if not complete:
@@ -118,6 +139,14 @@ def rate_of(report: Report, rule: Rule) -> Rate | None:
     if len(rates) < len(broken):
         return None
     return max(rates, key=lambda rate: rate.broken / rate.runs, default=None)
+
+
+def found_elsewhere(report: Report, rule: Rule) -> str | None:
+    """What showed the rule's breach, if none of the report's cases did."""
+    breaches = report.confirmed(rule)
+    if not breaches or any(report.verdict(case) in BROKEN for case in cases_of(rule, report.scope)):
+        return None
+    return "watch" if any(breach.watch for breach in breaches) else "script"
 
 
 def is_excused_skip(case: Case, verdict: Verdict | None) -> bool:

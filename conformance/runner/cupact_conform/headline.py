@@ -4,43 +4,43 @@ import re
 from collections.abc import Callable, Sequence
 
 from . import claims
-from .findings import Finding, Report, find, rate_of
+from .findings import Finding, Report, find, found_elsewhere, rate_of
 from .spec import PROFILES, Rule
 
-_COLUMNS = (
-    "Implementation",
-    "Rules judged",
-    "Conforms to",
-    "Breaks a MUST",
-    "Leaves a SHOULD to its caller",
-)
+_COLUMNS = "Implementation", "Rules judged", "Conforms to", "Breaks a MUST", "SHOULDs left"
 
 
 def markdown(
     reports: Sequence[Report],
     rules: Sequence[Rule],
     show_rule: Callable[[Report, Rule], str] = lambda _, rule: rule.id,
+    brief: bool = False,
 ) -> str:
-    """It counts only each report's own scope, so a new case does not change it."""
+    """A brief table only counts the SHOULDs that are left to the caller."""
     if not reports:
         return "No implementation has been run on a GPU yet.\n"
-    rows = [_COLUMNS, ["---"] * len(_COLUMNS), *(_row(one, rules, show_rule) for one in reports)]
-    places = dict.fromkeys(_text(report.where) for report in reports)
+    rows = [_COLUMNS, ["---"] * len(_COLUMNS)]
+    rows += (_row(report, rules, show_rule, brief) for report in reports)
+    places = dict.fromkeys(_text(report.where) for report in reports if report.runs)
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     return f"{table}\nRun on {'; '.join(places)}.\n"
 
 
 def _row(
-    report: Report, rules: Sequence[Rule], show_rule: Callable[[Report, Rule], str]
+    report: Report, rules: Sequence[Rule], show_rule: Callable[[Report, Rule], str], brief: bool
 ) -> list[str]:
     cases = report.scope
 
     def shown(rule: Rule) -> str:
-        rate = rate_of(report, rule)
-        return show_rule(report, rule) + (f" ({rate})" if rate else "")
+        remarks = (breach.remark for breach in report.confirmed(rule))
+        notes = rate_of(report, rule), found_elsewhere(report, rule), *remarks
+        note = "; ".join(_text(str(one)) for one in notes if one)
+        return show_rule(report, rule) + (f" ({note})" if note else "")
 
     def listed(finding: Finding) -> str:
         found = [shown(rule) for rule in rules if find(report, rule, cases) == finding]
+        if found and brief and finding == Finding.LEAVES:
+            return str(len(found))
         return ", ".join(found) or "none found"
 
     standings = {name: claims.standing(report, claims.in_profile(name, cases)) for name in PROFILES}

@@ -3,8 +3,10 @@
 import json
 import unittest
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import samples
+from cupact_conform import catalog, known_failures, layout, spec
 from cupact_conform.catalog import Case, Flag
 from cupact_conform.judgement import Terms
 from cupact_conform.results import Result, Verdict
@@ -107,6 +109,13 @@ class KnownFailures(samples.SampleSuite):
         self.assertIn("REG-1.1      # no <stream> could be made", lines)
         self.conform(0, *selection, "--known-failures", "known.txt", flaw="no_stream")
         self.conform(1, *selection, "--known-failures", "known.txt")
+
+    def test_a_file_of_the_first_release_opens_whole(self):
+        file = Path(__file__).with_name("known_failures_0.1.0.txt")
+        lines = (line.partition("#")[0] for line in file.read_text().splitlines())
+        cases = catalog.list_cases(spec.read_rules(layout.SPEC))
+        listed = {case.id for case in known_failures.read(file, cases)}
+        self.assertEqual(listed, set(" ".join(lines).split()))
 
     def test_mistakes_name_their_line(self):
         self.assert_cannot_run("known.txt:2: 'PACK-9.9'", *self.known(b"\nPACK-9.9"))

@@ -36,7 +36,7 @@ def write(
     top = [tag("small", origin), tag("h1", _TITLE)]
     if on_model := [report.label for report in reports if report.on_model]:
         top.append(parts.model_notice(f"{', '.join(on_model)} ran"))
-    places = dict.fromkeys(report.where for report in reports if not report.on_model)
+    places = dict.fromkeys(one.where for one in reports if one.runs and not one.on_model)
     hardware = f"{'The others ran' if on_model else 'Run'} on {'; '.join(places)}. "
     top.append(tag("p", hardware if places else "", _advice(reports)))
     top.append(parts.legend(finding for row in rows.values() for _, finding in row))
@@ -103,7 +103,8 @@ def _dialog(report: Report, rule: Rule, finding: Finding, cases: Sequence[Case])
         parts.statement(rule),
         tag("p", parts.mark(finding, report, rule), " ", tag("b", report.label), f": {meaning}."),
         *([parts.model_notice("This ran")] if report.on_model else []),
-        *(parts.evidence(report, case) for case in broken_first),
+        *(parts.breach(report.label, breach) for breach in report.confirmed(rule)),
+        *(parts.evidence(report, case) for case in broken_first if report.runs),
         parts.report_facts(report),
     )
     label = f"{rule.id}, {report.label}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ..catalog import Case, Flag
-from ..findings import Finding, Report, rate_of
+from ..findings import Breach, Finding, Report, found_elsewhere, rate_of
 from ..results import BROKEN, Verdict
 from ..spec import Rule
 from .markup import Node, tag
@@ -13,7 +13,9 @@ def mark(finding: Finding, report: Report, rule: Rule, name: str = "span", **mor
     """Whatever was found on the model says so in words, and has stripes."""
     on_model = report.on_model and finding not in (Finding.NOT_RUN, Finding.MODEL_PASSES)
     rate = rate_of(report, rule)
-    label = finding.label + (f" {rate.broken}/{rate.runs}" if rate else "") + " (model)" * on_model
+    source = "model" if on_model else found_elsewhere(report, rule)
+    label = finding.label + (f" {rate.broken}/{rate.runs}" if rate else "")
+    label += f" ({source})" if source else ""
     style = finding.name.lower() + ".model" * on_model
     return tag(f"{name}.mark.{style}", label, **more)
 
@@ -42,11 +44,25 @@ def model_notice(subject: str) -> Node:
     return tag("p.notice", words)
 
 
+def _words(text: str) -> list[Node | str]:
+    """What stands between backticks is code."""
+    pieces = enumerate(text.split("`"))
+    return [tag("code", piece) if place % 2 else piece for place, piece in pieces]
+
+
 def statement(rule: Rule) -> Node:
-    pieces = rule.statement.split("`")
-    words = (tag("code", piece) if place % 2 else piece for place, piece in enumerate(pieces))
     scope = f", binds the {rule.binds}" + (f", profile {rule.profile}" if rule.profile else "")
-    return tag("p.statement", tag("b", rule.level), f"{scope}. ", *words)
+    return tag("p.statement", tag("b", rule.level), f"{scope}. ", *_words(rule.statement))
+
+
+def breach(library: str, confirmed: Breach) -> Node:
+    finder = "Found by the watch, and shown" if confirmed.watch else "Shown"
+    sources: list[Node | str] = [f"{finder} on Python {confirmed.python} by "]
+    sources += tag("code", confirmed.reproducer), "."
+    if confirmed.upstream:
+        sources += " ", tag("a", "The upstream issue", href=confirmed.upstream), "."
+    story = _words(f" {confirmed.seen} {confirmed.cause}")
+    return tag("div.breach", tag("p", tag("b", f"{library}:"), *story), tag("p", *sources))
 
 
 def case_title(case: Case) -> Node:
