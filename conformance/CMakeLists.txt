@@ -51,6 +51,7 @@ target_link_options(cupact_cases INTERFACE "-Wl,-rpath-link,$<TARGET_FILE_DIR:cu
 install(TARGETS cupact_cases LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
 
 add_subdirectory(runner)
+add_subdirectory(watch)
 add_subdirectory(adapters/bridge)
 
 if(CUPACT_BUILD_TESTS)

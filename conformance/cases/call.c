@@ -93,7 +93,7 @@ CASE("CALL-2.3", FORCED, "A pending host function outlives its stream's last ref
     expect_released(function, "after its run");
 }
 
-CASE("CALL-2.4", MODEL_ONLY, "A host function that the driver refuses is released, unrun") {
+CASE("CALL-2.4", FORCED, "A host function that the driver refuses is released, unrun") {
     conform_object *stream = new_stream();
     observer_start();
     as_host_function(stream, probe_new(NULL, NULL));

@@ -261,11 +261,11 @@ static void failure_has_own_channel(litter_kind kind, const char *calls) {
     new_buffer(CONFORM_DEVICE, TRACKED_BYTES);
 }
 
-CASE("CLEAN-9.1", MODEL_ONLY, "A failed free is reported, and not by a later call") {
+CASE("CLEAN-9.1", FORCED, "A failed free is reported, and not by a later call") {
     failure_has_own_channel(DEVICE_BUFFERS, FREE_CALLS);
 }
 
-CASE("CLEAN-9.2", MODEL_ONLY, "A failure to destroy a graph is reported, and not by a later call") {
+CASE("CLEAN-9.2", FORCED, "A failure to destroy a graph is reported, and not by a later call") {
     failure_has_own_channel(GRAPH, "cuGraphDestroy cuGraphExecDestroy");
 }
 

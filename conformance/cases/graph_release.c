@@ -150,15 +150,15 @@ static void driver_failures_change_nothing(mutation_fn *mutate) {
     PREMISE(refusals > 0, "a mutation that fails when the driver does");
 }
 
-CASE("GRAPH-7.5", MODEL_ONLY, "Adding a node fails at each driver call, and changes nothing") {
+CASE("GRAPH-7.5", FORCED, "Adding a node fails at each driver call, and changes nothing") {
     driver_failures_change_nothing(add_node);
 }
 
-CASE("GRAPH-7.6", MODEL_ONLY, "Editing a node fails at each driver call, and changes nothing") {
+CASE("GRAPH-7.6", FORCED, "Editing a node fails at each driver call, and changes nothing") {
     driver_failures_change_nothing(edit_node);
 }
 
-CASE("GRAPH-7.7", MODEL_ONLY, "Editing an executable fails in the driver, and changes nothing") {
+CASE("GRAPH-7.7", FORCED, "Editing an executable fails in the driver, and changes nothing") {
     driver_failures_change_nothing(edit_executable_node);
 }
 

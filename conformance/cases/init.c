@@ -117,8 +117,7 @@ static void reenter_once(const observed_call *call, void *entries) {
         try_first_use(NULL);
 }
 
-/* The hook stands in for a warning or a finalizer that runs during initialization. A real driver
- * does not promise that it can be called from there. */
+/* The hook stands in for a warning or a finalizer that runs during initialization. */
 static void expect_reentry_returns(const char *calls) {
     static atomic_int entries;
     observer_start();
@@ -129,11 +128,11 @@ static void expect_reentry_returns(const char *calls) {
     expect_launch_works();
 }
 
-CASE("INIT-3.3", MODEL_ONLY, "The driver's initialization is re-entered") {
+CASE("INIT-3.3", FORCED, "The driver's initialization is re-entered") {
     expect_reentry_returns("cuInit");
 }
 
-CASE("INIT-3.4", MODEL_ONLY, "A device's set-up is re-entered") {
+CASE("INIT-3.4", FORCED, "A device's set-up is re-entered") {
     expect_reentry_returns(CONTEXT_SET_UP);
 }
 
@@ -170,41 +169,41 @@ CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
 
 /* Once the cause is gone, the library may recover or go on failing, but not something between. */
 static void expect_no_half_state(void) {
-    if (!model->failures())
+    if (!interposer->failures())
         case_unsupported("the first use does not make the call that was to fail");
-    model->fail(NULL, 0, 0, CUDA_SUCCESS);
+    interposer->fail(NULL, 0, 0, CUDA_SUCCESS);
     if (first_use_works())
         expect_launch_works();
 }
 
 static void expect_clean_failure(const char *call, CUresult result) {
     control_in_child(use_normally);
-    model->fail(call, 0, -1, result);
+    interposer->fail(call, 0, -1, result);
     bool worked = first_use_works();
-    EXPECT(!worked || !model->failures(), "an error, since initialization failed",
+    EXPECT(!worked || !interposer->failures(), "an error, since initialization failed",
            "success although %s failed", call);
     expect_no_half_state();
 }
 
-CASE("INIT-4.2", MODEL_ONLY, "A failure to initialize the driver leaves no half state") {
+CASE("INIT-4.2", FORCED, "A failure to initialize the driver leaves no half state") {
     expect_clean_failure("cuInit", CUDA_ERROR_SYSTEM_NOT_READY);
 }
 
-CASE("INIT-4.3", MODEL_ONLY, "A failure to set up the device leaves no half state") {
+CASE("INIT-4.3", FORCED, "A failure to set up the device leaves no half state") {
     expect_clean_failure("cuDevicePrimaryCtxRetain", CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-CASE("INIT-4.4", MODEL_ONLY, "A failure midway through the symbol table leaves no half state") {
+CASE("INIT-4.4", FORCED, "A failure midway through the symbol table leaves no half state") {
     control_in_child(use_normally);
-    model->fail("cuGetProcAddress", 20, -1, CUDA_ERROR_UNKNOWN);
+    interposer->fail("cuGetProcAddress", 20, -1, CUDA_ERROR_UNKNOWN);
     first_use_works();
     expect_no_half_state();
 }
 
-CASE("INIT-4.5", MODEL_ONLY, "A thread that waits for a failing initialization gets an error") {
+CASE("INIT-4.5", FORCED, "A thread that waits for a failing initialization gets an error") {
     control_in_child(use_normally);
     observer_start();
-    model->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
+    interposer->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
     action use = ACTION(expect_first_use_fails, NULL);
     overlap("cuInit", use, use);
 }
@@ -247,9 +246,9 @@ static int listen_to_device(void) {
     return listening_works(CONFORM_NOTIFICATIONS) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-CASE("INIT-5.4", MODEL_ONLY, "A device with no notifications gives a named error") {
+CASE("INIT-5.4", FORCED, "A device with no notifications gives a named error") {
     PREMISE(control_in_child(listen_to_device) == EXIT_SUCCESS, "a listener on a capable device");
-    model->fail("cuDeviceRegisterAsyncNotification", 0, -1, CUDA_ERROR_NOT_SUPPORTED);
+    interposer->fail("cuDeviceRegisterAsyncNotification", 0, -1, CUDA_ERROR_NOT_SUPPORTED);
     EXPECT(!listening_works(CONFORM_NOTIFICATIONS), "an error", "the call succeeded");
     expect_launch_works();
 }

@@ -97,13 +97,14 @@ static void hand_out_wrapper(const driver_call *call, void *get_proc_address) {
     int version = (int)asked[2];
     bool per_thread = asked[3] & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     const call_form *form = *found ? form_for((const char *)asked[0], version, per_thread) : NULL;
-    if (!form)
+    /* A driver may look its own symbols up by name, and then finds the wrapper. */
+    if (!form || *found == wrappers[form - forms])
         return;
     if (version > TABLE_VERSION) {
         /* A form that is newer than the table has unknown parameters, so it stays unwrapped. */
         void *known = NULL;
         invoke(get_proc_address,
-               (word[MOST_ARGUMENTS]){asked[0], (word)&known, TABLE_VERSION, asked[3]});
+               (word[MOST_CALL_ARGUMENTS]){asked[0], (word)&known, TABLE_VERSION, asked[3]});
         if (known != *found)
             return;
     }
@@ -116,7 +117,7 @@ static CUresult call_driver(const driver_call *call) {
     void *function = atomic_load_explicit(&targets[index].function, memory_order_relaxed);
     const carrier *callback = targets[index].callback;
     if (callback) {
-        word arguments[MOST_ARGUMENTS];
+        word arguments[MOST_CALL_ARGUMENTS];
         node_copy copy;
         memcpy(arguments, call->arguments, sizeof arguments);
         wrap_callback(callback, call, arguments, &copy);

@@ -12,7 +12,7 @@ extern "C" {
 #endif
 
 enum {
-    MOST_ARGUMENTS = 16,
+    MOST_CALL_ARGUMENTS = 16,
     MOST_LISTENERS = 8,
 };
 
@@ -38,7 +38,7 @@ typedef struct driver_call {
     const call_form *form;
     const void *caller; /* The return address. */
     /* The upper bits of a narrower argument are undefined. */
-    uintptr_t arguments[MOST_ARGUMENTS];
+    uintptr_t arguments[MOST_CALL_ARGUMENTS];
     CUresult result; /* Set once the driver has returned. */
 } driver_call;
 
@@ -61,7 +61,7 @@ typedef struct call_listener {
     void (*after)(const driver_call *call, void *note);
     /* The call is about to hand this callback to the driver. */
     void (*queued)(const driver_call *call, const driver_callback *callback);
-    /* Runs in the callback's place, and must call `run(context)` once. One listener may have it. */
+    /* Runs in the callback's place, which `run(context)` runs. One listener may have it. */
     void (*around)(const driver_callback *callback, void (*run)(void *context), void *context);
 } call_listener;
 

@@ -17,7 +17,8 @@ target_compile_options(cupact_model_driver PRIVATE -Wno-missing-field-initialize
 # Its threads never end, so it must never be unmapped.
 target_link_options(cupact_model_driver PRIVATE "LINKER:--version-script=${exports}" LINKER:-Bsymbolic
                     LINKER:-z,nodelete)
-target_link_libraries(cupact_model_driver PRIVATE cupact_interposer_header cupact_kernels Threads::Threads)
+target_link_libraries(cupact_model_driver PRIVATE cupact_interposer_header cupact_kernels Threads::Threads
+                      ${CMAKE_DL_LIBS})
 install(TARGETS cupact_model_driver LIBRARY DESTINATION "${CUPACT_SUITE_DIR}/model")
 
 # The model's libcuda.so.1 is the interposer, with the model behind it.

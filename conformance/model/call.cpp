@@ -1,6 +1,8 @@
 /* The way into the driver: initialization, symbol lookup, and calls that may not overlap. */
 #include "call.h"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <pthread.h>
@@ -10,7 +12,7 @@
 #include "interposer.h"
 #include "listeners.h"
 
-/* The interposer is always in front of the model, but is linked after it. */
+/* The interposer stands in front of the model, but is linked after it. */
 #pragma weak cupact_interposer
 
 namespace {
@@ -88,7 +90,8 @@ void observe(const driver_call *call, bool returning) {
                 observe(call, true);
             },
     };
-    cupact_interposer.listen(&listener);
+    if (&cupact_interposer)
+        cupact_interposer.listen(&listener);
 }
 
 CUresult refusal(const Symbol &symbol) {
@@ -104,6 +107,14 @@ constexpr auto locked = [](auto... arguments) {
     std::lock_guard guard(driver_lock);
     return function(arguments...);
 };
+
+void start_injected_tool() {
+    Unlocked unlocked;
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *tool = path ? dlopen(path, RTLD_NOW) : nullptr;
+    if (void *start = tool ? dlsym(tool, "InitializeInjection") : nullptr)
+        reinterpret_cast<int (*)()>(start)();
+}
 
 void set_version(int version) {
     driver_version = version;
@@ -179,7 +190,8 @@ EARLY_API(cuInit, 2000, unsigned flags) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (!initialized && visible && (!*visible || *visible == '-'))
         fail(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
-    initialized = true;
+    if (!std::exchange(initialized, true))
+        start_injected_tool();
 }
 
 EARLY_API(cuDriverGetVersion, 2020, int *version) {

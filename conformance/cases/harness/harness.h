@@ -17,7 +17,7 @@
 enum {
     FORCED = 0,        /* It forces the fault, if there is one. */
     STRESS = 1,        /* Only chance finds the fault: the report says so, with the seed. */
-    MODEL_ONLY = 2,    /* It needs an injected failure, a notification or a second device. */
+    MODEL_ONLY = 2,    /* It needs a notification, a second device or an older driver. */
     FAULTS_GPU = 4,    /* It causes a GPU fault on purpose. */
     FREE_THREADED = 8, /* Its rule binds only on a free-threaded host. */
 };
@@ -45,7 +45,7 @@ void case_register(const conform_case *entry);
 extern const conform_adapter *adapter;
 /* NULL on a GPU. */
 extern const model_controls *model;
-/* It fails chosen calls, on a GPU as on the model. Call observer_start() before using it. */
+/* It fails chosen calls, on a GPU as on the model. */
 extern const interposer_controls *interposer;
 /* From the run's seed. Each thread has its own sequence. */
 uint64_t random_below(uint64_t bound);
@@ -98,7 +98,7 @@ void expect_mentions(const char *text, const char *words);
 #define BARE(call) (observer_hide_begin(), bare_leave(call))
 /* An attribute of device 0. */
 int device_attribute(CUdevice_attribute attribute);
-/* On the model, fails the next driver call on the list. The result rises when one is made. */
+/* Fails the next driver call on the list. The result rises when one is made. */
 atomic_int *fail_next(const char *names);
 
 void raw_enter(void);

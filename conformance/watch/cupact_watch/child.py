@@ -1,0 +1,64 @@
+"""Runs the command with the watch in place, and stands in for it towards signals."""
+
+import os
+import resource
+import signal
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from cupact_conform import drivers, layout
+from cupact_conform.errors import CannotRun
+
+_LIBRARY = layout.SUITE / "libcupact_watch.so"
+_PACKAGE = Path(__file__).parent
+_FORWARDED = {
+    getattr(signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2")
+}
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+
+def environment(kind: str, folder: Path) -> dict[str, str]:
+    """Only `folder` is written to. Python finds the hooks there, and nothing else of ours."""
+    site = folder / "python"
+    site.mkdir()
+    (site / "cupact_watch").symlink_to(_PACKAGE)
+    (site / "sitecustomize.py").symlink_to(_PACKAGE / "inside/sitecustomize.py")
+    ours = {
+        "CUPACT_INTERPOSER_CLIENT": str(_LIBRARY),
+        "CUPACT_WATCH_FOLDER": str(folder),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
+    }
+    # A profiler's own value wins.
+    return {"CUDA_INJECTION64_PATH": str(_LIBRARY), **os.environ, **drivers.interposed(kind), **ours}
+
+
+def run(command: Sequence[str], variables: dict[str, str], meanwhile: Callable[[], None]) -> int:
+    """Returns the exit status, or the negated signal that ended the command."""
+    awaited = _FORWARDED | {signal.SIGCHLD}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    try:
+        # Python ignores these two, and the command would inherit that.
+        defaults = signal.SIGPIPE, signal.SIGXFSZ
+        child = os.posix_spawnp(command[0], command, variables, setsigmask=mask, setsigdef=defaults)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise CannotRun(f"cannot run {command[0]!r}: {cause}") from error
+    while True:
+        sent = signal.sigtimedwait(awaited, _SECONDS_BETWEEN_LOOKS)
+        # The terminal, whose signals have a positive code, reaches the command by itself.
+        if sent and sent.si_signo in _FORWARDED and sent.si_code <= 0 and sent.si_pid != child:
+            os.kill(child, sent.si_signo)
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            return os.waitstatus_to_exitcode(status)
+        meanwhile()
+
+
+def end_by_signal(number: int) -> None:
+    """So that a shell sees the same end as it would without the watch."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    os.kill(os.getpid(), number)

@@ -1,0 +1,1 @@
+"""What runs inside the watched program. It needs only the standard library."""

@@ -1,0 +1,25 @@
+"""The watched Python finds this file on PYTHONPATH. Any version of Python 3 must get through it."""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+
+def _run_the_hidden_one() -> None:
+    """This file stands before any sitecustomize of the program's own."""
+    here = os.path.dirname(__file__)  # noqa: PTH120
+    others = [folder for folder in sys.path if folder != here]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        module = sys.modules["sitecustomize"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+try:
+    if sys.version_info >= (3, 11):  # noqa: UP036
+        from cupact_watch.inside import library
+
+        library.attach()
+finally:
+    _run_the_hidden_one()

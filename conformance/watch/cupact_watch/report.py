@@ -1,0 +1,80 @@
+"""The outcome of a run, and its text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .checks import ADVICE, Check
+from .findings import Finding, Stack
+
+_WIDEST_NOTE = 160
+
+
+@dataclass(frozen=True)
+class Report:
+    command: Sequence[str]
+    driver: dict[str, str]
+    status: int | None
+    """The command's own. It is negative for a signal, and None while the command runs."""
+    calls: int
+    checks: list[Check]
+    findings: list[Finding]
+    obstacle: str
+    """Why the run says nothing of the program, if so."""
+
+    @property
+    def standing(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.suppressed]
+
+
+def heading(finding: Finding) -> str:
+    facts = [finding.library, "once" if finding.count == 1 else f"{finding.count:,} times"]
+    if finding.tests:
+        others = len(finding.tests) - 1
+        facts.append(f"in {finding.tests[0]}" + f" and {others} more" * bool(others))
+    return f"{finding.rule}  {finding.summary}   ({'; '.join(facts)})"
+
+
+def brief(finding: Finding) -> Iterator[str]:
+    yield heading(finding)
+    for stack in finding.stacks:
+        note = stack.note
+        if len(note) > _WIDEST_NOTE:
+            note = f"{note[: _WIDEST_NOTE - 50]} ... {note[-45:]}"
+        yield f"  {stack.role:<9} {_line_of(stack)}     {note}".rstrip()
+        if finding.culprit in stack.frames[: _depth(stack)] and stack is finding.stacks[0]:
+            yield f"  {'through':<9} {str(finding.culprit)[:_WIDEST_NOTE]}"
+    yield f"  {ADVICE[finding.rule]}"
+
+
+def full(finding: Finding) -> Iterator[str]:
+    for stack in finding.stacks:
+        yield f"{stack.role}: {stack.note}".rstrip(": ")
+        yield from (f"    {frame}  [{frame.library}]" for frame in stack.frames)
+    yield ADVICE[finding.rule]
+
+
+def limits(report: Report) -> Iterator[str]:
+    named = defaultdict(list)
+    for check in report.checks:
+        for limit in check.limits:
+            named[check.ran, limit].append(check.id)
+    for (ran, limit), ids in named.items():
+        which = "all" if len(ids) == len(report.checks) else ", ".join(ids)
+        yield f"{'Checked in part' if ran else 'Not checked'} ({which}): {limit}."
+
+
+def tally(report: Report) -> str:
+    standing, where = len(report.standing), report.driver["kind"].replace("gpu", "GPU")
+    suppressed = len(report.findings) - standing
+    found = f"{standing} finding{'s' * (standing > 1)}" if standing else "no finding"
+    found += f" ({suppressed} suppressed)" * bool(suppressed)
+    return f"{found} in this run of {report.calls:,} driver calls on the {where}"
+
+
+def _line_of(stack: Stack) -> str:
+    return str(stack.own_frame or "(no stack)")[:_WIDEST_NOTE]
+
+
+def _depth(stack: Stack) -> int:
+    return stack.frames.index(stack.own_frame) if stack.own_frame else 0
