@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "allocation.h"
+#include "context.h"
 #include "engine.h"
 #include "interposer.h"
 #include "listeners.h"
@@ -138,6 +139,7 @@ const model_controls cupact_model = {
     .observe = [](void (*hook)(const char *, bool)) { observer = hook; },
     .live = locked<count_live>,
     .misuse = locked<first_misuse>,
+    .set_attribute = locked<set_device_attribute>,
 };
 
 Symbol::Symbol(const char *exported, int version, Needs needs, void *address)
@@ -192,6 +194,10 @@ EARLY_API(cuInit, 2000, unsigned flags) {
         fail(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
     if (!std::exchange(initialized, true))
         start_injected_tool();
+}
+
+int posed_version() {
+    return driver_version;
 }
 
 EARLY_API(cuDriverGetVersion, 2020, int *version) {
