@@ -1,17 +1,20 @@
 /* The way into the driver: initialization, symbol lookup, and calls that may not overlap. */
 #include "call.h"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <pthread.h>
 
 #include "allocation.h"
+#include "context.h"
 #include "engine.h"
 #include "interposer.h"
 #include "listeners.h"
 #include "unmodelled.h"
 
-/* The interposer is always in front of the model, but is linked after it. */
+/* The interposer stands in front of the model, but is linked after it. */
 #pragma weak cupact_interposer
 
 namespace {
@@ -89,7 +92,8 @@ void observe(const driver_call *call, bool returning) {
                 observe(call, true);
             },
     };
-    cupact_interposer.listen(&listener);
+    if (&cupact_interposer)
+        cupact_interposer.listen(&listener);
 }
 
 CUresult refusal(const Symbol &symbol) {
@@ -105,6 +109,14 @@ constexpr auto locked = [](auto... arguments) {
     std::lock_guard guard(driver_lock);
     return function(arguments...);
 };
+
+void start_injected_tool() {
+    Unlocked unlocked;
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *tool = path ? dlopen(path, RTLD_NOW) : nullptr;
+    if (void *start = tool ? dlsym(tool, "InitializeInjection") : nullptr)
+        reinterpret_cast<int (*)()>(start)();
+}
 
 void set_version(int version) {
     driver_version = version;
@@ -128,6 +140,7 @@ const model_controls cupact_model = {
     .observe = [](void (*hook)(const char *, bool)) { observer = hook; },
     .live = locked<count_live>,
     .misuse = locked<first_misuse>,
+    .set_attribute = locked<set_device_attribute>,
 };
 
 Symbol::Symbol(const char *exported, int version, Needs needs, void *address)
@@ -180,7 +193,12 @@ EARLY_API(cuInit, 2000, unsigned flags) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (!initialized && visible && (!*visible || *visible == '-'))
         fail(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES hides every device");
-    initialized = true;
+    if (!std::exchange(initialized, true))
+        start_injected_tool();
+}
+
+int posed_version() {
+    return driver_version;
 }
 
 EARLY_API(cuDriverGetVersion, 2020, int *version) {

@@ -31,6 +31,9 @@ struct Symbol {
     const Symbol *next;
 };
 
+/* The driver's version, as set_version() left it. */
+int posed_version();
+
 CUresult run_call(const Symbol &symbol, const std::function<void()> &body);
 
 template <class... Arguments>
