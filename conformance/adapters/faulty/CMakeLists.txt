@@ -21,8 +21,9 @@ if(CUPACT_BUILD_TESTS AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
   set(catch Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/catch.py)
   add_test(NAME faults COMMAND ${catch})
-  set_tests_properties(faults PROPERTIES
-    LABELS faults TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT PYTHONPATH=${CUPACT_SUITE_BUILD_DIR})
+  add_test(NAME faults.blame COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/blame.py)
+  set_tests_properties(faults faults.blame PROPERTIES
+    LABELS faults TIMEOUT 1200 RUN_SERIAL ON ENVIRONMENT PYTHONPATH=${CUPACT_SUITE_BUILD_DIR})
   if(CUPACT_BUILD_PYTHON AND Python_SOABI MATCHES "^cpython-[0-9]+t")
     add_test(NAME faults.HOST-5 COMMAND ${catch} HOST-5 --python ${Python_EXECUTABLE})
     set_tests_properties(faults.HOST-5 PROPERTIES

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 from cupact_conform import adapters, catalog, layout, spec
@@ -16,7 +17,8 @@ from cupact_conform.session import Session
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parents[2] / "docs/faults.md"
-ROW = re.compile(r"^\| `([\w-]+)` \|(.*?)\| (\S+) \|(.*?)\|.*$", re.MULTILINE)
+BUILT_MODULE = layout.BRIDGE.parents[2] / "python/cupact"
+ROW = re.compile(r"^\| `([\w-]+)` \|(.*?)\| (\S+) \|(.*?)\|.*\|$", re.MULTILINE)
 DECLARATION = re.compile(r'^FAULT(?:\(| = \()\s*"(.+?)",\s+"(.+)"', re.MULTILINE)
 STRESS_PERCENT = 95
 # A catch that took this long was spent asleep, until the case lost patience.
@@ -117,11 +119,14 @@ def parse() -> argparse.Namespace:
     return chosen
 
 
-def obstacle(trial: Trial, chosen: argparse.Namespace) -> str | None:
-    if Flag.MODEL_ONLY in trial.case.flags and chosen.driver != "model":
+def obstacle(trial: Trial, driver: str, python: str | None) -> str | None:
+    if Flag.MODEL_ONLY in trial.case.flags and driver != "model":
         return "it needs the model"
-    if Flag.FREE_THREADED in trial.case.flags and not chosen.python:
-        return "it needs a free-threaded --python"
+    if Flag.FREE_THREADED in trial.case.flags:
+        return None if python else "it needs a free-threaded --python"
+    is_in_python = (HERE / f"{trial.name.lower().replace('-', '_')}.py").exists()
+    if is_in_python and not (BUILT_MODULE / f"_native{EXTENSION_SUFFIXES[0]}").exists():
+        return "it needs cupact's module, built for this interpreter"
     return None
 
 
@@ -131,10 +136,11 @@ def main() -> int:
     if unknown := set(chosen.names) - {trial.name.upper() for trial in trials}:
         raise CannotRun(f"no faulty implementation is named {', '.join(sorted(unknown))}")
     trials = [trial for trial in trials if trial.name.upper() in chosen.names or not chosen.names]
-    ready = [trial for trial in trials if not obstacle(trial, chosen)]
+    obstacles = {trial.name: obstacle(trial, chosen.driver, chosen.python) for trial in trials}
+    ready = [trial for trial in trials if not obstacles[trial.name]]
     measure(ready, chosen)
     for trial in trials:
-        print(trial.row() if trial.results else f"{trial.name} not run: {obstacle(trial, chosen)}")
+        print(trial.row() if trial.results else f"{trial.name} not run: {obstacles[trial.name]}")
     if chosen.write:
         rows = {trial.name: trial.row() for trial in ready}
         PAGE.write_text(ROW.sub(lambda row: rows.get(row[1], row[0]), PAGE.read_text()))

@@ -186,8 +186,9 @@ static conform_status enqueue_keeping_all(conform_object *stream, const conform_
     conform_status status = reference.enqueue(stream, CONVERTED(work, borrow));
     for (size_t i = 0; status == CONFORM_OK && i < work->count; i++)
         if (work->args[i].kind == CONFORM_ARG_BUFFER)
-            cupact_on_completion(stream->object, NULL,
-                                 (cupact_owner){cupact_retain(work->args[i].buffer->object), cupact_release}, NULL);
+            cupact_on_completion(
+                stream->object, NULL,
+                (cupact_owner){cupact_retain(work->args[i].buffer->object), cupact_release}, NULL);
     return status;
 }
 
@@ -197,7 +198,8 @@ FAULT("CLEAN-11-unbounded", "A completion keeps each launch's buffers, and nothi
 
 static conform_status enqueue_counting_all(conform_object *stream, const conform_work *work) {
     for (size_t i = 0; work->kind == CONFORM_KERNEL && i < work->count; i++) {
-        if (work->args[i].kind != CONFORM_ARG_BUFFER || cupact_is_closed(work->args[i].buffer->object))
+        if (work->args[i].kind != CONFORM_ARG_BUFFER ||
+            cupact_is_closed(work->args[i].buffer->object))
             continue;
         size_t bytes = cupact_buffer_array(work->args[i].buffer->object)->bytes;
         /* `number` counts the bytes that have been launched since the stream's last wait. */

@@ -17,6 +17,63 @@ FAULT("GRAPH-2", "A captured launch keeps only the addresses of its buffers") {
     faulty.enqueue = capture_borrowing;
 }
 
+/* A capture has room for one callback. A marked graph or executable has it as its `handle`. */
+static _Thread_local relay *captured;
+
+static void leave_to_wrapper(conform_payload *self) {}
+
+static conform_status capture_for_wrapper(conform_object *stream, const conform_work *work) {
+    if (work->kind != CONFORM_HOST || !is_capturing(stream))
+        return reference.enqueue(stream, work);
+    relay *callback = relay_new(work->payload, relay_run);
+    callback->payload.release = leave_to_wrapper;
+    captured = callback;
+    return reference.enqueue(stream, HOST_WORK(callback));
+}
+
+static void release_captured(relay *callback) {
+    IN_HOST;
+    if (callback)
+        relay_release(&callback->payload);
+}
+
+static conform_status end_into_wrapper(conform_object *capture, conform_object **graph) {
+    conform_status status = mark(reference.capture_end(capture, graph), graph);
+    if (status == CONFORM_OK)
+        (*graph)->handle = captured;
+    else
+        release_captured(captured);
+    captured = NULL;
+    return status;
+}
+
+static conform_status instantiate_into_wrapper(conform_object *graph, conform_object **executable) {
+    conform_status status = mark(reference.instantiate(graph, executable), executable);
+    if (status == CONFORM_OK)
+        (*executable)->handle = __atomic_exchange_n(&graph->handle, NULL, __ATOMIC_SEQ_CST);
+    return status;
+}
+
+static void drop_with_captured(conform_object *object) {
+    release_captured(is_marked(object) ? object->handle : NULL);
+    reference.drop(object);
+}
+
+/* A library like this one must fare no worse than one that keeps nothing. */
+FAULT("GRAPH-2-partly", "A captured callback is kept by the executable, but not by its launches") {
+    faulty.enqueue = capture_for_wrapper;
+    faulty.capture_end = end_into_wrapper;
+    faulty.instantiate = instantiate_into_wrapper;
+    faulty.drop = drop_with_captured;
+    faulty.graph_create = NULL;
+    faulty.graph_add = NULL;
+    faulty.graph_clone = NULL;
+    faulty.executable_update = NULL;
+    faulty.finalizer_thread = NULL;
+    faulty.finalize_on_main_thread = NULL;
+    faulty.drain = NULL;
+}
+
 typedef struct kept {
     void *buffer;
     struct kept *next;

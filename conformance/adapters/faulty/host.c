@@ -42,9 +42,14 @@ static conform_status create_with_finalizer(int device, conform_memory memory, s
         return CONFORM_ERROR;
     pinned *made = allocate(sizeof *made);
     *made = (pinned){{.release = free_in_finalizer}, address};
-    return reference.buffer_adopt(
-        &(conform_array){.address = address, .length = (bytes + 3) / 4, .stride = 1, .type = CONFORM_INT32, .memory = memory, .device = device, .owner = &made->owner},
-        buffer);
+    return reference.buffer_adopt(&(conform_array){.address = address,
+                                                   .length = (bytes + 3) / 4,
+                                                   .stride = 1,
+                                                   .type = CONFORM_INT32,
+                                                   .memory = memory,
+                                                   .device = device,
+                                                   .owner = &made->owner},
+                                  buffer);
 }
 
 FAULT("HOST-2", "A finalizer frees pinned memory with the host lock held") {
@@ -95,5 +100,5 @@ FAULT("HOST-6", "A completion is marked as done by a host function that takes th
 
 FAULT("HOST-7", "A wait never asks the host whether it has been interrupted") {
     if (cupact_set_interrupt_check) /* TEMPORARY */
-    cupact_set_interrupt_check(NULL);
+        cupact_set_interrupt_check(NULL);
 }

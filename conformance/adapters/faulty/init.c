@@ -129,7 +129,8 @@ static conform_status tune_and_enqueue(conform_object *stream, const conform_wor
     return status;
 }
 
-FAULT("INIT-7", "A first launch keeps its arguments in the kernel while it tunes, and then clears them") {
+FAULT("INIT-7",
+      "A first launch keeps its arguments in the kernel while it tunes, and then clears them") {
     faulty.kernel_get = get_untuned;
     faulty.enqueue = tune_and_enqueue;
 }

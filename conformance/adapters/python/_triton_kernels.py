@@ -25,6 +25,12 @@ def saxpy(y, x, a: tl.float32, n: tl.int32):
         tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
 
 
+def follow(started, finished):
+    tl.store(started, 1, cache_modifier=".wt")
+    tl.extra.cuda.gdc_wait()
+    tl.store(finished, 1)
+
+
 def echo_integers(
     out,
     a: tl.int1,
