@@ -108,7 +108,8 @@ CASE("CALL-2.4", MODEL_ONLY, "A host function that the driver refuses is release
 #define NAMES_HOST_FUNCTION "host func|host_func|hostfunc|callback|permitted"
 
 static void refused_in_host_function(conform_object *stream, bool (*call)(void *), void *data) {
-    CONTROL(EXPECT(call(data), "the call succeeds outside a host function", "%s", adapter->last_error()));
+    CONTROL(EXPECT(call(data), "the call succeeds outside a host function", "%s",
+                   adapter->last_error()));
     attempt inside = {.call = call, .data = data};
     as_host_function(stream, probe_attempting(&inside));
     expect_attempt_refused(&inside, NAMES_HOST_FUNCTION);

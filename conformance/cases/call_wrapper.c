@@ -4,17 +4,17 @@
 #include "graphs.h"
 #include "raw_objects.h"
 
-static void forbid_call(const observed_call *call, void *a_visit) {
-    const visit *drivers = a_visit;
+static void forbid_call(const observed_call *call, void *a_callback) {
+    const raw_callback *drivers = a_callback;
     EXPECT(!pthread_equal(call->thread, drivers->thread),
            "no driver call from the thread that runs host functions", "%s", call->name);
 }
 
 /* A host function of the case's own shows which thread the driver uses. */
 static void watch_driver_thread(conform_object *stream) {
-    visit *drivers = visit_new(true);
+    raw_callback *drivers = raw_callback_new(true);
     CUstream handle = raw_stream(stream);
-    CU(cuLaunchHostFunc(handle, visit_run, drivers));
+    CU(cuLaunchHostFunc(handle, raw_callback_run, drivers));
     stream_finish(stream);
     observer_start();
     observer_watch("cu*", forbid_call, drivers);

@@ -1,7 +1,7 @@
 /* CLEAN-1, CLEAN-2 and CLEAN-8: where finalizers run, and waiting for them. */
 #include "attempt.h"
 #include "case.h"
-#include "doomed.h"
+#include "cleanup_trigger.h"
 
 /* The calls inside which an idle graph's destructors may run. */
 #define DESTROY_CALLS                                                                              \
@@ -67,10 +67,10 @@ static void destructor_only_hands_on(owner_kind kind) {
     watch_destructors();
     for (int busy = 0; busy < 2; busy++) {
         variant(busy ? "after a launch in flight" : "an idle graph");
-        doomed it = doomed_with(kind, busy ? IN_FLIGHT : DROPPED);
+        cleanup_trigger it = cleanup_trigger_with(kind, busy ? IN_FLIGHT : DROPPED);
         if (it.life)
             it.life->on_release = forbid_release_in_destructor;
-        doomed_end(&it);
+        cleanup_trigger_fire(&it);
         expect_owner_gone(it.kept, "after its graph is gone");
     }
 }
@@ -92,8 +92,8 @@ static void require_library_thread(probe *self) {
 static void finalizers_keep_to(void (*check)(probe *self)) {
     pthread_t self = pthread_self();
     for (ending end = DROPPED; end <= IN_FLIGHT; end++) {
-        doomed it = doomed_new(end, check, &self);
-        doomed_end(&it);
+        cleanup_trigger it = cleanup_trigger_new(end, check, &self);
+        cleanup_trigger_fire(&it);
         expect_released(it.life, "after its graph is gone");
     }
 }
@@ -117,9 +117,9 @@ static void drain_if_any(void *unused) {
 
 CASE("CLEAN-2.3", FORCED, "Finalizers wait for a blocked main thread, also through a drain") {
     ask_for_main_thread();
-    doomed it = doomed_new(DROPPED, require_main_thread, NULL);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, require_main_thread, NULL);
     main_block();
-    doomed_end(&it);
+    cleanup_trigger_fire(&it);
     task *drainer = task_start(drain_if_any, NULL);
     reaches(&it.life->releases, 1, GLANCE);
     main_unblock();
@@ -160,13 +160,13 @@ static void drain_and_count(void *data) {
 static void drain_waits(int count) {
     backlog due = {.count = count};
     NEED(drain);
-    doomed held = doomed_new(DROPPED, hold_finalizer, &due);
+    cleanup_trigger held = cleanup_trigger_new(DROPPED, hold_finalizer, &due);
     due.lives[0] = held.life;
     /* Unlike a graph's owners, which wait for the driver, an unused buffer's is due at its drop. */
     conform_object *buffers[DUE];
     for (int i = 1; i < count; i++)
         buffers[i] = owned_buffer(due.lives[i] = probe_new(NULL, NULL));
-    task_start(doomed_drop, &held);
+    task_start(cleanup_trigger_drop, &held);
     PREMISE(reaches(&due.begun, 1, PATIENCE), "cleanup that starts by itself (CLEAN-5)");
     for (int i = 1; i < count; i++)
         adapter->drop(buffers[i]);
@@ -190,8 +190,8 @@ static void attempt_in_release(probe *self) {
 CASE("CLEAN-8.2", FORCED, "A drain inside a finalizer is refused") {
     DO(drain);
     attempt inside = {.call = drain};
-    doomed it = doomed_new(DROPPED, attempt_in_release, &inside);
-    doomed_end(&it);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, attempt_in_release, &inside);
+    cleanup_trigger_fire(&it);
     task_start(drain_if_any, NULL);
     AWAIT(&inside.done, 1, "the drain returns an error");
     EXPECT(!inside.succeeded, "the drain returns an error", "it succeeded");

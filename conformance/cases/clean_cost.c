@@ -1,7 +1,7 @@
 /* CLEAN-11: what keeping memory alive may cost the caller. */
 #include "adder.h"
 #include "case.h"
-#include "doomed.h"
+#include "cleanup_trigger.h"
 #include "raw_objects.h"
 
 /* Together they are just more than the 4 GiB that the rule allows. */
@@ -123,7 +123,8 @@ CASE("CLEAN-11.3", FORCED, "Memory that the caller still holds makes no launch w
            "the one after %d buffers of 128 MiB did", rounds);
 }
 
-/* A release on another thread takes a moment, so that a wait that does not include it ends first. */
+/* A release on another thread takes a moment, so that a wait that does not include it ends first.
+ */
 static void release_slowly(probe *self) {
     reaches(self->data, 1, GLANCE / 4);
 }

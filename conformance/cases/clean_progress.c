@@ -1,6 +1,6 @@
 /* CLEAN-3 to CLEAN-5: cleanup gets done, whatever the main thread and the host's queue are at. */
 #include "case.h"
-#include "doomed.h"
+#include "cleanup_trigger.h"
 
 /* Takes every free slot of the blocked main thread's queue, and gives their number. */
 static int fill_queue(void) {
@@ -52,21 +52,21 @@ CASE("CLEAN-3.1", FORCED, "A hundred pending cleanups take one slot of the host'
 }
 
 /* Makes the finalizer due while the queue is full, and then serves the queue. */
-static void drop_with_queue_full(doomed *it) {
+static void drop_with_queue_full(cleanup_trigger *it) {
     serve_queue();
     main_block();
     fill_queue();
-    doomed_end(it);
+    cleanup_trigger_fire(it);
     reaches(&it->life->releases, 1, GLANCE);
     serve_queue();
 }
 
 static void full_queue_loses_nothing(ending end) {
     ask_for_main_thread();
-    doomed stranded = doomed_new(end, require_main_thread, NULL);
-    doomed further = doomed_new(DROPPED, require_main_thread, NULL);
+    cleanup_trigger stranded = cleanup_trigger_new(end, require_main_thread, NULL);
+    cleanup_trigger further = cleanup_trigger_new(DROPPED, require_main_thread, NULL);
     drop_with_queue_full(&stranded);
-    doomed_end(&further);
+    cleanup_trigger_fire(&further);
     AWAIT(&stranded.life->releases, 1, "the cleanup runs after one further release");
     AWAIT(&further.life->releases, 1, "later cleanup runs too");
 }
@@ -81,8 +81,8 @@ CASE("CLEAN-4.1", FORCED, "Cleanup that meets a full host queue is neither lost 
 #define UNAIDED "cleanup runs with no further call"
 
 CASE("CLEAN-5.1", FORCED, "A graph's owners are released after its launch, with no further call") {
-    doomed it = doomed_new(IN_FLIGHT, NULL, NULL);
-    doomed_end(&it);
+    cleanup_trigger it = cleanup_trigger_new(IN_FLIGHT, NULL, NULL);
+    cleanup_trigger_fire(&it);
     AWAIT(&it.life->releases, 1, UNAIDED);
 }
 
@@ -107,9 +107,9 @@ CASE("CLEAN-5.3", FORCED, "A host function's data is released after it, with no 
 }
 
 CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
-    doomed it = doomed_new(DROPPED, NULL, NULL);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, NULL, NULL);
     main_block();
-    doomed_end(&it);
+    cleanup_trigger_fire(&it);
     if (declared_thread() == CONFORM_MAIN_THREAD_BY_REQUEST) {
         case_note("bound to the main thread by request, so cleanup has only to follow it");
         main_unblock();
@@ -120,7 +120,7 @@ CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
 CASE("CLEAN-5.5", FORCED, "Cleanup that met a full host queue runs with no further call") {
     if (adapter->finalize_on_main_thread)
         ask_for_main_thread();
-    doomed it = doomed_new(DROPPED, NULL, NULL);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, NULL, NULL);
     drop_with_queue_full(&it);
     AWAIT(&it.life->releases, 1, UNAIDED);
 }

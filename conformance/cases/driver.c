@@ -1,14 +1,14 @@
 /* DRIVER-1 and DRIVER-2: which calls wait, and whom they hold up. */
 #include "case.h"
-#include "errand.h"
+#include "prepared_call.h"
 
-static void expect_wait_for_host_function(const errand *kind) {
-    errand *job = errand_prepare(kind);
-    visit *blocker = block_stream(plain_stream());
-    EXPECT(errand_waits(errand_start(job)), "the call waits for the host function", "%s returned",
-           job->name);
+static void expect_wait_for_host_function(const prepared_call *kind) {
+    prepared_call *job = prepared_call_new(kind);
+    raw_callback *blocker = block_stream(plain_stream());
+    EXPECT(prepared_call_waits(prepared_call_start(job)), "the call waits for the host function",
+           "%s returned", job->name);
     blocker->open = 1;
-    errand_expect_success(job);
+    prepared_call_expect_success(job);
 }
 
 CASE("DRIVER-1.1", FORCED, "Frees, unloads and a library's first launch wait for a host function") {
@@ -32,7 +32,7 @@ static void fill_queue(void *stream) {
 CASE("DRIVER-1.2", FORCED, "A launch waits once about 1,020 are queued") {
     CUstream stream = plain_stream();
     launch_nothing(stream);
-    visit *blocker = block_stream(stream);
+    raw_callback *blocker = block_stream(stream);
     task *filling = task_start(fill_queue, stream);
     AWAIT(&queued, SHORT_QUEUE, "the first 900 launches return");
     EXPECT(!reaches(&queued, LONG_QUEUE, 3 * GLANCE), "a launch waits", "%d returned", LONG_QUEUE);
@@ -63,27 +63,27 @@ CASE("DRIVER-1.3", FORCED, "Launches, allocations, loads and creations return me
     CUstream stream = plain_stream();
     launch_nothing(stream);
     CUgraphExec executable = raw_executable(one_kernel_graph());
-    visit *blocker = block_stream(stream);
+    raw_callback *blocker = block_stream(stream);
     task_join(task_start(make_calls_that_return, executable), "each call returns");
     blocker->open = 1;
 }
 
-static void expect_stall(const errand *kind) {
-    errand *job = errand_prepare(kind), *launch = errand_prepare(&LAUNCH);
+static void expect_stall(const prepared_call *kind) {
+    prepared_call *job = prepared_call_new(kind), *launch = prepared_call_new(&LAUNCH);
     latch *gate = raw_stall(plain_stream());
-    errand_start(job);
+    prepared_call_start(job);
     /* A launch can still get in before the call does, so several are tried. */
     for (int tries = 1;; tries++) {
-        EXPECT(errand_waits(job), "the call waits for the kernel", "%s returned", job->name);
-        if (errand_waits(errand_start(launch)))
+        EXPECT(prepared_call_waits(job), "the call waits for the kernel", "%s returned", job->name);
+        if (prepared_call_waits(prepared_call_start(launch)))
             break;
-        errand_expect_success(launch);
+        prepared_call_expect_success(launch);
         EXPECT(tries < 10, "another stream's launch waits too", "%d returned beside %s", tries,
                job->name);
     }
     latch_open(gate);
-    errand_expect_success(job);
-    errand_expect_success(launch);
+    prepared_call_expect_success(job);
+    prepared_call_expect_success(launch);
 }
 
 CASE("DRIVER-2.1", FORCED,
@@ -94,19 +94,19 @@ CASE("DRIVER-2.1", FORCED,
 }
 
 static void expect_stream_wait_stalls_nobody(void) {
-    errand *wait = errand_prepare(&SYNCHRONIZE), *launch = errand_prepare(&LAUNCH);
+    prepared_call *wait = prepared_call_new(&SYNCHRONIZE), *launch = prepared_call_new(&LAUNCH);
     latch *gate = raw_stall(wait->subject);
-    EXPECT(errand_waits(errand_start(wait)), "the wait lasts", "it returned");
-    errand_expect_success(errand_start(launch));
+    EXPECT(prepared_call_waits(prepared_call_start(wait)), "the wait lasts", "it returned");
+    prepared_call_expect_success(prepared_call_start(launch));
     latch_open(gate);
-    errand_expect_success(wait);
+    prepared_call_expect_success(wait);
 }
 
-static void expect_done_beside_kernel(const errand *kind) {
-    errand *job = errand_prepare(kind), *launch = errand_prepare(&LAUNCH);
+static void expect_done_beside_kernel(const prepared_call *kind) {
+    prepared_call *job = prepared_call_new(kind), *launch = prepared_call_new(&LAUNCH);
     latch *gate = raw_stall(plain_stream());
-    errand_expect_success(errand_start(job));
-    errand_expect_success(errand_start(launch));
+    prepared_call_expect_success(prepared_call_start(job));
+    prepared_call_expect_success(prepared_call_start(launch));
     latch_open(gate);
 }
 

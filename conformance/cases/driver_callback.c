@@ -1,10 +1,10 @@
 /* DRIVER-4 to DRIVER-7: host functions, user objects, logs and notifications. */
 #include "callbacks.h"
 #include "case.h"
-#include "errand.h"
+#include "prepared_call.h"
 
 static void call_in_host_function(void *data) {
-    errand *job = data;
+    prepared_call *job = data;
     job->result = BARE(job->call(job->subject));
 }
 
@@ -14,8 +14,8 @@ static CUresult get_context(void *unused) {
 }
 
 static void expect_calls_not_permitted(void) {
-    errand *jobs[] = {errand_prepare(&LAUNCH), errand_prepare(&FREE_DEVICE),
-                      &(errand){.name = "cuCtxGetCurrent", .call = get_context}};
+    prepared_call *jobs[] = {prepared_call_new(&LAUNCH), prepared_call_new(&FREE_DEVICE),
+                             &(prepared_call){.name = "cuCtxGetCurrent", .call = get_context}};
     CUstream stream = plain_stream();
     for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++) {
         CU(cuLaunchHostFunc(stream, call_in_host_function, jobs[i]));
@@ -28,8 +28,8 @@ static void expect_calls_not_permitted(void) {
 CASE("DRIVER-4.1", FORCED, "One thread runs all host functions, and may not call the driver") {
     expect_calls_not_permitted();
     CUstream other = plain_stream();
-    visit *first = block_stream(plain_stream()), *second = visit_new(true);
-    CU(cuLaunchHostFunc(other, visit_run, second));
+    raw_callback *first = block_stream(plain_stream()), *second = raw_callback_new(true);
+    CU(cuLaunchHostFunc(other, raw_callback_run, second));
     EXPECT(!reaches(&second->entered, 1, 3 * GLANCE), "the second waits for the first", "it ran");
     first->open = 1;
     AWAIT(&second->entered, 1, "the second runs afterwards");
@@ -38,16 +38,17 @@ CASE("DRIVER-4.1", FORCED, "One thread runs all host functions, and may not call
 
 /* ---- User objects ---- */
 
-static visit *give_user_object(CUgraph graph) {
-    visit *destructor = visit_new(true);
+static raw_callback *give_user_object(CUgraph graph) {
+    raw_callback *destructor = raw_callback_new(true);
     CUuserObject object;
-    CU(cuUserObjectCreate(&object, destructor, visit_run, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    CU(cuUserObjectCreate(&object, destructor, raw_callback_run, 1,
+                          CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
     CU(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
     return destructor;
 }
 
 /* The executable holds the only reference to the user object. */
-static CUgraphExec owning_executable(visit **destructor) {
+static CUgraphExec owning_executable(raw_callback **destructor) {
     CUgraph graph = one_kernel_graph();
     *destructor = give_user_object(graph);
     CUgraphExec executable = raw_executable(graph);
@@ -58,7 +59,7 @@ static CUgraphExec owning_executable(visit **destructor) {
 
 static void expect_inline_destructor(void) {
     CUgraph graph = one_kernel_graph();
-    visit *destructor = give_user_object(graph);
+    raw_callback *destructor = give_user_object(graph);
     CU(cuGraphDestroy(graph));
     EXPECT(destructor->entered && pthread_equal(destructor->thread, pthread_self()),
            "it has run, on this thread", "%d runs", destructor->entered);
@@ -67,7 +68,7 @@ static void expect_inline_destructor(void) {
 CASE("DRIVER-5.1", FORCED,
      "A destructor runs inside the destroying call, or after a launch in flight") {
     expect_inline_destructor();
-    visit *destructor;
+    raw_callback *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     CUstream stream = plain_stream();
     latch *gate = raw_stall(stream);
@@ -83,7 +84,7 @@ static void expect_release_by_broken_capture(void) {
     CUgraph graph;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     CU(cuStreamGetCaptureInfo(stream, &(CUstreamCaptureStatus){0}, NULL, &graph, NULL, NULL, NULL));
-    visit *destructor = give_user_object(graph);
+    raw_callback *destructor = give_user_object(graph);
     EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &graph)), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     AWAIT(&destructor->entered, 1, "the destructor runs");
@@ -91,7 +92,7 @@ static void expect_release_by_broken_capture(void) {
 
 CASE("DRIVER-5.2", FORCED, "User objects are released by a broken capture and by an update") {
     expect_release_by_broken_capture();
-    visit *destructor;
+    raw_callback *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     CUgraph replacement = one_kernel_graph();
     CU(cuGraphExecUpdate(executable, replacement, &(CUgraphExecUpdateResultInfo){0}));
@@ -105,15 +106,15 @@ static void keep_status(CUstream stream, CUresult status, void *kept) {
 
 CASE("DRIVER-6.1", FAULTS_GPU,
      "After a fault, stream callbacks and destructors run, but no host function") {
-    visit *destructor;
+    raw_callback *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     static atomic_int status;
     CUstream stream = plain_stream();
-    visit *function = visit_new(true);
+    raw_callback *function = raw_callback_new(true);
     latch *gate = raw_stall(stream);
     cause_fault(stream);
     CU(cuGraphLaunch(executable, stream));
-    CU(cuLaunchHostFunc(stream, visit_run, function));
+    CU(cuLaunchHostFunc(stream, raw_callback_run, function));
     CU(cuStreamAddCallback(stream, keep_status, &status, 0));
     latch_open(gate);
     EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -128,9 +129,9 @@ CASE("DRIVER-6.1", FAULTS_GPU,
 
 static CUlogsCallbackHandle log_handle;
 
-static void visit_on_log(void *a_visit, CUlogLevel level, char *message, size_t length) {
+static void call_on_log(void *a_callback, CUlogLevel level, char *message, size_t length) {
     (void)level, (void)message, (void)length;
-    visit_run(a_visit);
+    raw_callback_run(a_callback);
 }
 
 static void listen_to_log(CUlogsCallback callback, void *data) {
@@ -149,25 +150,25 @@ static CUresult stop_listening(void *unused) {
 }
 
 static void expect_log_inside_call(void) {
-    visit *listener = visit_new(true);
-    listen_to_log(visit_on_log, listener);
+    raw_callback *listener = raw_callback_new(true);
+    listen_to_log(call_on_log, listener);
     EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
     EXPECT(listener->entered && pthread_equal(listener->thread, pthread_self()),
            "it has run, on this thread", "%d runs", listener->entered);
     CU(stop_listening(NULL));
 }
 
-static void expect_wait_for_log_callback(errand second) {
-    visit *listener = visit_new(false);
-    errand first = {.name = "a failing call", .call = cause_log};
-    listen_to_log(visit_on_log, listener);
-    errand_start(&first);
+static void expect_wait_for_log_callback(prepared_call second) {
+    raw_callback *listener = raw_callback_new(false);
+    prepared_call first = {.name = "a failing call", .call = cause_log};
+    listen_to_log(call_on_log, listener);
+    prepared_call_start(&first);
     AWAIT(&listener->entered, 1, "the log callback runs");
-    EXPECT(errand_waits(errand_start(&second)) && listener->entered == 1,
+    EXPECT(prepared_call_waits(prepared_call_start(&second)) && listener->entered == 1,
            "the call waits for the callback", "%s went ahead", second.name);
     listener->open = 1;
-    errand_finish(&first);
-    errand_finish(&second);
+    prepared_call_finish(&first);
+    prepared_call_finish(&second);
 }
 
 static void leave_on_log(void *result, CUlogLevel level, char *message, size_t length) {
@@ -184,10 +185,10 @@ static void expect_unregistering_inside(void) {
 
 static void expect_log_past_last_parameter(void) {
     CUfunction store = raw_kernel("store");
-    visit *listener = visit_new(true);
+    raw_callback *listener = raw_callback_new(true);
     size_t offset;
     CU(cuFuncGetParamInfo(store, 1, &offset, NULL));
-    listen_to_log(visit_on_log, listener);
+    listen_to_log(call_on_log, listener);
     EXPECT_RESULT(RAW(cuFuncGetParamInfo(store, 2, &offset, NULL)), CUDA_ERROR_INVALID_VALUE);
     EXPECT(listener->entered, "the parameter past the last is logged", "it was not");
     CU(stop_listening(NULL));
@@ -204,6 +205,7 @@ CASE("DRIVER-7.1", FORCED,
 }
 
 CASE("DRIVER-7.2", FORCED, "Other threads' logs, and unregistering, wait for a log callback") {
-    expect_wait_for_log_callback((errand){.name = "unregistering", .call = stop_listening});
-    expect_wait_for_log_callback((errand){.name = "a second failing call", .call = cause_log});
+    expect_wait_for_log_callback((prepared_call){.name = "unregistering", .call = stop_listening});
+    expect_wait_for_log_callback(
+        (prepared_call){.name = "a second failing call", .call = cause_log});
 }

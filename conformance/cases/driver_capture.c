@@ -1,20 +1,20 @@
 /* DRIVER-3: what another thread's calls do to a global-mode capture. */
 #include "case.h"
-#include "errand.h"
+#include "prepared_call.h"
 
-static void expect_beside_capture(errand *job, CUstream stream, bool works) {
+static void expect_beside_capture(prepared_call *job, CUstream stream, bool works) {
     raw_kernel("nothing");
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     launch_nothing(stream);
-    CUresult call = errand_finish(errand_start(job));
+    CUresult call = prepared_call_finish(prepared_call_start(job));
     CUresult end = RAW(cuStreamEndCapture(stream, &(CUgraph){NULL}));
     bool as_expected = works ? !call && !end : call && end == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     EXPECT(as_expected, works ? "the call and the capture succeed" : "both fail",
            "%s gave %d and the capture %d", job->name, (int)call, (int)end);
 }
 
-static void expect_harmless_if_relaxed(const errand *kind, unsigned stream_flags) {
-    errand *job = errand_prepare(kind);
+static void expect_harmless_if_relaxed(const prepared_call *kind, unsigned stream_flags) {
+    prepared_call *job = prepared_call_new(kind);
     job->relaxed = true;
     expect_beside_capture(job, stream_with(stream_flags), true);
 }
@@ -37,14 +37,14 @@ static void expect_fence_query_harmless(void) {
         CU(cuEventCreate(&fence, CU_EVENT_DISABLE_TIMING));
         CU(cuEventRecord(fence, stream));
         CU(cuStreamSynchronize(stream));
-        errand query = {
+        prepared_call query = {
             .name = "cuEventQuery", .call = query_event, .subject = fence, .relaxed = true};
         expect_beside_capture(&query, stream, true);
     }
 }
 
-static const errand *const unsafe_calls[] = {&FREE_DEVICE, &FREE_PINNED,        &ALLOCATE, &UNLOAD,
-                                             &SYNCHRONIZE, &DESTROY_EXECUTABLE, NULL};
+static const prepared_call *const unsafe_calls[] = {
+    &FREE_DEVICE, &FREE_PINNED, &ALLOCATE, &UNLOAD, &SYNCHRONIZE, &DESTROY_EXECUTABLE, NULL};
 
 static void expect_stream_id_breaks_capture(void) {
     CUstream stream = plain_stream();
@@ -58,13 +58,13 @@ static void expect_stream_id_breaks_capture(void) {
 
 CASE("DRIVER-3.1", FORCED, "Another thread's unsafe call fails, and breaks the capture") {
     expect_stream_id_breaks_capture();
-    for (const errand *const *kind = unsafe_calls; *kind; kind++)
-        expect_beside_capture(errand_prepare(*kind), plain_stream(), false);
-    expect_beside_capture(errand_prepare(&DESTROY_GRAPH), plain_stream(), true);
+    for (const prepared_call *const *kind = unsafe_calls; *kind; kind++)
+        expect_beside_capture(prepared_call_new(*kind), plain_stream(), false);
+    expect_beside_capture(prepared_call_new(&DESTROY_GRAPH), plain_stream(), true);
 }
 
 CASE("DRIVER-3.2", FORCED, "In relaxed mode the same calls succeed, and break nothing") {
-    for (const errand *const *kind = unsafe_calls; *kind; kind++)
+    for (const prepared_call *const *kind = unsafe_calls; *kind; kind++)
         expect_harmless_if_relaxed(*kind, CU_STREAM_NON_BLOCKING);
     expect_harmless_if_relaxed(&FREE_DEVICE, CU_STREAM_DEFAULT);
     expect_harmless_if_relaxed(&FREE_PINNED, CU_STREAM_DEFAULT);

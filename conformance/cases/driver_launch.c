@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "case.h"
-#include "errand.h"
+#include "prepared_call.h"
 
 static void launch_with_buffer(const char *name, void *buffer, size_t bytes,
                                CUlaunchAttribute attribute, CUstream stream) {
@@ -54,14 +54,14 @@ CASE("DRIVER-8.1", FORCED,
     expect_short_buffer_accepted();
     expect_largest_buffer_works();
     expect_cooperative_buffer_works();
-    errand *launch = errand_prepare(&LAUNCH);
+    prepared_call *launch = prepared_call_new(&LAUNCH);
     CUcontext current;
     EXPECT(!BARE(cuCtxGetCurrent(&current)) && !current, "no context", "the thread has one");
     EXPECT_RESULT(BARE(launch->call(launch->subject)), CUDA_SUCCESS);
 }
 
 CASE("DRIVER-9.1", FORCED, "A launch in a forked child gives error 3") {
-    errand *launch = errand_prepare(&LAUNCH);
+    prepared_call *launch = prepared_call_new(&LAUNCH);
     pid_t child = fork();
     if (!child) {
         alarm((unsigned)PATIENCE);
@@ -82,23 +82,23 @@ CASE("DRIVER-9.2", FORCED, "exit does not wait for a running host function") {
            "wait status %d", status);
 }
 
-static void launch_observed(void *an_errand) {
-    errand *launch = an_errand;
+static void launch_observed(void *a_call) {
+    prepared_call *launch = a_call;
     launch->result = launch->call(launch->subject);
 }
 
 CASE("DRIVER-10.1", FORCED, "A thread parked by the observer stops no other thread's launch") {
-    errand *parked = errand_prepare(&LAUNCH), *other = errand_prepare(&LAUNCH);
+    prepared_call *parked = prepared_call_new(&LAUNCH), *other = prepared_call_new(&LAUNCH);
     observer_start();
     park *spot = park_next("cuLaunchKernel", PARK_ON_ENTRY);
     parked->running = task_start(launch_observed, parked);
     const observed_call *call = park_await(spot, PATIENCE);
     EXPECT(call && pthread_equal(call->thread, parked->running->thread),
            "the launch is seen on its own thread", "it was not");
-    errand_expect_success(errand_start(other));
+    prepared_call_expect_success(prepared_call_start(other));
     EXPECT(!parked->running->finished, "the first launch is held", "it returned");
     park_release(spot);
-    errand_expect_success(parked);
+    prepared_call_expect_success(parked);
 }
 
 static void expect_bad_ptx_fails_late(void) {
@@ -117,13 +117,14 @@ CASE("DRIVER-11.1", FORCED,
     CU(cuLibraryGetKernel(&first, library, "store"));
     CU(cuLibraryGetKernel(&later, library, "add"));
     CU(cuKernelGetFunction(&function, first));
-    errand *wait = errand_prepare(&SYNCHRONIZE);
+    prepared_call *wait = prepared_call_new(&SYNCHRONIZE);
     latch *gate = raw_stall(plain_stream());
     CU(cuKernelGetFunction(&function, later));
     launch_nothing(wait->subject);
-    EXPECT(errand_waits(errand_start(wait)), "another stream's kernel waits", "it ran");
+    EXPECT(prepared_call_waits(prepared_call_start(wait)), "another stream's kernel waits",
+           "it ran");
     latch_open(gate);
-    errand_expect_success(wait);
+    prepared_call_expect_success(wait);
 }
 
 static void require_capability_9(void) {

@@ -136,7 +136,9 @@ CASE("EXIT-3.5", FORCED, "A child forked during another thread's first use gets 
     park *spot = park_next("cuDevicePrimaryCtxRetain cuStreamCreate*", PARK_ON_RETURN);
     task *first = task_start(first_use, NULL);
     const observed_call *call = park_await(spot, PATIENCE);
-    PREMISE(call && !call->host_locked, "a first use that lets other threads run");
+    PREMISE(call, "a first use that the observer sees");
+    if (call->host_locked)
+        case_not_applicable("its first use holds the host lock, so no other thread can fork then");
     fork_and_run(create_after_fork);
     park_release(spot);
     task_join(first, "the first use returns");

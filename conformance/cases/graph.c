@@ -1,6 +1,6 @@
 /* GRAPH-1 to GRAPH-5: what graphs keep. */
 #include "case.h"
-#include "rig.h"
+#include "editable_graph.h"
 
 #define GRAPH_KEEPS "the graph keeps what its work uses"
 
@@ -214,7 +214,7 @@ CASE("GRAPH-3.5", FORCED, "A launch in flight keeps an array after its executabl
 }
 
 static void executable_keeps_update(update_fn *update) {
-    rig it = rig_new(OWNED_BUFFER);
+    editable_graph it = editable_graph_new(OWNED_BUFFER);
     owner *given = owner_new(OWNED_BUFFER);
     update(&it, given);
     expect_works(given, it.executable, "an executable keeps what an update gave it");
@@ -258,7 +258,7 @@ CASE("GRAPH-4.3", FORCED, "Removing a node spares the buffer of an earlier copy"
 }
 
 CASE("GRAPH-4.4", FORCED, "Editing an executable spares its graph's buffer") {
-    rig it = rig_new(OWNED_BUFFER);
+    editable_graph it = editable_graph_new(OWNED_BUFFER);
     edit_executable(&it, owner_new(OWNED_BUFFER));
     replay(it.executable);
     expect_copy_works(it.first, clone_of, it.graph);

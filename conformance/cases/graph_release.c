@@ -1,13 +1,13 @@
 /* GRAPH-6 to GRAPH-8: what graphs let go of. */
 #include "case.h"
-#include "rig.h"
+#include "editable_graph.h"
 
 static void updates_release(update_fn *update) {
     enum {
         UPDATES = 40
     };
     require_graphs_release(OWNED_ARRAY);
-    rig it = rig_new(OWNED_ARRAY);
+    editable_graph it = editable_graph_new(OWNED_ARRAY);
     probe *lives[UPDATES];
     for (int i = 0; i < UPDATES; i++) {
         owner *given = owner_new(OWNED_ARRAY);
@@ -21,7 +21,7 @@ static void updates_release(update_fn *update) {
 }
 
 CASE("GRAPH-6.1", FORCED, "A buffer that an edit of an executable replaces is freed") {
-    rig it = rig_new(OWNED_BUFFER);
+    editable_graph it = editable_graph_new(OWNED_BUFFER);
     owner *replaced = owner_new(OWNED_BUFFER);
     owner *given = owner_new(OWNED_BUFFER);
     edit_executable(&it, replaced);
@@ -55,35 +55,36 @@ CASE("GRAPH-6.3", FORCED, "Each update of an executable releases the array that 
 #define UNCHANGED "a failed mutation leaves what was there"
 
 /* A mutation that a library may refuse. */
-typedef bool mutation_fn(const rig *it, const conform_work *work);
+typedef bool mutation_fn(const editable_graph *it, const conform_work *work);
 
-static bool add_node(const rig *it, const conform_work *work) {
+static bool add_node(const editable_graph *it, const conform_work *work) {
     conform_object *node = NULL;
     return TRY(graph_add, it->graph, work, it->node, &node);
 }
 
-static bool edit_node(const rig *it, const conform_work *work) {
+static bool edit_node(const editable_graph *it, const conform_work *work) {
     return TRY(graph_edit, it->graph, it->node, work);
 }
 
-static bool edit_executable_node(const rig *it, const conform_work *work) {
+static bool edit_executable_node(const editable_graph *it, const conform_work *work) {
     return TRY(executable_edit, it->executable, it->node, work);
 }
 
 /* After a valid mutation, the target alone keeps `first`: no copy can hide its loss. */
-static rig rig_after(mutation_fn *mutate) {
+static editable_graph editable_graph_after(mutation_fn *mutate) {
     require_graphs_release(OWNED_ARRAY);
-    rig it = {.first = owner_new(OWNED_ARRAY)};
+    editable_graph it = {.first = owner_new(OWNED_ARRAY)};
     it.graph = graph_added(&owner_new(OWNED_ARRAY)->work, &it.node);
     if (mutate == edit_executable_node)
         it.executable = executable_of(it.graph);
-    CONTROL(EXPECT(mutate(&it, &it.first->work), "a valid mutation succeeds", "%s", adapter->last_error()));
+    CONTROL(EXPECT(mutate(&it, &it.first->work), "a valid mutation succeeds", "%s",
+                   adapter->last_error()));
     owner_hand_over(it.first);
     PREMISE(owner_is_alive(it.first), "a graph that owns its work (GRAPH-1, GRAPH-3)");
     return it;
 }
 
-static void expect_unchanged(const rig *it, owner *refused) {
+static void expect_unchanged(const editable_graph *it, owner *refused) {
     owner_hand_over(refused);
     expect_owner_gone(refused, "after the mutation that brought it failed");
     expect_kept(it->first->life, UNCHANGED);
@@ -92,7 +93,7 @@ static void expect_unchanged(const rig *it, owner *refused) {
 }
 
 static void refusal_changes_nothing(mutation_fn *mutate) {
-    rig it = rig_after(mutate);
+    editable_graph it = editable_graph_after(mutate);
     owner *refused = owner_new(OWNED_ARRAY);
     refused->work.config.block[0] = 2048;
     PREMISE(!mutate(&it, &refused->work), "a block of 2,048 threads to be refused at once");
@@ -113,7 +114,7 @@ CASE("GRAPH-7.3", FORCED, "A refused edit leaves the executable as it was") {
 
 CASE("GRAPH-7.4", FORCED, "An update from a graph of another shape changes nothing") {
     require_graphs_release(OWNED_ARRAY);
-    rig it = rig_new(OWNED_ARRAY);
+    editable_graph it = editable_graph_new(OWNED_ARRAY);
     update_executable(&it, it.first = owner_new(OWNED_ARRAY));
     PREMISE(owner_is_alive(it.first), "an executable that owns its updates (GRAPH-3)");
     owner *refused = owner_new(OWNED_ARRAY);
@@ -137,7 +138,7 @@ static void driver_failures_change_nothing(mutation_fn *mutate) {
     observer_start();
     int refusals = 0;
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
-        rig it = rig_after(mutate);
+        editable_graph it = editable_graph_after(mutate);
         owner *refused = owner_new(OWNED_ARRAY);
         atomic_int *made = fail_next(steps[i]);
         bool succeeded = mutate(&it, &refused->work);

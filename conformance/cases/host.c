@@ -1,10 +1,10 @@
 /* HOST-1 and HOST-2: no call that can wait is made with the host lock. */
 #include "adder.h"
+#include "all_operations.h"
 #include "callbacks.h"
 #include "case.h"
 #include "host_lock.h"
 #include "overlap.h"
-#include "tour.h"
 
 /* The spec's list, less the copies. */
 #define WAITING_CALLS                                                                              \
@@ -74,7 +74,7 @@ CASE("HOST-1.2", FORCED, "Closing and trimming release the host lock") {
 
 CASE("HOST-1.3", FORCED, "Waits, and all other calls that can wait, release the host lock") {
     watch_waiting_calls();
-    tour(TOUR_EVERYTHING & ~TOUR_DROPS, NULL);
+    call_operations(ALL_OPERATIONS & ~WITH_DROPS, NULL);
 }
 
 static void drop_all(const possessions *owned) {

@@ -1,9 +1,9 @@
 /* HOST-4 and HOST-6: host code runs with the host lock, and the driver never waits for that. */
+#include "all_operations.h"
 #include "callbacks.h"
 #include "case.h"
 #include "host_lock.h"
 #include "overlap.h"
-#include "tour.h"
 
 /* ---- HOST-4 ---- */
 
@@ -16,10 +16,10 @@ static void expect_lock_as_found(const char *operation) {
 
 CASE("HOST-4.1", FORCED, "Each call, failed or not, returns with the host lock as it came") {
     require_host();
-    tour(TOUR_EVERYTHING, expect_lock_as_found);
+    call_operations(ALL_OPERATIONS, expect_lock_as_found);
     locked_on_entry = true;
     adapter->host_set_locked(true);
-    tour(TOUR_EVERYTHING, expect_lock_as_found);
+    call_operations(ALL_OPERATIONS, expect_lock_as_found);
     adapter->host_set_locked(false);
 }
 

@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "adder.h"
+#include "all_operations.h"
 #include "callbacks.h"
 #include "case.h"
 #include "host_lock.h"
 #include "overlap.h"
-#include "tour.h"
 
 /* Calls that might need the lock under which a careless library runs user code. */
 static void reenter(void *an_adder) {
@@ -53,11 +53,11 @@ CASE("HOST-3.3", FORCED, "The error hook calls the library, and replaces itself"
     AWAIT(&hook->runs, 1, "a hook that calls the library returns");
 }
 
-#define BUSY_TOUR (TOUR_MEMORY | TOUR_CALLBACKS | TOUR_GRAPHS | TOUR_DROPS)
+#define BUSY_OPERATIONS (WITH_MEMORY | WITH_CALLBACKS | WITH_GRAPHS | WITH_DROPS)
 
-static void tour_locked(void *parts) {
+static void call_locked(void *parts) {
     adapter->host_set_locked(true);
-    tour(*(unsigned *)parts, NULL);
+    call_operations(*(unsigned *)parts, NULL);
     adapter->host_set_locked(false);
 }
 
@@ -72,19 +72,19 @@ static bool is_new_call(const observed_call *call) {
     return snprintf(seen + used, sizeof seen - used, "%s ", call->name) > 0;
 }
 
-static void lead_tour(void *parts) {
+static void call_as_leader(void *parts) {
     leading = true;
-    tour_locked(parts);
+    call_locked(parts);
 }
 
 /* One thread is in the driver, perhaps under a library lock. The other takes the host lock and
  * asks for the same things, so the first must not want the host lock back too soon. */
 CASE("HOST-3.4", FORCED, "A thread with the host lock calls while another is in the driver") {
     require_host();
-    unsigned parts = BUSY_TOUR;
-    tour(parts, NULL);
-    intruder *second = intruder_start((intrusion){ACTION(tour_locked, &parts), is_new_call, NULL});
-    task_join(task_start(lead_tour, &parts), "a call that must retake the host lock returns");
+    unsigned parts = BUSY_OPERATIONS;
+    call_operations(parts, NULL);
+    intruder *second = intruder_start((intrusion){ACTION(call_locked, &parts), is_new_call, NULL});
+    task_join(task_start(call_as_leader, &parts), "a call that must retake the host lock returns");
     intruder_stop(second);
 }
 
@@ -105,11 +105,11 @@ static void summon_waiters(const char *operation) {
     reaches_locked(&never, GLANCE / 10);
 }
 
-static void tour_past_waiters(void *unused) {
+static void call_past_waiters(void *unused) {
     (void)unused;
     adapter->host_set_locked(true);
     summon_waiters(NULL);
-    tour(BUSY_TOUR & ~TOUR_DROPS, summon_waiters);
+    call_operations(BUSY_OPERATIONS & ~WITH_DROPS, summon_waiters);
     adapter->host_set_locked(false);
 }
 
@@ -118,6 +118,6 @@ CASE("HOST-3.5", STRESS, "A thread calls while a callback and a finalizer await 
     if (!adapter->buffer_adopt)
         NEED(on_completion);
     side_stream = new_stream();
-    tour(BUSY_TOUR & ~TOUR_DROPS, NULL);
-    task_join(task_start(tour_past_waiters, NULL), "the holder of the host lock gets through");
+    call_operations(BUSY_OPERATIONS & ~WITH_DROPS, NULL);
+    task_join(task_start(call_past_waiters, NULL), "the holder of the host lock gets through");
 }

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "adder.h"
+#include "all_operations.h"
 #include "case.h"
 #include "overlap.h"
-#include "tour.h"
 
 /* ---- LAUNCH-1 ---- */
 
@@ -63,12 +63,12 @@ static void expect_state_kept(const char *operation) {
 }
 
 /* A negative device means no context. */
-static void tour_in_state(int device, CUstreamCaptureMode mode) {
+static void call_in_state(int device, CUstreamCaptureMode mode) {
     CU(cuInit(0));
     context_before = device < 0 ? NULL : push_context(device);
     mode_before = mode;
     exchange_mode(mode);
-    tour(TOUR_EVERYTHING, expect_state_kept);
+    call_operations(ALL_OPERATIONS, expect_state_kept);
     if (device < 0)
         return;
     raw_check("cuCtxPopCurrent", BARE(cuCtxPopCurrent(&context_before)));
@@ -76,15 +76,15 @@ static void tour_in_state(int device, CUstreamCaptureMode mode) {
 }
 
 CASE("LAUNCH-2.1", FORCED, "A thread with no context has none after each call, failed or not") {
-    tour_in_state(-1, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    call_in_state(-1, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
 CASE("LAUNCH-2.2", FORCED, "A thread keeps its context and its own capture mode") {
-    tour_in_state(0, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    call_in_state(0, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 }
 
 CASE("LAUNCH-2.3", MODEL_ONLY, "A thread keeps another device's context") {
-    tour_in_state(1, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    call_in_state(1, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
 /* ---- LAUNCH-3 ---- */
@@ -176,9 +176,9 @@ CASE("LAUNCH-4.1", FORCED, "A launch does not wait for one of the same kernel an
 }
 
 CASE("LAUNCH-4.2", FORCED, "A launch does not wait for any other call, or for cleanup") {
-    tour(TOUR_EVERYTHING, NULL); /* A launch may wait for what is set up once. */
+    call_operations(ALL_OPERATIONS, NULL); /* A launch may wait for what is set up once. */
     intruder *launching = launch_during_driver_calls(adder_warm());
-    tour(TOUR_EVERYTHING, NULL);
+    call_operations(ALL_OPERATIONS, NULL);
     intruder_stop(launching);
 }
 
@@ -211,7 +211,8 @@ static void fail_otherwise(void *unused) {
     (void)unused;
     conform_object *library, *found;
     if (!adapter->library_load) {
-        EXPECT(!TRY(stream_create, 999, &found), "a stream on device 999 is an error", "it was made");
+        EXPECT(!TRY(stream_create, 999, &found), "a stream on device 999 is an error",
+               "it was made");
         return;
     }
     EXPECT(!TRY(library_load, "This is not PTX.", &library) ||

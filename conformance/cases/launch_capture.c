@@ -1,9 +1,9 @@
 /* LAUNCH-8: other threads' captures survive. */
 #include "adder.h"
+#include "all_operations.h"
 #include "callbacks.h"
 #include "case.h"
 #include "overlap.h"
-#include "tour.h"
 
 static CUstream capturing;
 
@@ -40,8 +40,8 @@ static void expect_capture_survives(unsigned stream_flags, action what) {
            "it ended in error");
 }
 
-static void tour_beside_capture(void *parts) {
-    tour(*(unsigned *)parts, expect_capture_intact);
+static void call_beside_capture(void *parts) {
+    call_operations(*(unsigned *)parts, expect_capture_intact);
 }
 
 static void load_and_launch(void *an_adder) {
@@ -63,15 +63,15 @@ CASE("LAUNCH-8.1", FORCED, "Loading and launching new code spares a capture") {
     adder_expect(counter, 1);
 }
 
-static void expect_tour_spares_capture(unsigned stream_flags, unsigned parts) {
-    tour(parts, NULL);
-    expect_capture_survives(stream_flags, ACTION(tour_beside_capture, &parts));
+static void expect_calls_spare_capture(unsigned stream_flags, unsigned parts) {
+    call_operations(parts, NULL);
+    expect_capture_survives(stream_flags, ACTION(call_beside_capture, &parts));
 }
 
 CASE("LAUNCH-8.2", FORCED, "Launches, waits and callbacks on another stream spare a capture") {
-    expect_tour_spares_capture(CU_STREAM_NON_BLOCKING, TOUR_CALLBACKS);
+    expect_calls_spare_capture(CU_STREAM_NON_BLOCKING, WITH_CALLBACKS);
     /* This one is also broken by any use of the legacy stream. */
-    expect_tour_spares_capture(CU_STREAM_DEFAULT, TOUR_CODE | TOUR_CALLBACKS);
+    expect_calls_spare_capture(CU_STREAM_DEFAULT, WITH_CODE | WITH_CALLBACKS);
 }
 
 typedef struct pending {

@@ -15,7 +15,8 @@ static void expect_unnamed_runs(void *an_adder) {
     const adder *counter = an_adder;
     int before = tally_read(counter->count);
     launch_unnamed(an_adder);
-    tally_await(counter->count, before + 1, "work with no stream stays off another thread's stream");
+    tally_await(counter->count, before + 1,
+                "work with no stream stays off another thread's stream");
 }
 
 static adder *unnamed_adder(void) {

@@ -130,7 +130,8 @@ static void expect_refused(const char *expected, const char *calls, void (*first
     attempt trial = {.call = second, .data = &copy};
     overlap_result result = overlap_at(calls, PARK_ON_ENTRY, PATIENCE / 2, ACTION(first, shared),
                                        ACTION(attempt_make, &trial));
-    PREMISE(result != TOOK_TURNS_AT_HOST_LOCK, "a mutation that releases the host lock");
+    if (result == TOOK_TURNS_AT_HOST_LOCK)
+        case_not_applicable("a mutation holds the host lock, so no other can begin meanwhile");
     EXPECT(result == OVERLAPPED, expected, "it waited for its turn");
     EXPECT(!trial.succeeded, expected, "it was accepted");
     expect_attempt_refused(&trial, "busy|thread|overlap|concurren|in use|in progress|exclusive");

@@ -235,3 +235,16 @@ CASE("PACK-8.2", FORCED, "Values are overwritten before their graph is instantia
     DO(enqueue, target.stream, GRAPH_WORK(executable));
     echo_expect(&target, PADDED_ARGS);
 }
+
+CASE("PACK-8.3", FORCED, "A number is overwritten while its launch is still queued") {
+    echo target = require_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
+    echo later = echo_beside(target, sizeof(int32_t));
+    int32_t number = 2;
+    conform_arg value = {.kind = CONFORM_ARG_SCALAR, .type = CONFORM_INT32, .data = &number};
+    latch *gate = stream_stall(target.stream);
+    echo_launch(&target, &value, 1);
+    number = 3;
+    echo_launch(&later, &value, 1);
+    latch_open(gate);
+    echo_expect(&target, ARGS(SCALAR(INT32, int32_t, 2)));
+}

@@ -31,7 +31,7 @@ static bool accepts(conform_array x) {
 
 static void require_dense_accepted(void) {
     CONTROL(EXPECT(accepts(device_floats()), "a dense array of floats is accepted", "%s",
-           adapter->last_error()));
+                   adapter->last_error()));
 }
 
 static void expect_array_refused(conform_array unsuitable, const char *expected) {

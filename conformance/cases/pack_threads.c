@@ -122,7 +122,8 @@ static int launch_elsewhere(probe *self, const char *text) {
 
 static void expect_conversion_harmless(int (*meanwhile)(probe *self, const char *text)) {
     echo outer = require_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
-    conform_arg alone = {.kind = CONFORM_ARG_CONVERT, .integer = 4, .payload = &probe_new(NULL, NULL)->payload};
+    conform_arg alone = {
+        .kind = CONFORM_ARG_CONVERT, .integer = 4, .payload = &probe_new(NULL, NULL)->payload};
     CONTROL(echo_launch(&outer, &alone, 1), echo_expect(&outer, ARGS(SCALAR(INT32, int32_t, 4))));
     word_launch inner = {echo_beside(outer, sizeof(int32_t)), 2};
     probe *conversion = probe_new(meanwhile, &inner);

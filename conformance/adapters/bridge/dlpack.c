@@ -70,7 +70,9 @@ static PyObject *export_array(PyObject *unused, PyObject *args) {
         return PyErr_NoMemory();
     dl_tensor tensor = {.lanes = 1, .shape = self->shape, .strides = self->strides};
     int versioned = 0;
-    if (!PyArg_ParseTuple(args, "Oki(ll)(ll)(ii)(bb)p", &self->array, &tensor.data, &tensor.dimensions, &self->shape[0], &self->shape[1], &self->strides[0], &self->strides[1], &tensor.device_kind, &tensor.device, &tensor.code,
+    if (!PyArg_ParseTuple(args, "Oki(ll)(ll)(ii)(bb)p", &self->array, &tensor.data,
+                          &tensor.dimensions, &self->shape[0], &self->shape[1], &self->strides[0],
+                          &self->strides[1], &tensor.device_kind, &tensor.device, &tensor.code,
                           &tensor.bits, &versioned))
         required(NULL);
     Py_IncRef(self->array);

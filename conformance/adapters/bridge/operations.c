@@ -225,7 +225,9 @@ static conform_finalizer_thread op_finalizer_thread(void) {
 
 static conform_status host_import(conform_object *buffer, void *custream, conform_object **import) {
     IN_PYTHON;
-    return finish(import_capsule(PyObject_CallMethod(instance, "buffer_export", "Ok", buffer, custream)), import);
+    return finish(
+        import_capsule(PyObject_CallMethod(instance, "buffer_export", "Ok", buffer, custream)),
+        import);
 }
 
 static conform_status host_framework_select(void *custream) {
@@ -245,7 +247,8 @@ static conform_gap gap(const char *operation) {
     IN_PYTHON;
     if (strncmp(operation, "host_", strlen("host_")) == 0 || is_defined(operation))
         return (conform_gap){gap_kind, error_text};
-    PyObject *reason = required(PyObject_CallMethod(glue, "why_lacking", "Os", instance, operation));
+    PyObject *reason =
+        required(PyObject_CallMethod(glue, "why_lacking", "Os", instance, operation));
     return (conform_gap){CONFORM_LACKING, PyBytes_AsString(reason)};
 }
 

@@ -46,7 +46,8 @@ PyObject *from_payload(conform_payload *payload) {
 PyObject *from_array(const conform_array *array) {
     return unbound(MAKE("array", "kkkiiiNNkk", array->address, array->length, array->stride,
                         array->type, array->memory, array->device, from_payload(array->owner),
-                        PyCFunction_NewEx(&export_definition, NULL, NULL), array->stream, array->order_before));
+                        PyCFunction_NewEx(&export_definition, NULL, NULL), array->stream,
+                        array->order_before));
 }
 
 static PyObject *from_scalar(const conform_arg *arg) {

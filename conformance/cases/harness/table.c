@@ -13,7 +13,8 @@ const conform_adapter *table_from(const conform_adapter *implementation) {
     static conform_adapter table;
     original = implementation;
     /* Version 1 ends where the additions begin. */
-    memcpy(&table, original, original->version == 1 ? offsetof(conform_adapter, gap) : sizeof table);
+    memcpy(&table, original,
+           original->version == 1 ? offsetof(conform_adapter, gap) : sizeof table);
     if (table.enqueue)
         table.enqueue = enqueue_noted;
     return &table;

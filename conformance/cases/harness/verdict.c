@@ -55,8 +55,8 @@ static void record_failure(const char *expected, const char *actual) {
         return;
     }
     char cause[4096];
-    snprintf(cause, sizeof cause, "its set-up or control failed\nexpected: %s\nactual:   %s", expected,
-             actual);
+    snprintf(cause, sizeof cause, "its set-up or control failed\nexpected: %s\nactual:   %s",
+             expected, actual);
     record("blocked", "", cause);
 }
 
