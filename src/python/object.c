@@ -1,18 +1,21 @@
-/* The base of every class that wraps a runtime object, and Python objects as owners. These
- * classes refer to no Python object, so the cycle collector has nothing to see in them. */
+/* The base of every class that wraps a runtime object, and Python objects as owners. */
 #include "module.h"
 
 PyObject *py_wrap(PyTypeObject *type, void *handle) {
     py_object *self = (py_object *)type->tp_alloc(type, 0);
-    if (self)
+    if (self) {
         self->handle = handle;
-    else
+        py_link_wrapper((PyObject *)self);
+    } else {
         cupact_release(handle);
+    }
     return (PyObject *)self;
 }
 
 static void deallocate(PyObject *self) {
+    PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs(self);
+    py_unlink_wrapper(self);
     cupact_release(py_handle(self));
     Py_TYPE(self)->tp_free(self);
 }
@@ -22,7 +25,10 @@ PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args)) {
 }
 
 static PyObject *close_object(PyObject *self, PyObject *Py_UNUSED(args)) {
-    return py_none(cupact_close(py_handle(self)));
+    PyObject *result = py_none(cupact_close(py_handle(self)));
+    if (result)
+        py_unlink_nodes(self, NULL, 0);
+    return result;
 }
 
 static PyObject *is_closed(PyObject *self, void *Py_UNUSED(closure)) {
@@ -52,9 +58,11 @@ static void release_reference(void *object) {
 
 /* Without the GIL, a thread that made an object counts its own references to it apart, and must
  * run before another thread's release takes effect. A shared count lets the finalizer thread free
- * the object itself, while that thread is blocked (CLEAN-2, CLEAN-5). */
+ * the object itself, while that thread is blocked (CLEAN-2, CLEAN-5). CPython has no public call
+ * for that, so this is confined to the version that CI runs. On others the object is freed when
+ * its maker next runs. */
 static PyObject *shared_reference(PyObject *object) {
-#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG)
+#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG) && PY_VERSION_HEX >> 16 == 0x030E
     if (!_Py_IsImmortal(object))
         _Py_atomic_add_ssize(&object->ob_ref_shared, 1 << _Py_REF_SHARED_SHIFT);
     return object;
@@ -67,6 +75,10 @@ cupact_owner py_owner(PyObject *object) {
     if (!object || object == Py_None)
         return (cupact_owner){NULL, NULL};
     return (cupact_owner){shared_reference(object), release_reference};
+}
+
+PyObject *py_owned_object(cupact_owner owner) {
+    return owner.release == release_reference ? owner.data : NULL;
 }
 
 bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact_owner *owner) {
@@ -114,9 +126,11 @@ PyTypeObject py_object_type = {
     TYPE_HEAD,
     .tp_name = "cupact._Object",
     .tp_basicsize = sizeof(py_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_weaklistoffset = offsetof(py_object, weak_references),
     .tp_dealloc = deallocate,
+    .tp_traverse = py_traverse_wrapper,
+    .tp_clear = py_clear_wrapper,
     .tp_repr = repr,
     .tp_methods = methods,
     .tp_getset = getters,
