@@ -164,3 +164,7 @@ CASE("LAUNCH-7.6", FORCED, "A launch overlaps the kernel before it only if it as
     EXPECT(!starts_early(stream, follow, false, GLANCE), "an ordinary launch waits its turn",
            "it started early");
 }
+
+CASE("LAUNCH-7.7", FORCED, "Each launch has its own grid") {
+    expect_independent((conform_config){.grid = {2, 3, 4}, .block = {1, 1, 1}}, PLAIN);
+}

@@ -31,6 +31,32 @@ def follow(started, finished):
     tl.store(finished, 1)
 
 
+def report_geometry(out):
+    """Triton counts a block in warps. Only a cooperative launch sets the two envreg registers."""
+    warps, shared, cooperative = tl.inline_asm_elementwise(
+        """{
+            .reg .b32 low;
+            mov.u32 $0, %ntid.x;
+            shr.u32 $0, $0, 5;
+            mov.u32 $1, %dynamic_smem_size;
+            mov.b32 $2, %envreg1;
+            mov.b32 low, %envreg2;
+            or.b32 $2, $2, low;
+        }""",
+        "=r,=r,=r",
+        [],
+        dtype=(tl.int32, tl.int32, tl.int32),
+        is_pure=True,
+        pack=1,
+    )
+    for axis in tl.static_range(3):
+        tl.store(out + axis, tl.num_programs(axis))
+        tl.store(out + 3 + axis, warps if axis == 0 else 1)
+        tl.store(out + 6 + axis, 1)
+    tl.store(out + 9, shared)
+    tl.store(out + 10, cooperative != 0)
+
+
 def echo_integers(
     out,
     a: tl.int1,

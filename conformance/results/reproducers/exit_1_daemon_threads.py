@@ -1,7 +1,8 @@
-"""EXIT-1: a daemon thread aborts the process at exit. Argument: cuda-core or torch.
+"""EXIT-1: a daemon thread aborts the process at exit.
 
+Argument: cuda-core, torch, or torch-cpu, which uses no CUDA at all.
 Expected: status 0. Seen, on Python 3.12: "terminate called without an active exception", SIGABRT.
-It is a race, so it may take a few runs.
+It is a race, so it may take a few runs. From Python 3.14 such a thread hangs, and the exit goes on.
 """
 
 import sys
@@ -16,11 +17,13 @@ if sys.argv[1:] == ["cuda-core"]:
         device.set_current()
         device.allocate(1 << 16, stream=device.default_stream)
 
-elif sys.argv[1:] == ["torch"]:
+elif sys.argv[1:] in (["torch"], ["torch-cpu"]):
     import torch
 
+    where = "cuda" if sys.argv[1] == "torch" else "cpu"
+
     def allocate_and_drop() -> None:
-        torch.empty(1 << 16, device="cuda")
+        torch.empty(1 << 16, device=where)
 
 else:
     sys.exit(__doc__)
