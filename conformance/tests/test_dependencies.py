@@ -35,6 +35,7 @@ MAY_USE = {
     "conformance/adapters/faulty": [
         "conformance/adapters/reference",
         "conformance/adapters/python",
+        f"{BRIDGE}/cupact_bridge/__init__.py",
         PUBLIC_PYTHON,
         RUNNER,  # For catch.py, which runs them.
     ],

@@ -14,7 +14,7 @@ set_target_properties(cupact_faulty_adapter PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN/..")
 install(TARGETS cupact_faulty_adapter LIBRARY DESTINATION ${CUPACT_SUITE_DIR})
-cupact_ship(${CUPACT_SUITE_DIR}/bridge/cupact_faulty _base.py *_[0-9]*.py)
+cupact_ship(${CUPACT_SUITE_DIR}/bridge/cupact_faulty cupact_faulty/*.py)
 
 # Under a sanitizer, its reports and not the cases would do the catching.
 if(CUPACT_BUILD_TESTS AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
@@ -24,6 +24,8 @@ if(CUPACT_BUILD_TESTS AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   add_test(NAME faults.blame COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/blame.py)
   set_tests_properties(faults faults.blame PROPERTIES
     LABELS faults TIMEOUT 1200 RUN_SERIAL ON ENVIRONMENT PYTHONPATH=${CUPACT_SUITE_BUILD_DIR})
+  add_test(NAME faults.old_table COMMAND Python::Interpreter -B ${PROJECT_BINARY_DIR}/bin/cupact-conform
+           --driver model --adapter faulty/TABLE-1 --strict INIT-7 PACK-9 LAUNCH-9 HOST-7 CLEAN-10)
   if(CUPACT_BUILD_PYTHON AND Python_SOABI MATCHES "^cpython-[0-9]+t")
     add_test(NAME faults.HOST-5 COMMAND ${catch} HOST-5 --python ${Python_EXECUTABLE})
     set_tests_properties(faults.HOST-5 PROPERTIES

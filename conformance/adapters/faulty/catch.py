@@ -16,6 +16,7 @@ from cupact_conform.results import BROKEN, Result
 from cupact_conform.session import Session
 
 HERE = Path(__file__).resolve().parent
+IN_PYTHON = HERE / "cupact_faulty"
 PAGE = HERE.parents[2] / "docs/faults.md"
 BUILT_MODULE = layout.BRIDGE.parents[2] / "python/cupact"
 ROW = re.compile(r"^\| `([\w-]+)` \|(.*?)\| (\S+) \|(.*?)\|.*\|$", re.MULTILINE)
@@ -61,7 +62,7 @@ def read_trials() -> tuple[list[Trial], list[str]]:
     """The page's rows, and where they disagree with the sources or the policy."""
     rules = spec.read_rules(layout.SPEC)
     cases = {case.id: case for case in catalog.list_cases(rules)}
-    sources = (file.read_text() for pattern in ("*.c", "*.py") for file in HERE.glob(pattern))
+    sources = (file.read_text() for file in [*HERE.glob("*.c"), *IN_PYTHON.glob("*.py")])
     mistakes = dict(DECLARATION.findall("\n".join(sources)))
     trials, problems = [], []
     for name, mistake, number, kind in ROW.findall(PAGE.read_text()):
@@ -124,7 +125,7 @@ def obstacle(trial: Trial, driver: str, python: str | None) -> str | None:
         return "it needs the model"
     if Flag.FREE_THREADED in trial.case.flags:
         return None if python else "it needs a free-threaded --python"
-    is_in_python = (HERE / f"{trial.name.lower().replace('-', '_')}.py").exists()
+    is_in_python = (IN_PYTHON / f"{trial.name.lower().replace('-', '_')}.py").exists()
     if is_in_python and not (BUILT_MODULE / f"_native{EXTENSION_SUFFIXES[0]}").exists():
         return "it needs cupact's module, built for this interpreter"
     return None

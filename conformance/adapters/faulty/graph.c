@@ -17,50 +17,54 @@ FAULT("GRAPH-2", "A captured launch keeps only the addresses of its buffers") {
     faulty.enqueue = capture_borrowing;
 }
 
-/* A capture has room for one callback. A marked graph or executable has it as its `handle`. */
-static _Thread_local relay *captured;
+/* A marked capture, graph or executable has its one captured callback as its `handle`. */
+static _Thread_local conform_object *open_capture;
+
+static conform_status begin_in_wrapper(conform_object *stream, conform_object **capture) {
+    conform_status status = mark(reference.capture_begin(stream, capture), capture);
+    open_capture = status == CONFORM_OK ? *capture : NULL;
+    return status;
+}
 
 static void leave_to_wrapper(conform_payload *self) {}
 
 static conform_status capture_for_wrapper(conform_object *stream, const conform_work *work) {
-    if (work->kind != CONFORM_HOST || !is_capturing(stream))
+    if (work->kind != CONFORM_HOST || !open_capture || open_capture->handle ||
+        !is_capturing(stream))
         return reference.enqueue(stream, work);
     relay *callback = relay_new(work->payload, relay_run);
     callback->payload.release = leave_to_wrapper;
-    captured = callback;
+    open_capture->handle = callback;
     return reference.enqueue(stream, HOST_WORK(callback));
 }
 
-static void release_captured(relay *callback) {
-    IN_HOST;
-    if (callback)
-        relay_release(&callback->payload);
+static conform_status pass_on(conform_status status, conform_object *from, conform_object **to) {
+    if (mark(status, to) == CONFORM_OK)
+        (*to)->handle = __atomic_exchange_n(&from->handle, NULL, __ATOMIC_SEQ_CST);
+    return status;
 }
 
 static conform_status end_into_wrapper(conform_object *capture, conform_object **graph) {
-    conform_status status = mark(reference.capture_end(capture, graph), graph);
-    if (status == CONFORM_OK)
-        (*graph)->handle = captured;
-    else
-        release_captured(captured);
-    captured = NULL;
-    return status;
+    open_capture = NULL;
+    return pass_on(reference.capture_end(capture, graph), capture, graph);
 }
 
 static conform_status instantiate_into_wrapper(conform_object *graph, conform_object **executable) {
-    conform_status status = mark(reference.instantiate(graph, executable), executable);
-    if (status == CONFORM_OK)
-        (*executable)->handle = __atomic_exchange_n(&graph->handle, NULL, __ATOMIC_SEQ_CST);
-    return status;
+    return pass_on(reference.instantiate(graph, executable), graph, executable);
 }
 
 static void drop_with_captured(conform_object *object) {
-    release_captured(is_marked(object) ? object->handle : NULL);
+    IN_HOST;
+    if (object == open_capture)
+        open_capture = NULL;
+    if (is_marked(object) && object->handle)
+        relay_release(object->handle);
     reference.drop(object);
 }
 
 /* A library like this one must fare no worse than one that keeps nothing. */
 FAULT("GRAPH-2-partly", "A captured callback is kept by the executable, but not by its launches") {
+    faulty.capture_begin = begin_in_wrapper;
     faulty.enqueue = capture_for_wrapper;
     faulty.capture_end = end_into_wrapper;
     faulty.instantiate = instantiate_into_wrapper;

@@ -1,5 +1,5 @@
-/* Implementations in which one operation never works. No rule is about that, so each case that needs
- * the operation must be `blocked`. blame.py checks it. */
+/* Implementations in which one operation never works. No rule is about that, so each case that
+ * needs the operation must be `blocked`. blame.py checks it. */
 #include "fault.h"
 
 #define OUTAGE(name, what) FAULT_AT(__LINE__, name, what)

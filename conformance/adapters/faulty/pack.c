@@ -90,11 +90,14 @@ FAULT("PACK-3-float", "A half is sent as a float") {
     convert_launches(half_as_float);
 }
 
+static size_t greatest_alignment;
+
 /* Packs the launch into one block, from which the kernel reads at its own offsets. */
-static void pack_by_eights(conform_arg *arg, const cupact_parameter *parameter, void *room) {
+static void pack_in_block(conform_arg *arg, const cupact_parameter *parameter, void *room) {
     static _Thread_local unsigned char block[2 * CUPACT_MAX_ARGUMENT_BYTES];
     static _Thread_local size_t end;
-    size_t bytes = parameter->bytes, alignment = bytes % 8 ? bytes & -bytes : 8;
+    size_t bytes = parameter->bytes,
+           alignment = bytes % greatest_alignment ? bytes & -bytes : greatest_alignment;
     size_t offset = parameter->offset ? (end + alignment - 1) / alignment * alignment : 0;
     end = offset + bytes;
     if (arg->kind == CONFORM_ARG_STRUCT && arg->bytes == bytes) {
@@ -104,7 +107,13 @@ static void pack_by_eights(conform_arg *arg, const cupact_parameter *parameter, 
 }
 
 FAULT("PACK-4", "Nothing is aligned to more than 8 bytes, so an int4 after a pointer is shifted") {
-    convert_launches(pack_by_eights);
+    greatest_alignment = 8;
+    convert_launches(pack_in_block);
+}
+
+FAULT("PACK-4-struct", "A struct is taken for a string of bytes, and is not aligned at all") {
+    greatest_alignment = 1;
+    convert_launches(pack_in_block);
 }
 
 static bool is_declared(const cupact_parameter *parameter, const char *type) {

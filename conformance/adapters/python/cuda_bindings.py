@@ -52,8 +52,10 @@ class CudaBindings(Adapter):
     adapter_version = 1
     library = bindings
     raw_binding = True
-    lacks = NO_COMPLETIONS | NO_DEFERRED_FINALIZERS | dict.fromkeys(
-        ("buffer_adopt", "array_view"), "it takes addresses, not arrays"
+    lacks = (
+        NO_COMPLETIONS
+        | NO_DEFERRED_FINALIZERS
+        | dict.fromkeys(("buffer_adopt", "array_view"), "it takes addresses, not arrays")
     )
 
     def __init__(self) -> None:

@@ -84,11 +84,15 @@ def _update(node: Any, work: Work) -> None:
 class CudaCore(Adapter):
     adapter_version = 1
     library = core
-    lacks = NO_COMPLETIONS | NO_LISTENERS | {
-        "array_view": "launch() takes numbers and buffers, and no array",
-        "enqueue_unnamed": "every launch names its stream",
-        "drain": "cleanup is a pending call of Python's, which nothing waits for",
-    }
+    lacks = (
+        NO_COMPLETIONS
+        | NO_LISTENERS
+        | {
+            "array_view": "launch() takes numbers and buffers, and no array",
+            "enqueue_unnamed": "every launch names its stream",
+            "drain": "cleanup is a pending call of Python's, which nothing waits for",
+        }
+    )
 
     def __init__(self) -> None:
         self._builders: dict[int, Any] = {}  # Of the streams that are capturing.

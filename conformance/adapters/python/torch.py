@@ -107,7 +107,11 @@ class PyTorch(Adapter):
         return torch.as_tensor(array).view(torch.uint8)
 
     def array_view(self, array: ForeignArray, view: View) -> object:
-        return torch.from_dlpack(array.transposed()) if view == "transposed" else _common.negated(array)
+        return (
+            torch.from_dlpack(array.transposed())
+            if view == "transposed"
+            else _common.negated(array)
+        )
 
     def handle(self, thing: Any) -> int:
         return int(thing.data_ptr() if isinstance(thing, torch.Tensor) else thing.cuda_stream)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "case.h"
-#include "internal.h"
 
 CASE("OBJ-1.1", FORCED, "Makes a stream") {
     new_stream();
@@ -37,15 +36,15 @@ CASE("PACK-7.1", FORCED, "Skips") {
 }
 
 CASE("REG-1.1", FORCED, "Is blocked") {
-    record("blocked", "", "no <stream> could be made");
+    case_blocked("no <stream> could be made");
 }
 
 CASE("REG-2.1", FORCED, "Does not apply") {
-    record("not-applicable", "", "it has no <listeners>");
+    case_not_applicable("it has no <listeners>");
 }
 
 CASE("REG-3.1", FORCED, "Is a blocked SHOULD") {
-    record("blocked", "", "its control failed");
+    case_blocked("its control failed");
 }
 
 CASE("INIT-1.1", FORCED, "Exits with no verdict") {

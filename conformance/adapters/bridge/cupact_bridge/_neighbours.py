@@ -26,5 +26,3 @@ def select_stream(library: ModuleType, handle: int) -> None:
         cuda = load_framework("torch").cuda
         cuda.init()
         cuda.set_stream(cuda.ExternalStream(handle))
-
-

@@ -66,6 +66,9 @@ def cause(*arguments):
         ("class A(cupact_bridge.Adapter): pass", "adapter_version is None"),
         ("class A(Cupact): library = 'cupact'", "A.library must be the module"),
         ("class A(Cupact): errors = [TypeError]", "A.errors must be a tuple"),
+        ("class A(Cupact): lacks = ['close']", "A.lacks must be a dict"),
+        ("class A(Cupact): lacks = {'clos': 'why'}", "'clos', which is no operation"),
+        ("class A(Cupact): lacks = {'close': ' '}", "gives no reason for close"),
         ("class A(Cupact):\n def stream_creat(self): pass", "did you mean stream_create"),
         ("class A(Cupact):\n def describe(self): return {}", "name"),
     ],
@@ -89,16 +92,31 @@ def test_the_adapters_own_bug_is_no_verdict(method, words):
 
 
 @pytest.mark.parametrize(
-    ("body", "verdict"),
+    ("body", "verdict", "words"),
     [
-        ("return cupact.Stream(999)", "fail"),
-        ("return __import__('json').loads('')", "fail"),
-        ("raise cupact_bridge.LibraryError('a returned code')", "fail"),
-        ("raise cupact_bridge.Unsupported", "unsupported"),
+        ("return cupact.Stream(999)", "blocked", "999"),
+        ("return __import__('json').loads('')", "blocked", "JSONDecodeError"),
+        ("raise cupact_bridge.LibraryError('a returned code')", "blocked", "a returned code"),
+        ("raise cupact_bridge.Unsupported", "unsupported", "no stream_create"),
+        ("raise cupact_bridge.Unsupported('not yet <b>')", "unsupported", "not yet <b>"),
+        ("raise cupact_bridge.Lacking('it has one stream')", "not-applicable", "it has one stream"),
+        ("raise cupact_bridge.Lacking", "unsupported", "no stream_create"),
+        ("cupact_bridge.load_framework('absent')", "skip", "it needs absent"),
     ],
 )
-def test_the_librarys_error_is_a_verdict(body, verdict):
-    assert verdicts("OBJ-3.4", *changed(f"def stream_create(self, device): {body}")) == {verdict}
+def test_a_set_up_that_fails_is_a_verdict_with_its_cause(body, verdict, words):
+    mine = changed(f"def stream_create(self, device): {body}")
+    (result,) = report("PACK-3.2", *mine)["results"]
+    assert result["verdict"] == verdict
+    assert words in result["detail"]
+
+
+def test_an_operation_that_the_library_lacks_does_not_apply():
+    assert verdicts("OBJ-6.1", *changed("close = None")) == {"unsupported"}
+    mine = changed("close = None\nlacks = {'close': 'nothing is ever closed'}")
+    (result,) = report("OBJ-6.1", *mine)["results"]
+    assert result["verdict"] == "not-applicable"
+    assert "nothing is ever closed" in result["detail"]
 
 
 def test_the_interpreter_is_checked():
@@ -147,7 +165,7 @@ def test_nothing_outlives_a_failed_call():
                 weakref.finalize(work.args[1], os.makedirs, "ended", exist_ok=True)
                 raise
     """
-    assert verdicts("PACK-9", *changed(members)) == {"pass"}
+    assert verdicts("PACK-9.1", "PACK-9.2", "PACK-9.3", *changed(members)) == {"pass"}
     assert Path("ended").exists()
 
 
