@@ -1,4 +1,4 @@
-/* HOST-5 needs a real interpreter: see host_5.py. */
+/* HOST-5 needs a real interpreter: see cupact_faulty/host_5.py. */
 #include "fault.h"
 
 static _Thread_local bool launching;

@@ -1,7 +1,7 @@
 """The suite's kernels, for triton.jit. Each program does what one block's leader does there."""
 
 # Triton reads annotations as a kernel's types, and takes a pointer's type from its argument.
-# mypy: allow-untyped-defs
+# mypy: disable-error-code="no-untyped-def"
 
 import triton.language as tl
 
