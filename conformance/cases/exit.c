@@ -131,7 +131,8 @@ static void leave_daemons(void) {
         task_start(work_for_ever, &jobs[i]);
     }
     for (int i = 0; i < 3; i++)
-        AWAIT(&jobs[i].rounds, 2 + (int)random_below(8), "a daemon thread makes progress");
+        PREMISE(reaches(&jobs[i].rounds, 2 + (int)random_below(8), PATIENCE),
+                "threads that make progress side by side (HOST-3)");
 }
 
 CASE("EXIT-1.5", STRESS, "Exit while daemon threads allocate, launch, wait and drop") {

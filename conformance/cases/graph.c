@@ -151,6 +151,7 @@ static void captured_work_outlives_graph(owner_kind kind) {
     owner_hand_over(subject);
     adapter->drop(graph);
     expect_works(subject, executable, "an executable keeps what was captured");
+    PREMISE(owner_is_alive(subject), "work that outlasts a replay (GRAPH-5)");
     expect_kept_in_flight(subject, executable);
 }
 

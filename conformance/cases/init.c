@@ -75,9 +75,9 @@ static void expect_initializations(int alone, const char *which) {
 
 CASE("INIT-2.1", FORCED, "Neither an overlapping nor a later thread initializes again") {
     int alone = control_in_child(count_lone_initializations);
-    overlap("cu*", ACTION(try_first_use, NULL), ACTION(try_first_use, NULL));
+    CONTROL(overlap("cu*", ACTION(try_first_use, NULL), ACTION(try_first_use, NULL)));
     expect_initializations(alone, "an overlapping");
-    on_new_thread(first_use, NULL);
+    CONTROL(on_new_thread(first_use, NULL));
     expect_initializations(alone, "a later");
 }
 

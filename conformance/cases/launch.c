@@ -204,7 +204,7 @@ CASE("LAUNCH-6.1", FORCED, "A launch that is returning does not get another thre
     adder *shared = adder_warm();
     overlap_at(KERNEL_LAUNCHES, PARK_ON_RETURN, GLANCE, ACTION(adder_launch, shared),
                ACTION(launch_impossible, shared));
-    adder_expect(shared, 1);
+    CONTROL(adder_expect(shared, 1));
 }
 
 static void fail_otherwise(void *unused) {
@@ -222,6 +222,8 @@ static void fail_otherwise(void *unused) {
 
 CASE("LAUNCH-6.2", FORCED, "A bad launch fails with its own message, and later calls do not") {
     adder *counter = adder_warm();
+    if (adapter->stream_wait)
+        CONTROL(DO(stream_wait, counter->stream));
     launch_impossible(counter);
     char *message = strdup(adapter->last_error());
     on_new_thread(fail_otherwise, NULL);

@@ -47,7 +47,7 @@ static void drop_copy(void *copy) {
 CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the graph is edited") {
     project source = {.counter = adder_warm()};
     create_graph(&source);
-    add_node(&source);
+    CONTROL(on_new_thread(add_node, &source));
     instantiate_graph(&source);
     overlap(NODE_ADDITIONS, ACTION(add_node, &source), ACTION(drop_copy, source.executable));
     conform_object *clone = NULL;
@@ -120,7 +120,7 @@ static project *new_project(void) {
     static project self;
     self.counter = adder_new();
     create_graph(&self);
-    add_node(&self);
+    CONTROL(on_new_thread(add_node, &self));
     return &self;
 }
 

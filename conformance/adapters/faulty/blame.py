@@ -1,7 +1,8 @@
 """Runs every case against each faulty implementation, to check that the right rules are blamed.
 
 Any rule that one breaks besides its own must be in docs/faults.md, with the reason. An
-implementation with an operation out of order must break none.
+implementation with an operation out of order must break none. That each breaks its own rule is
+catch.py's to check.
 """
 
 import argparse
@@ -56,6 +57,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", type=str.upper, help="such as PACK-4 (default: all)")
     parser.add_argument("-j", type=int, default=4, dest="jobs", metavar="N", help="faults at once")
+    parser.add_argument("--stress", action="store_true", help="also run the stress cases")
     chosen = parser.parse_args()
 
     trials, _ = catch.read_trials()
@@ -72,7 +74,8 @@ def main() -> int:
         raise CannotRun(f"no faulty implementation here is named {', '.join(sorted(unknown))}")
     names = [name for name in own if name.upper() in chosen.names or not chosen.names]
     every_case = catalog.list_cases(spec.read_rules(layout.SPEC))
-    cases = [case for case in every_case if case.rule and Flag.FREE_THREADED not in case.flags]
+    left_out = Flag.FREE_THREADED if chosen.stress else Flag.FREE_THREADED | Flag.STRESS
+    cases = [case for case in every_case if case.rule and not case.flags & left_out]
 
     problems = []
     with ThreadPoolExecutor(chosen.jobs) as pool:
