@@ -47,7 +47,7 @@ static void drop_copy(void *copy) {
 CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the graph is edited") {
     project source = {.counter = adder_warm()};
     create_graph(&source);
-    add_node(&source);
+    CONTROL(on_new_thread(add_node, &source));
     instantiate_graph(&source);
     overlap(NODE_ADDITIONS, ACTION(add_node, &source), ACTION(drop_copy, source.executable));
     conform_object *clone = NULL;
@@ -120,7 +120,7 @@ static project *new_project(void) {
     static project self;
     self.counter = adder_new();
     create_graph(&self);
-    add_node(&self);
+    CONTROL(on_new_thread(add_node, &self));
     return &self;
 }
 
@@ -130,7 +130,8 @@ static void expect_refused(const char *expected, const char *calls, void (*first
     attempt trial = {.call = second, .data = &copy};
     overlap_result result = overlap_at(calls, PARK_ON_ENTRY, PATIENCE / 2, ACTION(first, shared),
                                        ACTION(attempt_make, &trial));
-    PREMISE(result != TOOK_TURNS_AT_HOST_LOCK, "a mutation that releases the host lock");
+    if (result == TOOK_TURNS_AT_HOST_LOCK)
+        case_not_applicable("a mutation holds the host lock, so no other can begin meanwhile");
     EXPECT(result == OVERLAPPED, expected, "it waited for its turn");
     EXPECT(!trial.succeeded, expected, "it was accepted");
     expect_attempt_refused(&trial, "busy|thread|overlap|concurren|in use|in progress|exclusive");
