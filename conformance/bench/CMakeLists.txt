@@ -14,8 +14,14 @@ endfunction()
 
 cupact_add_bench_module(bench callbacks.c graphs.c interpreter.c launches.c native.c objects.c)
 target_include_directories(cupact_bench PRIVATE ${PROJECT_SOURCE_DIR}/src/python) # For dlpack.h.
-target_link_libraries(cupact_bench PRIVATE cupact Python::Module)
+# The loader would give two builds one libcupact.so, and --against needs both in a process.
+target_link_libraries(cupact_bench PRIVATE cupact_static Python::Module)
 target_link_options(cupact_bench PRIVATE LINKER:-Bsymbolic)
+
+set(ptx ${PROJECT_BINARY_DIR}/lib/cupact/bench.ptx)
+add_custom_command(OUTPUT ${ptx} DEPENDS sum_rows.cu VERBATIM
+                   COMMAND ${CUPACT_NVCC} -ptx -o ${ptx} ${CMAKE_CURRENT_SOURCE_DIR}/sum_rows.cu)
+target_sources(cupact_bench PRIVATE ${ptx})
 
 find_path(CUPACT_TVM_FFI_DIR include/tvm/ffi/extra/cuda/cubin_launcher.h
           HINTS ${Python_SITEARCH} ENV PYTHONPATH PATH_SUFFIXES tvm_ffi NO_DEFAULT_PATH

@@ -5,13 +5,15 @@ The status is 1 if a contestant failed, and 2 if nothing could run. A missed tar
 
 import argparse
 import json
+import re
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import tables
 import targets
-from record import Run
+from record import FORMAT, UNKNOWN, Run
 
 
 def _positive(text: str) -> int:
@@ -24,11 +26,15 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("build", type=Path, help="a build folder that has the Python module")
+    add("--against", type=Path, metavar="BUILD", help="also time this build, of another commit")
     add("--only", action="append", metavar="TEXT", help="a part of a section or title; may repeat")
     add("--skip", action="append", metavar="TEXT", default=[], help="the same, to leave out")
     add("--list", action="store_true", help="only print the sections and titles")
     add("--rounds", type=_positive, default=sys.maxsize, metavar="N", help="at most so many")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--commit", default="", metavar="TEXT", help="the build's commit, if git cannot tell")
+    add("--against-commit", default="", metavar="TEXT", help="the same for the other build")
+    add("--note", default="", metavar="TEXT", help="a sentence to publish with the figures")
     add("--model", action="store_true", help="try it on the model, with at most 200 objects")
     return parser
 
@@ -37,12 +43,26 @@ def _matches(name: str, parts: list[str]) -> bool:
     return any(" ".join(part.lower().split()) in name.lower() for part in parts)
 
 
+def _commit_of(build: Path) -> str:
+    cache = (build / "CMakeCache.txt").read_text()
+    source = re.search(r"^CMAKE_HOME_DIRECTORY:INTERNAL=(.*)", cache, re.MULTILINE)
+    # An unpacked archive may lie inside a checkout of some other commit.
+    if not source or not Path(source[1], ".git").exists():
+        return ""
+    command = ["git", "-C", source[1], "describe", "--always", "--dirty", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+
 def main() -> None:
     parser = _parser()
     options = parser.parse_args()
     build, began = options.build.resolve(), time.perf_counter()
-    if not (build / "lib/cupact/bench.so").exists():
-        parser.error(f"{build} has no benchmark: build it with -DCUPACT_BUILD_PYTHON=ON")
+    against = options.against and options.against.resolve()
+    for folder in filter(None, (build, against)):
+        if not (folder / "lib/cupact/bench.so").exists():
+            parser.error(f"{folder} has no benchmark: build it with -DCUPACT_BUILD_PYTHON=ON")
+    if against == build:
+        parser.error("--against needs another folder; to compare a build with itself, copy it")
     sys.path.insert(0, str(build / "python"))
     try:
         import session
@@ -62,13 +82,23 @@ def main() -> None:
         return
 
     most_objects = 200 if options.model else 100_000
-    settings = session.Settings(build, options.model, options.rounds, most_objects)
+    settings = session.Settings(build, against, options.model, options.rounds, most_objects)
     run: Run | None = None
     try:
+        commit = options.commit or _commit_of(build) or UNKNOWN
+        other = (options.against_commit or _commit_of(against) or UNKNOWN) if against else ""
         for contest, outcome, machine in session.run(list(chosen.values()), settings):
             if not run:
-                run = Run(format=1, machine=machine, seconds=0, contests={})
-                print(tables.machine(machine), "", tables.HEAD, sep="\n")
+                run = Run(
+                    format=FORMAT,
+                    commit=commit,
+                    against=other,
+                    note=options.note,
+                    machine=machine,
+                    seconds=0,
+                    contests={},
+                )
+                print(tables.stamp(run), "", tables.HEAD, sep="\n")
             run["machine"]["versions"] |= machine["versions"]
             run["contests"][contest.title] = outcome
             run["seconds"] = round(time.perf_counter() - began, 1)
@@ -92,8 +122,8 @@ def _conclude(run: Run) -> int:
     }
     failed = tables.failures(run)
     if not run["machine"]["model"]:
-        print("", targets.table([run]), sep="\n")
-    print("", *absent, *failed, f"{run['seconds']} s on {tables.machine(run['machine'])}", sep="\n")
+        print("", targets.table(run, measured_only=True), sep="\n")
+    print("", *absent, *failed, f"{run['seconds']} s. {tables.stamp(run)}", sep="\n")
     return 1 if failed else 0
 
 

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from record import Run
+from record import BORROWED, Run
 
 _TITLE = "Microseconds that a launch from Python takes above the bare driver's. Shorter is better."
 _CONTESTS = [
@@ -11,7 +11,7 @@ _CONTESTS = [
     "Python: launch with 2 PyTorch tensors and 2 numbers",
     "Python: launch with 2 CuPy arrays and 2 numbers",
 ]
-_OURS = "cupact", "cupact, borrowed"
+_OURS = "cupact", BORROWED
 _WIDTH, _LINE, _BARS_AT, _LONGEST_BAR = 680, 19, 205, 420
 
 

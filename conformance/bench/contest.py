@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from record import Figure, Outcome
+from record import OTHER_BUILD, Figure, Outcome
 from timing import Trial
 from world import Absent, World
 
@@ -48,7 +48,7 @@ class Contest:
             with _noting(outcome, "all"):
                 entries = self.entries(world)
             for name, set_up in entries.items():
-                with _noting(outcome, name):
+                with _noting(outcome, name), world.importing_for(name):
                     trials[name] = set_up()
             rounds = self._take_turns(trials, world, min(self.rounds, most_rounds), outcome)
         finally:
@@ -73,7 +73,7 @@ class Contest:
             names = random.sample(list(trials), len(trials)) if rounds[1:] else list(trials)[::-1]
             for name in names:
                 world.settle()
-                with _noting(outcome, name), _without_collector():
+                with _noting(outcome, name), world.importing_for(name), _without_collector():
                     rounds[-1][name] = trials[name]()
                 if name not in rounds[-1]:
                     del trials[name]
@@ -114,6 +114,9 @@ def _figure(rounds: list[_Round], step: str, name: str, baseline: str) -> Figure
             pairs = [(times[name][step], times[baseline][step]) for times in rounds]
             figure["ratio"] = _median([mine / base for mine, base in pairs])
             figure["overhead"] = _median([mine - base for mine, base in pairs])
+    with suppress(KeyError):  # It has no twin.
+        twins = [times[name + OTHER_BUILD][step] for times in rounds]
+        figure["against"] = _median([mine / twin for mine, twin in zip(own, twins, strict=True)])
     return figure
 
 

@@ -5,18 +5,23 @@ from concurrent.futures import Future
 from functools import partial
 
 from contest import Contest, Entries
-from launches import Loops, entered, from_c
+from launches import Loops, entered
 from record import BARE
 from timing import statement
 from world import World
 
 _COUNT = 1000
 _LAUNCHES = {
+    BARE: "bare_launches",
     "as one buffer, through cuLaunchKernelEx": "packed_launches",
     "after asking for the context and the capture": "asking_launches",
     "with an event recorded after it": "fenced_launches",
     "after waiting for another stream": "ordered_launches",
 }
+
+
+def _launches(world: World) -> Entries:
+    return entered({name: partial(world.target().loop, loop) for name, loop in _LAUNCHES.items()})
 
 
 def _driver(world: World) -> Entries:
@@ -47,7 +52,18 @@ def _interpreter(world: World) -> Entries:
 
 def _pytorch(world: World) -> Entries:
     y = world.tensors()[0]
-    codes = ["y.data_ptr()", "y.untyped_storage()", "len(storage)", "y.__dlpack__(stream=-1)"]
+    import torch
+
+    codes = [
+        "y.data_ptr()",
+        "y.is_neg()",
+        "y.untyped_storage()",
+        "len(storage)",
+        "storage.resizable()",
+        "y.record_stream(stream)",
+        "y.__dlpack__(stream=-1)",
+    ]
+    names = {"y": y, "storage": y.untyped_storage(), "stream": torch.cuda.current_stream()}
     in_table = {
         "exchange table: a view": "export_views",
         "exchange table: an owned tensor, dropped": "export_and_drop",
@@ -55,9 +71,7 @@ def _pytorch(world: World) -> Entries:
     }
     table, loop = type(y).__dlpack_c_exchange_api__, world.target().loop_with_gil
     loops = {name: partial(loop, function, table, y) for name, function in in_table.items()}
-    return entered(
-        {**loops, **_statements(codes, {"y": y, "storage": y.untyped_storage()})}, _COUNT
-    )
+    return entered({**loops, **_statements(codes, names)}, _COUNT)
 
 
 def _cupy(world: World) -> Entries:
@@ -80,7 +94,7 @@ def _cupy(world: World) -> Entries:
 
 
 def contests() -> Iterator[Contest]:
-    yield Contest("Profile", "A bare launch", partial(from_c, arguments=4, names=_LAUNCHES))
+    yield Contest("Profile", "A bare launch", _launches)
     cost = partial(Contest, "Profile", rounds=20, seconds=0.2, compared=False)
     yield cost("Driver calls", _driver)
     yield cost("Driver calls on 100 nodes, a node", _graph_calls)

@@ -1,5 +1,7 @@
 """The empty kernels that everyone launches. Of each four arguments, two are pointers."""
 
+# How the real work launches sum_rows.cu.
+THREADS, FLOATS_A_BLOCK = 256, 1024
 _TYPES = [("float*", "u64"), ("const float*", "u64"), ("float", "f32"), ("int", "u32")]
 
 

@@ -14,16 +14,6 @@ LOOP(keeping_launches) {
     EACH(cupact_launch(to->kernel, &one_thread, to->stream, to->kept, to->count));
 }
 
-LOOP(keeping_large_launches) {
-    static cupact_buffer *large[2];
-    cupact_arg args[16];
-    for (size_t i = 0; i < 2 && !large[1]; i++)
-        CHECK(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1 << 20, &large[i]));
-    for (size_t i = 0; i < 16; i++)
-        args[i] = i % 4 < 2 ? cupact_arg_buffer(large[i % 4]) : to->kept[i];
-    EACH(cupact_launch(to->kernel, &one_thread, to->stream, args, to->count));
-}
-
 LOOP(asking_launches) {
     CUcontext context = NULL;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;

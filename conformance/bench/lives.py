@@ -199,6 +199,9 @@ def edits(world: World, count: int) -> Steps:
 
 _Life = Callable[[World, int], Steps]
 _FEW, _MANY = (1, 100), (1, 100, 100_000)
+# A target needs several rounds, for which 100,000 take too long.
+_JUDGED = 1, 100, 10_000, 100_000
+_SECONDS = {1: 0.15, 100: 0.15, 10_000: 2, 100_000: 0.5}
 _LIVES: list[tuple[str, str, _Life, tuple[int, ...]]] = [
     ("Libraries", "libraries", libraries, _FEW),
     ("Kernels with a signature", "kernels", lookups, _MANY),
@@ -209,12 +212,12 @@ _LIVES: list[tuple[str, str, _Life, tuple[int, ...]]] = [
     ("Copies", "copies", copies, _FEW),
     ("Waits", "waits", waits, (1,)),
     ("Host functions", "host_functions", host_functions, _FEW),
-    ("Completions", "completions", completions, _MANY),
+    ("Completions", "completions", completions, _JUDGED),
     ("Log listeners", "log_listeners", partial(listeners, cupact.listen_to_log), _MANY),
     ("Device listeners", "device_listeners", partial(listeners, cupact.listen_to_device), _MANY),
     ("Nodes to edit", "edits", edits, _FEW),
     ("Captured nodes", "captures", captures, _MANY),
-    ("Graph nodes", "graphs", graphs, _MANY),
+    ("Graph nodes", "graphs", graphs, _JUDGED),
 ]
 
 
@@ -231,5 +234,4 @@ def contests() -> Iterator[Contest]:
     for kind, name, life, counts in _LIVES:
         for count in counts:
             entries = partial(_entries, name=name, life=life, count=count)
-            seconds = 0.15 if count <= 100 else 0.5
-            yield Contest("Operations", f"{kind}: {count:,}", entries, 30, seconds)
+            yield Contest("Operations", f"{kind}: {count:,}", entries, 30, _SECONDS[count])

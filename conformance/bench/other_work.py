@@ -1,15 +1,14 @@
 """The other work that has a target: host functions, graph nodes, replay and the import."""
 
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-import cupact
 from contest import Contest, Entries
 from launches import entered
 from peers import CudaCore, CuPy, nothing
@@ -42,17 +41,21 @@ def _adding(new_adder: Callable[[], Callable[..., object]], *work: object) -> Tr
     return lambda: timed(calls(new_adder(), *work))()
 
 
+def _our_nodes(world: World) -> Trial:
+    work = world.kernel()[1, 1], world.buffers[0], *world.values()[1:]
+    return _adding(lambda: world.cupact.Graph().add, *work)
+
+
 def _graph_nodes(world: World) -> Entries:
     """Each node keeps one buffer."""
-    work = world.kernel()[1, 1], world.buffers[0], *world.values()[1:]
     return {
-        "cupact": lambda: _adding(lambda: cupact.Graph().add, *work),
+        **world.in_each_build("cupact", _our_nodes),
         "cuda.core": lambda: _adding(*world.once(CudaCore, world).graph_nodes()),
     }
 
 
 def _replays(world: World, y: Any, x: Any) -> Loop:
-    graph, launcher, stream = cupact.Graph(), world.kernel()[1, 1], world.stream()
+    graph, launcher, stream = world.cupact.Graph(), world.kernel()[1, 1], world.stream()
     nodes: list[int] = []
     for _ in range(_REPLAYED):
         nodes.append(graph.add(launcher, y, x, 2.0, 1, after=nodes[-1:]))
@@ -72,49 +75,36 @@ def _replay(world: World) -> Entries:
         {
             "bare launches, from C": lambda: world.target().loop("bare_launches"),
             "bare replay, from C": lambda: world.target().loop("bare_replays"),
-            "cupact": lambda: _replays(world, *world.values()[:2]),
-            "cupact, keeping buffers": lambda: _replays(world, *world.buffers),
+            **world.in_each_build("cupact", lambda one: _replays(one, *one.values()[:2])),
+            **world.in_each_build(
+                "cupact, keeping buffers", lambda one: _replays(one, *one.buffers)
+            ),
         }
     )
 
 
-def _memory(world: World) -> Entries:
-    def resident_after(loop: Loop, updates: int) -> float:
-        loop(updates)
-        world.settle()
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGESIZE") / 2**20
-
-    def trial() -> dict[str, float]:
-        loop = _replays(world, *world.buffers)
-        warm = resident_after(loop, world.most_objects)
-        end = resident_after(loop, 10 * world.most_objects)
-        return {"after a warm-up": warm, "at the end": end, "growth": end - warm}
-
-    return {"cupact, keeping buffers": lambda: trial}
-
-
-def _import(module: str) -> Trial:
+def _import(module: str, times: int, **variables: str) -> Trial:
     if not find_spec(module):
         raise Absent(f"No module named {module!r}")
     code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
-    environment = (
-        {**os.environ, "PYTHONPATH": str(Path(cupact.__file__).parents[1])}
-        if module == "cupact"
-        else None
-    )
-    start = partial(subprocess.check_output, [sys.executable, "-c", code], env=environment)
-    return lambda: {"": float(start()) * 1e3}
+    command = [sys.executable, "-c", code]
+    start = partial(subprocess.check_output, command, env=os.environ | variables)
+    return lambda: {"": statistics.median(float(start()) for _ in range(times)) * 1e3}
 
 
-def _imports(_: World) -> Entries:
-    return {module: partial(_import, module) for module in ("cuda.core", "cupact")}
+def _imports(world: World) -> Entries:
+    """cupact's is too short to be steady, so each round takes the median of several."""
+    return {
+        "cuda.core": partial(_import, "cuda.core", 1),
+        **world.in_each_build(
+            "cupact", lambda one: _import("cupact", 7, PYTHONPATH=f"{one.build}/python")
+        ),
+    }
 
 
 def contests() -> Iterator[Contest]:
-    other = partial(Contest, "Other work", rounds=40, seconds=0.5)
+    other = partial(Contest, "Other work", rounds=200, seconds=0.7)
     yield other("Python: host function", _host_functions)
     yield other("Python: add a graph node with a buffer", _graph_nodes)
     yield other("Python: replay 100 kernels with new arguments, a kernel", _replay)
-    yield other("Python: resident memory over a million updates", _memory, rounds=1, unit="MiB")
-    yield other("Python: import", _imports, rounds=4, seconds=2.5, unit="ms")
+    yield other("Python: import", _imports, rounds=6, seconds=5, unit="ms")

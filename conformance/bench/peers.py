@@ -6,11 +6,17 @@ change. Otherwise each call is given Python numbers, as cupact's is.
 
 import ctypes
 import tempfile
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import kernels
+from kernels import FLOATS_A_BLOCK, THREADS
 from timing import Loop, calls, statement
 from world import Absent, World
+
+# Launches sum_rows.cu with y, x, rows and n, on PyTorch's current stream.
+SumRows = Callable[[Any, Any, int, int], object]
 
 
 def nothing(*_: object) -> None:
@@ -48,34 +54,46 @@ class CudaCore:
         code = self._core.ObjectCode.from_ptx(kernels.ptx(arguments).encode())
         return code.get_kernel(kernels.name(arguments))
 
-    def _launches(self, stream: int, arguments: int, pair: str, ready: bool, **names: Any) -> Loop:
+    def _launches(self, stream: int, pointers: list[str], ready: bool, **names: Any) -> Loop:
         # It takes those of ctypes too, but more slowly.
         text, numbers = _numbers(ready, self._numpy.float32, self._numpy.int32)
+        pairs = zip(pointers[::2], pointers[1::2], strict=True)
         return statement(
-            f"launch(stream, config, kernel, {f'{pair}, {text}, ' * (arguments // 4)})",
+            f"launch(stream, config, kernel, {''.join(f'{y}, {x}, {text}, ' for y, x in pairs)})",
             launch=self._core.launch,
             stream=self._core.Stream.from_handle(self._world.stream(stream).handle),
             config=self._config,
-            kernel=self._world.once(self._kernel, arguments),
+            kernel=self._world.once(self._kernel, 2 * len(pointers)),
             **numbers,
             **names,
         )
 
     def numbers(self, stream: int, arguments: int, ready: bool = True) -> Loop:
         y, x, *_ = self._world.values()
-        return self._launches(stream, arguments, "y, x", ready, y=y, x=x)
+        return self._launches(stream, ["y", "x"] * (arguments // 4), ready, y=y, x=x)
 
-    def addresses_of(self, y: Any, x: Any, ready: bool) -> Loop:
-        address = "data_ptr()" if hasattr(y, "data_ptr") else "data.ptr"
-        return self._launches(0, 4, f"y.{address}, x.{address}", ready, y=y, x=x)
+    def addresses_of(self, arrays: list[Any], ready: bool) -> Loop:
+        address = "data_ptr()" if hasattr(arrays[0], "data_ptr") else "data.ptr"
+        names = {f"array{i}": array for i, array in enumerate(arrays)}
+        return self._launches(0, [f"{name}.{address}" for name in names], ready, **names)
 
-    def views_of(self, y: Any, x: Any) -> Loop:
-        """A view orders the launch after the array's library. Checks are left to the caller."""
-        from cuda.core.utils import StridedMemoryView
+    def sum_rows(self, ptx: str) -> SumRows:
+        """Streams and configurations are slow to make, so each is made once."""
+        import torch
 
-        names = {"view": StridedMemoryView.from_dlpack, "handle": self._world.stream().handle}
-        pair = "view(y, handle).ptr, view(x, handle).ptr"
-        return self._launches(0, 4, pair, False, y=y, x=x, **names)
+        core, integer = self._core, self._numpy.int32
+        kernel = core.ObjectCode.from_ptx(ptx.encode()).get_kernel("sum_rows")
+        current, stream = torch._C._cuda_getCurrentRawStream, cache(core.Stream.from_handle)
+        config = cache(lambda n: core.LaunchConfig(grid=n // FLOATS_A_BLOCK, block=THREADS))
+        return lambda y, x, rows, n: core.launch(
+            stream(current(0)),
+            config(n),
+            kernel,
+            y.data_ptr(),
+            x.data_ptr(),
+            integer(rows),
+            integer(n),
+        )
 
     def graph_nodes(self) -> tuple[Any, ...]:
         """What gives a new graph's method for adding a node, then that method's arguments."""
@@ -148,12 +166,13 @@ class CuPy:
 class Triton:
     def __init__(self, world: World) -> None:
         world.need_gpu()
-        import triton
+        import triton_kernels
 
-        def takes_4(y, x, a, n):  # type: ignore[no-untyped-def]  # Triton reads annotations.
-            pass
+        self._kernel, self._sum_rows = triton_kernels.takes_4, triton_kernels.sum_rows
 
-        self._kernel = triton.jit(takes_4)
+    def sum_rows(self) -> SumRows:
+        kernel = self._sum_rows
+        return lambda y, x, rows, n: kernel[n // FLOATS_A_BLOCK,](y, x, rows, n, FLOATS_A_BLOCK)
 
     def arrays(self, y: Any, x: Any, precompiled: bool) -> Loop:
         # It would compile a 1 into the kernel.
@@ -183,11 +202,16 @@ class TvmFfi:
         launch = self._function(f"numbers_{arguments}", release_gil)
         return calls(launch, self._world.stream(stream).handle, *self._world.values(arguments))
 
-    def arrays(self, y: Any, x: Any, release_gil: bool) -> Loop:
+    def sum_rows(self, ptx: str) -> SumRows:
+        self._module.load_sum_rows(ptx)
+        launch = self._function("sum_rows", True)
+        return lambda y, x, rows, n: launch(n // FLOATS_A_BLOCK, THREADS, y, x, rows, n)
+
+    def arrays(self, y: Any, x: Any) -> Loop:
         """It follows PyTorch's stream by itself, and has to be told CuPy's."""
         current = self._ffi.use_raw_stream(self._ffi.device("cuda:0"), self._world.stream().handle)
         self._world.during_contest.enter_context(current)
-        launch = self._function("arrays", release_gil)
+        launch = self._function("arrays", True)
         loop = statement("launch(y, x, a, n)", launch=launch, y=y, x=x, a=2.0, n=1)
         if hasattr(y, "data_ptr"):
             return loop

@@ -1,6 +1,7 @@
-"""Stores runs of bench.py in record.json, and rewrites docs/speed.md and its chart from that.
+"""Stores runs of bench.py in record.json, and rewrites every figure in the docs from that.
 
-The record has one run with the GIL and one free-threaded. A new run replaces the one of its kind.
+The record has one run with the GIL, and may have a free-threaded one. Runs of the same commits on
+the same kind of machine add up, so the benchmark can be run a part at a time.
 """
 
 import argparse
@@ -9,72 +10,101 @@ import re
 from pathlib import Path
 
 import chart
+import headline
 import tables
 import targets
-from record import Run
+from record import FORMAT, UNKNOWN, Run
 
 _GIL, _FREE = "with the GIL", "free-threaded"
-_RECORD, _PAGE, _CHART = "conformance/bench/record.json", "docs/speed.md", "docs/speed.svg"
+_RECORD, _CHART = "conformance/bench/record.json", "docs/speed.svg"
+_Record = dict[str, Run]
 
 
-def _read_run(file: Path) -> tuple[str, Run]:
+def _read_run(file: Path) -> Run:
     try:
         run: Run = json.loads(file.read_bytes())
-        if run["format"] != 1:
+        if run["format"] != FORMAT:
             raise ValueError(f"its format is {run['format']!r}")
-        model, free = run["machine"]["model"], run["machine"]["free_threaded"]
+        model, commits = run["machine"]["model"], (run["commit"], run["against"])
     except (ValueError, KeyError, TypeError) as cause:
         raise ValueError(f"{file} is not from bench.py --json: {cause!r}") from None
     if model:
         raise ValueError(f"{file} is a run on the model, not on a GPU")
-    return _FREE if free else _GIL, run
+    if UNKNOWN in commits:
+        raise ValueError(f"{file} names no commit: see --commit and --against-commit of bench.py")
+    return run
+
+
+def _origin(run: Run) -> object:
+    machine = {**run["machine"], "versions": None}
+    return run["commit"], run["against"], run["note"], machine
+
+
+def _add(record: _Record, run: Run) -> _Record:
+    """No figure of another commit stays."""
+    kind = _FREE if run["machine"]["free_threaded"] else _GIL
+    earlier = record.get(kind)
+    if earlier and _origin(earlier) == _origin(run):
+        run["contests"] = earlier["contests"] | run["contests"]
+        run["machine"]["versions"] = earlier["machine"]["versions"] | run["machine"]["versions"]
+    current = {key: one for key, one in record.items() if one["commit"] == run["commit"]}
+    return current | {kind: run}
 
 
 def _about(run: Run) -> str:
-    lines = [f"{tables.machine(run['machine'])} The run took {run['seconds']:.0f} s."]
-    lines += (f"    {' '.join(failure.split())}" for failure in tables.failures(run))
-    return "\n\n".join(lines)
+    failures = (f"    {' '.join(failure.split())}" for failure in tables.failures(run))
+    return "\n\n".join([tables.stamp(run), *failures])
 
 
-def _blocks(record: dict[str, Run]) -> dict[str, str]:
+def _pages(record: _Record) -> dict[str, dict[str, str]]:
+    """The blocks of each page, by name."""
     run, free = record[_GIL], record.get(_FREE)
     return {
-        "machine": _about(run),
-        "targets": targets.table(list(record.values())),
-        "launches": tables.full(run, "Launches"),
-        "other work": tables.full(run, "Other work"),
-        "threads": tables.full(run, "Threads"),
-        "free-threaded": f"{_about(free)}\n\n{tables.full(free, 'Launches', 'Threads')}"
-        if free
-        else "Not measured.",
-        "spinning": tables.full(run, "Spinning"),
-        "profile": tables.full(run, "Profile"),
-        "operations": tables.operations(run),
+        "README.md": {"speed": headline.text(run)},
+        "docs/speed.md": {
+            "targets": targets.table(run),
+            "stamp": _about(run),
+            "misses": targets.misses(run),
+        },
+        "docs/speed-tables.md": {
+            "stamp": _about(run),
+            "real work": tables.full(run, "Real work"),
+            "arrays": tables.full(run, "Launches with arrays"),
+            "numbers": tables.full(run, "Launches with numbers"),
+            "other work": tables.full(run, "Other work"),
+            "threads": tables.full(run, "Threads"),
+            "free-threaded": f"{_about(free)}\n\n{tables.full(free, 'Threads')}"
+            if free
+            else "Not measured at this commit.",
+            "spinning": tables.full(run, "Spinning"),
+            "profile": tables.full(run, "Profile"),
+            "operations": tables.operations(run),
+        },
     }
 
 
-def _page(text: str, record: dict[str, Run]) -> str:
-    for name, block in _blocks(record).items():
+def _filled(page: Path, blocks: dict[str, str]) -> str:
+    text = page.read_text("utf-8")
+    for name, block in blocks.items():
         start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
         parts = re.split(f"{start}.*?{end}", text, flags=re.DOTALL)
         if len(parts) != 2:
-            raise ValueError(f"{_PAGE} must have one block from {start} to {end}")
+            raise ValueError(f"{page} must have one block from {start} to {end}")
         text = f"{start}\n\n{block}\n\n{end}".join(parts)
     return text
 
 
 def _stale(root: Path, runs: list[Path]) -> dict[Path, str]:
     """Each file that is not what it should be, with what it should be."""
-    stored = {name: (root / name).read_text("utf-8") for name in (_RECORD, _PAGE, _CHART)}
-    record = json.loads(stored[_RECORD]) | dict(map(_read_run, runs))
+    record: _Record = json.loads((root / _RECORD).read_bytes())
+    for file in runs:
+        record = _add(record, _read_run(file))
     if _GIL not in record:
-        raise ValueError(f"{_RECORD} needs a run {_GIL}")
-    wanted = {
-        _RECORD: json.dumps(record, indent=1) + "\n",
-        _PAGE: _page(stored[_PAGE], record),
-        _CHART: chart.svg(record[_GIL]),
-    }
-    return {root / name: text for name, text in wanted.items() if text != stored[name]}
+        raise ValueError(f"{_RECORD} needs a run {_GIL} of the same commit")
+    wanted = {root / name: _filled(root / name, blocks) for name, blocks in _pages(record).items()}
+    wanted[root / _RECORD] = json.dumps(record, indent=1) + "\n"
+    wanted[root / _CHART] = chart.svg(record[_GIL])
+    return {file: text for file, text in wanted.items() if text != file.read_text("utf-8")}
 
 
 def main() -> None:

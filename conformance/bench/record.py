@@ -2,7 +2,15 @@
 
 from typing import NotRequired, TypedDict
 
+FORMAT = 2
+UNKNOWN = "unknown"
 BARE = "bare driver, from C"
+BORROWED = "cupact, borrowed"
+IN_TURN = "cupact, 16 arrays in turn"
+# Ends the name of a contestant's twin in the build of --against.
+OTHER_BUILD = " (other build)"
+# The steps of real work. The peak is in MiB, whatever its contest's unit.
+TIME, PEAK = "time", "peak memory"
 
 
 class Figure(TypedDict):
@@ -12,6 +20,8 @@ class Figure(TypedDict):
     spread: NotRequired[float]
     ratio: NotRequired[float]
     overhead: NotRequired[float]
+    # The ratio to its twin in the other build, also round by round.
+    against: NotRequired[float]
 
 
 class Outcome(TypedDict):
@@ -39,6 +49,10 @@ class Machine(TypedDict):
 
 class Run(TypedDict):
     format: int
+    commit: str
+    # The other build's commit, or empty if there was none.
+    against: str
+    note: str
     machine: Machine
     seconds: float
     # By title.

@@ -13,15 +13,15 @@ import costs
 import launches
 import lives
 import other_work
+import real_work
 import threads
 from contest import Contest
 from record import Machine, Outcome
 from world import World
 
-CONTESTS = [
-    contest for part in (launches, other_work, costs, lives, threads) for contest in part.contests()
-]
-_PATIENCE_SECONDS = 30
+_PARTS = launches, real_work, other_work, costs, lives, threads
+CONTESTS = [contest for part in _PARTS for contest in part.contests()]
+_PATIENCE_SECONDS = 60
 
 
 class CannotStart(Exception):
@@ -31,6 +31,7 @@ class CannotStart(Exception):
 @dataclass(frozen=True)
 class Settings:
     build: Path
+    against: Path | None
     model: bool
     most_rounds: int
     most_objects: int
@@ -39,7 +40,7 @@ class Settings:
 def _serve(settings: Settings, parent: Connection) -> None:
     warnings.simplefilter("ignore", DeprecationWarning)
     try:
-        world = World(settings.build, settings.model, settings.most_objects)
+        world = World(settings.build, settings.model, settings.most_objects, settings.against)
         parent.send(world.machine())
         while True:
             outcome = CONTESTS[parent.recv()].run(world, settings.most_rounds)

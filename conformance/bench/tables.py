@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from record import BARE, Figure, Machine, Outcome, Run
+from record import BARE, PEAK, Figure, Outcome, Run
 
-HEAD = "| Work | By | Median | Spread | Ratio | Overhead |\n|---|---|--:|--:|--:|--:|"
+HEAD = """| Work | By | Median | Spread | Ratio | Overhead | ÷ other build |
+|---|---|--:|--:|--:|--:|--:|"""
 
 
 def row(cells: Iterable[str]) -> str:
@@ -22,14 +23,16 @@ def _cells(figure: Figure, unit: str) -> list[str]:
         number(figure["spread"]) if "spread" in figure else "",
         number(figure["ratio"]) if "ratio" in figure else "",
         number(figure["overhead"], "+") if "overhead" in figure else "",
+        number(figure["against"]) if "against" in figure else "",
     ]
 
 
 def rows(title: str, outcome: Outcome) -> Iterator[str]:
     for step, figures in outcome["figures"].items():
         work = f"{title}: {step}" if step else title
+        unit = "MiB" if step == PEAK else outcome["unit"]
         for name, figure in figures.items():
-            yield row([work, name, *_cells(figure, outcome["unit"])])
+            yield row([work, name, *_cells(figure, unit)])
             work = ""
 
 
@@ -68,7 +71,8 @@ def failures(run: Run) -> list[str]:
     ]
 
 
-def machine(facts: Machine) -> str:
+def stamp(run: Run) -> str:
+    facts = run["machine"]
     python = f"{'free-threaded ' if facts['free_threaded'] else ''}Python {facts['python']}"
     versions = ", ".join(f"{name} {version}" for name, version in facts["versions"].items())
     device = f"{facts['gpu']}, driver {facts['driver']}"
@@ -76,4 +80,8 @@ def machine(facts: Machine) -> str:
         device = (
             "THE MODEL of the driver, not a GPU, with counts cut short: the figures mean nothing"
         )
-    return f"{device}; {facts['cores']} cores of {facts['cpu']}; {python}, {versions}."
+    other = f" The other build is commit {run['against']}." if run["against"] else ""
+    return (
+        f"{device}; {facts['cores']} cores of {facts['cpu']}; {python}, {versions}. "
+        f"cupact is at commit {run['commit']}.{other} {run['note']}"
+    ).strip()

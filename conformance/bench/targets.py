@@ -1,124 +1,165 @@
 """The speed targets, and whether a run meets each."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import tables
-from record import BARE, Figure, Run
+from record import IN_TURN, PEAK, TIME, Figure, Run
 
-_TESTS = {"at most": operator.le, "at least": operator.ge, "under": operator.lt}
+_TESTS = {"at most": operator.le, "under": operator.lt}
 _HEAD = "| Work | Measure | Target | Found | Verdict |\n|---|---|---|--:|---|"
+# How much slower than the other build a line may be and still count as no slower. A loop on one
+# thread repeats more closely than threads, allocations or new processes do.
+_STEADY_NOISE, _NOISE = 0.03, 0.10
+# Where the time goes, by a target's work. A text is published only while its target is missed.
+_PROFILES: dict[str, str] = {}
 
-# A figure, and whom it compares cupact with. It raises KeyError if the run lacks a contestant.
-_Measure = Callable[[Run], tuple[float, str]]
+# It raises KeyError if the run lacks a contestant.
+_Measure = Callable[[Run], float]
 
 
 @dataclass(frozen=True)
 class Target:
     work: str
-    # {} is whom the measure compared cupact with.
+    # {} stands for the other build's commit.
     measure_text: str
-    test: str
     limit: float
-    measure: _Measure
-    free_threaded: bool = False
+    # Each of them must be within the limit.
+    measures: list[_Measure]
+    test: str = "at most"
+
+    def found(self, run: Run) -> list[float | None]:
+        return [_measured(measure, run) for measure in self.measures]
+
+    def verdict(self, run: Run) -> str:
+        found = self.found(run)
+        if any(value is not None and not _TESTS[self.test](value, self.limit) for value in found):
+            return "**missed**"
+        return "not measured" if None in found else "met"
 
 
-def _figure(run: Run, title: str, name: str, step: str = "") -> Figure:
+def _measured(measure: _Measure, run: Run) -> float | None:
+    try:
+        return measure(run)
+    except KeyError:
+        return None
+
+
+def figure(run: Run, title: str, name: str = "cupact", step: str = "") -> Figure:
     return run["contests"][title]["figures"][step][name]
 
 
-def _worst_ratio(titles: Sequence[str], names: Sequence[str], run: Run) -> tuple[float, str]:
-    return max(_figure(run, title, name)["ratio"] for title in titles for name in names), ""
+def _read(
+    key: Literal["ratio", "against"], title: str, name: str = "cupact", step: str = ""
+) -> _Measure:
+    return lambda run: figure(run, title, name, step)[key]
 
 
-def _share_of_overhead(title: str, ours: str, peers: Sequence[str], run: Run) -> tuple[float, str]:
-    least, best = min((_figure(run, title, peer)["overhead"], peer) for peer in peers)
-    return _figure(run, title, ours)["overhead"] / least if least > 0 else float("inf"), best
+_ratio, _against = partial(_read, "ratio"), partial(_read, "against")
 
 
-def _speed_up(title: str, peers: Sequence[str], run: Run) -> tuple[float, str]:
-    least, best = min((_figure(run, title, peer)["median"], peer) for peer in peers)
-    return least / _figure(run, title, "cupact")["median"], best
+def _real_work(title: str) -> Target:
+    measures = [_ratio(title, step=step) for step in (TIME, PEAK)]
+    return Target(title, "Time and peak memory ÷ those with `borrowed`", 1.05, measures)
 
 
-def _growth(run: Run) -> tuple[float, str]:
-    title = "Python: resident memory over a million updates"
-    return _figure(run, title, "cupact, keeping buffers", "growth")["median"], ""
+def _overhead(arrays: str, peer: str, test: str, limit: float) -> Target:
+    def share(run: Run) -> float:
+        title = f"Python: launch with 2 {arrays} and 2 numbers"
+        theirs = figure(run, title, peer)["overhead"]
+        return figure(run, title)["overhead"] / theirs if theirs > 0 else float("inf")
+
+    work = f"A launch with 2 {arrays} and 2 numbers"
+    return Target(work, f"Overhead ÷ {peer}'s", limit, [share], test)
 
 
-def _time(work: str, test: str, limit: float, titles: Sequence[str], *names: str) -> Target:
-    return Target(work, "Time ÷ a bare launch's", test, limit, partial(_worst_ratio, titles, names))
+def _beside_driver(work: str, limit: float, measures: Iterable[_Measure]) -> Target:
+    return Target(work, "Time ÷ the bare driver's", limit, list(measures))
 
 
-def _overhead(work: str, limit: float, title: str, *peers: str, ours: str = "cupact") -> Target:
-    measure = partial(_share_of_overhead, title, ours, peers)
-    return Target(work, "Overhead ÷ that of {}", "at most", limit, measure)
-
-
-def _rate(work: str, limit: float, title: str, *peers: str, free_threaded: bool = False) -> Target:
-    measure = partial(_speed_up, title, peers)
-    return Target(work, "Rate ÷ that of {}", "at least", limit, measure, free_threaded)
-
-
-def _from_c() -> Iterator[Target]:
-    titles = [f"C: launch with {count} arguments" for count in (0, 4, 16, 512)]
-    keeping = "cupact, keeping buffers", "cupact, keeping buffers of 1 MiB"
-    yield _time("C, 0 to 16 numbers and addresses", "at most", 1.03, titles[:3], "cupact")
-    yield _time("C, 4 or 16 arguments, keeping buffers", "at most", 1.10, titles[1:3], *keeping)
-    yield _time("C, 512 arguments", "under", 1, titles[3:], "cupact")
-
-
-def _with_arrays(arrays: str, ready: Sequence[str], converting: Sequence[str]) -> Iterator[Target]:
-    work = f"Python, 2 {arrays} and 2 numbers"
-    title = f"Python: launch with 2 {arrays} and 2 numbers"
-    yield _overhead(work, 1 / 3, title, "cuda.core", *converting)
-    yield _overhead(
-        "… if the peers' numbers are ready", 1 / 3, title, "cuda.core, numbers ready", *ready
-    )
-    yield _overhead("… with `borrowed`", 1, title, "tvm-ffi", ours="cupact, borrowed")
+def _no_slower(work: str, noise: float, measures: Iterable[_Measure]) -> Target:
+    return Target(work, "Time ÷ that of {}", 1 + noise, list(measures))
 
 
 def _targets() -> Iterator[Target]:
-    yield from _from_c()
-    in_python = "cuda.core, numbers ready", "cuda.bindings", "CuPy, numbers ready"
-    for count in (4, 16):
-        title = f"Python: launch with {count} numbers and addresses"
-        yield _overhead(
-            f"Python, {count} numbers and addresses", 1 / 5, title, *in_python, "tvm-ffi"
-        )
-        yield _overhead("… among peers that need no C++", 1 / 5, title, *in_python)
-    triton = "Triton", "Triton, precompiled"
-    yield from _with_arrays("PyTorch tensors", triton, triton)
-    yield from _with_arrays("CuPy arrays", ["CuPy, numbers ready"], ["CuPy"])
-    for count in (4, 8):
-        title = f"Python: launch on {count} threads"
-        yield _rate(f"{count} threads with the GIL", 3, title, *in_python, "tvm-ffi")
-    yield _rate("8 threads, free-threaded", 0.9, title, BARE, free_threaded=True)
-    yield _rate("Python host functions", 2.5, "Python: host function", "CuPy")
-    yield _rate("Adding a graph node", 3, "Python: add a graph node with a buffer", "cuda.core")
-    replay = ["Python: replay 100 kernels with new arguments, a kernel"]
-    yield _time("Replay with new arguments, a kernel", "at most", 1 / 4, replay, "cupact")
-    yield Target("A million updates", "Growth of resident memory, in MiB", "under", 1, _growth)
-    share = partial(_worst_ratio, ["Python: import"], ["cupact"])
-    yield Target("`import cupact`", "Time ÷ that of `import cuda.core`", "under", 1 / 5, share)
+    yield _real_work("A decode step over 13 GiB of weights")
+    yield _real_work("Appending to 32 caches of 1 GiB")
+    yield _real_work("A training step")
+    yield _real_work("Temporaries of 128 MiB on 8 streams")
+    yield _real_work("8 graphs in one pool")
+
+    yield _overhead("PyTorch tensors", "cuda.core", "at most", 1 / 2)
+    yield _overhead("PyTorch tensors", "tvm-ffi", "under", 1)
+    yield _overhead("CuPy arrays", "CuPy", "at most", 2 / 5)
+    yield _overhead("CuPy arrays", "cuda.core", "under", 1)
+    for arrays in ("PyTorch tensors", "CuPy arrays"):
+        new = _against(f"Python: launch with 2 new {arrays}")
+        yield _no_slower(f"New {arrays} for every launch", _STEADY_NOISE, [new])
+        at_once = _against(f"Python: launch with 16 {arrays}")
+        in_turn = _against(f"Python: launch with 2 {arrays} and 2 numbers", IN_TURN)
+        yield _no_slower(f"16 {arrays}, at once and in turn", _STEADY_NOISE, [at_once, in_turn])
+
+    python = "cupact, from Python"
+    yield _beside_driver(
+        "Updating an executable of 1, 100 and 10,000 nodes",
+        3,
+        (_ratio(f"Graph nodes: {count:,}", python, "update") for count in (1, 100, 10_000)),
+    )
+    yield _beside_driver(
+        "A completion from Python, among 100 and 10,000",
+        2.5,
+        (_ratio(f"Completions: {count:,}", python, "queue and run") for count in (100, 10_000)),
+    )
+    yield _beside_driver("A Python host function", 1.5, [_ratio("Python: host function")])
+
+    yield _no_slower(
+        "0, 4, 16 and 512 numbers and addresses, from C",
+        _STEADY_NOISE,
+        (_against(f"C: launch with {count} arguments") for count in (0, 4, 16, 512)),
+    )
+    yield _no_slower(
+        "4 and 16 numbers and addresses, from Python",
+        _STEADY_NOISE,
+        (_against(f"Python: launch with {count} numbers and addresses") for count in (4, 16)),
+    )
+    yield _no_slower(
+        "Launches on 4 and 8 threads",
+        _NOISE,
+        (_against(f"Python: launch on {count} threads") for count in (4, 8)),
+    )
+    node = _against("Python: add a graph node with a buffer")
+    yield _no_slower("Adding a graph node", _NOISE, [node])
+    replay = partial(_against, "Python: replay 100 kernels with new arguments, a kernel")
+    yield _no_slower(
+        "Replay with new addresses, and with new buffers",
+        _NOISE,
+        [replay(), replay("cupact, keeping buffers")],
+    )
+    yield _no_slower("`import cupact`", _NOISE, [_against("Python: import")])
 
 
-def _row(target: Target, runs: Sequence[Run]) -> str:
-    text, found, verdict = target.measure_text.format("the best peer"), "", "not measured"
-    for run in runs:
-        if run["machine"]["free_threaded"] != target.free_threaded:
-            continue
-        try:
-            value, other = target.measure(run)
-        except KeyError:
-            continue
-        text, found = target.measure_text.format(other), f"{value:.3f}"
-        verdict = "met" if _TESTS[target.test](value, target.limit) else "**missed**"
-    return tables.row([target.work, text, f"{target.test} {target.limit:.3g}", found, verdict])
+def _measure_text(target: Target, run: Run) -> str:
+    return target.measure_text.format(run["against"] or "another build")
 
 
-def table(runs: Sequence[Run]) -> str:
-    return "\n".join([_HEAD, *(_row(target, runs) for target in _targets())])
+def _row(target: Target, run: Run) -> str:
+    found = ", ".join("none" if value is None else f"{value:.3f}" for value in target.found(run))
+    limit = f"{target.test} {target.limit:.3g}"
+    return tables.row([target.work, _measure_text(target, run), limit, found, target.verdict(run)])
+
+
+def table(run: Run, measured_only: bool = False) -> str:
+    shown = (one for one in _targets() if not measured_only or set(one.found(run)) != {None})
+    return "\n".join([_HEAD, *(_row(target, run) for target in shown)])
+
+
+def misses(run: Run) -> str:
+    lines = [
+        f"- **{target.work}** ({_measure_text(target, run)}). {_PROFILES.get(target.work, '')}"
+        for target in _targets()
+        if target.verdict(run) == "**missed**"
+    ]
+    return "\n".join(line.strip() for line in lines) or "None in this run."

@@ -6,7 +6,7 @@ from functools import partial
 
 from contest import Contest, Entries
 from launches import FLOOR, with_numbers
-from record import BARE
+from record import BARE, OTHER_BUILD
 from timing import Loop, Trial, calls, statement, together
 from world import World
 
@@ -14,6 +14,7 @@ _ALL = [
     BARE,
     FLOOR,
     "cupact",
+    "cupact" + OTHER_BUILD,
     "cuda.core, numbers ready",
     "cuda.bindings",
     "CuPy, numbers ready",
@@ -39,13 +40,13 @@ def _launching(
         # Beside such threads, one launch may wait for milliseconds.
         return together({"a launch": loops, **others}, seconds=0.1, batch=1)
 
-    return {name: partial(set_up, name) for name in names}
+    return {name: partial(set_up, name) for name in names if name in each[0]}
 
 
 def contests() -> Iterator[Contest]:
     for threads in (4, 8):
         entries = partial(_launching, threads=threads, names=_ALL)
-        yield Contest("Threads", f"Python: launch on {threads} threads", entries, 15, seconds=2.5)
+        yield Contest("Threads", f"Python: launch on {threads} threads", entries, 30, seconds=5)
     spinning = partial(Contest, "Spinning", rounds=15)
     against_others = partial(_launching, names=_SPINNING_OR_NOT)
     for threads in (1, 4):

@@ -7,7 +7,7 @@
 namespace {
 namespace ffi = tvm::ffi;
 
-ffi::CubinKernel *takes_4, *takes_16;
+ffi::CubinKernel *takes_4, *takes_16, *sums_rows;
 
 /* The code stays loaded, since the driver may be gone when statics are destroyed. */
 ffi::CubinKernel *load_kernel(const ffi::String &ptx, const ffi::String &name) {
@@ -20,19 +20,31 @@ void load(ffi::String ptx_4, ffi::String name_4, ffi::String ptx_16, ffi::String
     takes_16 = load_kernel(ptx_16, name_16);
 }
 
-template <class... T> void launch(ffi::CubinKernel *kernel, void *stream, T... values) {
+void load_sum_rows(ffi::String ptx) {
+    sums_rows = load_kernel(ptx, "sum_rows");
+}
+
+template <class... T>
+void launch(ffi::CubinKernel *kernel, int grid, int block, void *stream, T... values) {
     void *pointers[] = {&values...};
     TVM_FFI_CHECK_CUBIN_LAUNCHER_CUDA_ERROR(
-        kernel->Launch(pointers, ffi::dim3(1), ffi::dim3(1), static_cast<CUstream>(stream)));
+        kernel->Launch(pointers, ffi::dim3(grid), ffi::dim3(block), static_cast<CUstream>(stream)));
 }
 
 template <ffi::CubinKernel *&kernel, class... T> void numbers(int64_t stream, T... values) {
-    launch(kernel, reinterpret_cast<void *>(stream), values...);
+    launch(kernel, 1, 1, reinterpret_cast<void *>(stream), values...);
+}
+
+void *stream_of(const ffi::TensorView &array) {
+    return TVMFFIEnvGetStream(array.device().device_type, array.device().device_id);
 }
 
 void arrays(ffi::TensorView y, ffi::TensorView x, float a, int n) {
-    void *stream = TVMFFIEnvGetStream(y.device().device_type, y.device().device_id);
-    launch(takes_4, stream, y.data_ptr(), x.data_ptr(), a, n);
+    launch(takes_4, 1, 1, stream_of(y), y.data_ptr(), x.data_ptr(), a, n);
+}
+
+void sum_rows(int grid, int block, ffi::TensorView y, ffi::TensorView x, int rows, int n) {
+    launch(sums_rows, grid, block, stream_of(y), y.data_ptr(), x.data_ptr(), rows, n);
 }
 
 #define FOUR int64_t, int64_t, float, int
@@ -44,3 +56,5 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(load, load)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(numbers_4, *numbers_4)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(numbers_16, *numbers_16)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(arrays, arrays)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(load_sum_rows, load_sum_rows)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(sum_rows, sum_rows)

@@ -1,21 +1,23 @@
 """What the contests of one process share. Each part is set up when one first needs it."""
 
 import ctypes
+import importlib
 import os
 import platform
 import re
 import sys
 import sysconfig
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import cupact
 import kernels
 from native import Target
-from record import Machine
+from record import OTHER_BUILD, Machine
 
 _T = TypeVar("_T")
 _PACKAGES = ["cupact", "cuda.core", "cuda.bindings", "cupy", "torch", "triton", "tvm_ffi", "numpy"]
@@ -26,7 +28,9 @@ class Absent(Exception):
 
 
 class World:
-    def __init__(self, build: Path, model: bool, most_objects: int) -> None:
+    def __init__(
+        self, build: Path, model: bool, most_objects: int, against: Path | None = None
+    ) -> None:
         self.build, self.most_objects = build, most_objects
         # Once one is loaded, every later request for libcuda.so.1 gets it.
         self._driver = ctypes.CDLL(
@@ -35,7 +39,44 @@ class World:
         self._made: dict[object, Any] = {}
         # What is entered here is left when the contest ends.
         self.during_contest = ExitStack()
-        self.settle = self._settler()
+        self.cupact = importlib.import_module("cupact")
+        self._settle_c = self.target().loop("settle")
+        self._other: World | None = None
+        # The modules of the build that `import cupact` does not mean at present.
+        self._set_aside: dict[str, ModuleType] = {}
+        if against:
+            sys.path.insert(0, str(against / "python"))
+            with self.importing_for(OTHER_BUILD):
+                self._other = World(against, False, most_objects)
+            del sys.path[0]
+
+    def in_each_build(
+        self, name: str, make: Callable[["World"], _T]
+    ) -> dict[str, Callable[[], _T]]:
+        """A contestant and, if there is another build, its twin there."""
+        worlds = {name: self, name + OTHER_BUILD: self._other}
+        return {name: partial(make, world) for name, world in worlds.items() if world}
+
+    @contextmanager
+    def importing_for(self, contestant: str) -> Iterator[None]:
+        """cupact imports parts of itself by name, and each build must get its own."""
+        with ExitStack() as stack:
+            if contestant.endswith(OTHER_BUILD):
+                self._exchange_modules()
+                stack.callback(self._exchange_modules)
+            yield
+
+    def _exchange_modules(self) -> None:
+        names = [name for name in list(sys.modules) if name == "cupact" or name[:7] == "cupact."]
+        leaving = {name: sys.modules.pop(name) for name in names}
+        sys.modules.update(self._set_aside)
+        self._set_aside = leaving
+
+    def settle(self) -> None:
+        self._settle_c(1)
+        self.cupact.drain()
+        if self._other:
+            self._other.settle()
 
     def once(self, make: Callable[..., _T], *args: object) -> _T:
         if (make, args) not in self._made:
@@ -43,11 +84,11 @@ class World:
         made: _T = self._made[make, args]
         return made
 
-    def stream(self, number: int = 0) -> cupact.Stream:
-        return self.once(_stream, number)
+    def stream(self, number: int = 0) -> Any:
+        return self.once(_stream, self.cupact, number)
 
-    def kernel(self, arguments: int = 4, copy: int = 0) -> cupact.Kernel:
-        return self.once(_kernel, arguments, copy)
+    def kernel(self, arguments: int = 4, copy: int = 0) -> Any:
+        return self.once(_kernel, self.cupact, arguments, copy)
 
     def target(self, arguments: int = 4, stream: int = 0) -> Target:
         library = f"{self.build}/lib/cupact/bench.so"
@@ -56,10 +97,7 @@ class World:
 
     @cached_property
     def buffers(self) -> list[cupact.Buffer]:
-        return self.new_buffers()
-
-    def new_buffers(self, count: int = 2, floats: int = 64) -> list[cupact.Buffer]:
-        return [cupact.Buffer(floats, "float32") for _ in range(count)]
+        return [self.cupact.Buffer(64, "float32") for _ in range(2)]
 
     def values(self, arguments: int = 4) -> list[Any]:
         return [*(buffer.address for buffer in self.buffers), 2.0, 1] * (arguments // 4)
@@ -102,22 +140,13 @@ class World:
             versions={p: str(sys.modules[p].__version__) for p in _PACKAGES if p in sys.modules},
         )
 
-    def _settler(self) -> Callable[[], None]:
-        from_c = self.target().loop("settle")
 
-        def settle() -> None:
-            from_c(1)
-            cupact.drain()
-
-        return settle
+def _stream(package: ModuleType, _number: int) -> Any:
+    return package.Stream()
 
 
-def _stream(_number: int) -> cupact.Stream:
-    return cupact.Stream()
-
-
-def _kernel(arguments: int, _copy: int) -> cupact.Kernel:
-    library = cupact.Library(kernels.ptx(arguments))
+def _kernel(package: ModuleType, arguments: int, _copy: int) -> Any:
+    library = package.Library(kernels.ptx(arguments))
     return library.kernel(kernels.name(arguments), kernels.signature(arguments))
 
 

@@ -24,22 +24,25 @@ set_tests_properties(docs.test_stubs PROPERTIES LABELS "docs;python"
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/docs/tools)
 
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
-add_custom_command(OUTPUT saxpy.ptx COMMAND ${CUPACT_NVCC} -ptx ${examples}/saxpy.cu
-                   DEPENDS ${examples}/saxpy.cu VERBATIM)
-add_custom_target(cupact_example_kernel ALL DEPENDS saxpy.ptx)
+foreach(kernel saxpy gated_rms_norm)
+  add_custom_command(OUTPUT ${kernel}.ptx COMMAND ${CUPACT_NVCC} -ptx ${examples}/${kernel}.cu
+                     DEPENDS ${examples}/${kernel}.cu VERBATIM)
+endforeach()
+add_custom_target(cupact_example_kernel ALL DEPENDS saxpy.ptx gated_rms_norm.ptx)
 
 # Further arguments go before the example's file.
-function(cupact_add_example name)
-  add_test(NAME example.${name} COMMAND Python::Interpreter -B ${ARGN} ${examples}/${name}.py saxpy.ptx)
+function(cupact_add_example name kernel)
+  add_test(NAME example.${name} COMMAND Python::Interpreter -B ${ARGN} ${examples}/${name}.py ${kernel}.ptx)
   set_tests_properties(example.${name} PROPERTIES LABELS "examples;python" TIMEOUT 120
     SKIP_RETURN_CODE 77 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endfunction()
 
 foreach(name first_launch torch_threads capture_memory)
-  cupact_add_example(${name} ${CMAKE_CURRENT_SOURCE_DIR}/with_torch.py)
+  cupact_add_example(${name} saxpy ${CMAKE_CURRENT_SOURCE_DIR}/with_torch.py)
 endforeach()
-cupact_add_example(graph_replay)
-cupact_add_example(await_streams)
+cupact_add_example(torch_operator gated_rms_norm ${CMAKE_CURRENT_SOURCE_DIR}/with_torch.py)
+cupact_add_example(graph_replay saxpy)
+cupact_add_example(await_streams saxpy)
 if(NOT CUPACT_TEST_DRIVER STREQUAL gpu)
   set_property(TEST example.graph_replay example.await_streams PROPERTY ENVIRONMENT_MODIFICATION
                "LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cupact_model>")

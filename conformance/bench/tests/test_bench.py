@@ -25,10 +25,41 @@ def test_every_contest_runs_on_the_model(tmp_path):
     assert found["machine"]["model"]
     assert len(found["contests"]) == len(bench("--list").stdout.splitlines())
     for title, outcome in found["contests"].items():
-        assert bool(outcome["figures"]) != ("PyTorch" in title or "CuPy" in title), title
+        needs_gpu = "PyTorch" in title or "CuPy" in title or outcome["section"] == "Real work"
+        assert bool(outcome["figures"]) != needs_gpu, title
         if outcome["section"] == "Operations":
             for step, figures in outcome["figures"].items():
                 assert {"cupact, from C", "cupact, from Python"} <= set(figures), (title, step)
+
+
+@pytest.fixture
+def other_build(tmp_path):
+    for folder in ("lib", "python"):
+        shutil.copytree(BUILD / folder, tmp_path / "other" / folder, symlinks=True)
+    (tmp_path / "other/CMakeCache.txt").write_text(f"CMAKE_HOME_DIRECTORY:INTERNAL={tmp_path}\n")
+    return tmp_path / "other"
+
+
+def test_against_pairs_each_twin(tmp_path, other_build):
+    options = "--model", "--rounds", "1", "--commit", "abc", "--json", tmp_path / "run.json"
+    done = bench("--against", other_build, "--only", "with 4 ", "--only", "replay", *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    found = json.loads((tmp_path / "run.json").read_text())
+    assert (found["commit"], found["against"]) == ("abc", "unknown")
+    assert len(found["contests"]) == 3
+    for outcome in found["contests"].values():
+        figures = outcome["figures"][""]
+        ours, twin = figures["cupact"], figures["cupact (other build)"]
+        assert ours["against"] == pytest.approx(ours["median"] / twin["median"], rel=0.01)
+
+
+def test_a_twin_runs_and_imports_the_other_build(other_build):
+    with (other_build / "python/cupact/__init__.py").open("a") as package:
+        package.write("def Graph():\n    import cupact\n    raise KeyError(cupact.__file__)\n")
+    done = bench("--model", "--rounds", "1", "--against", other_build, "--only", "a graph node")
+    failures = [line for line in done.stdout.splitlines() if line.startswith("FAILED")]
+    assert len(failures) == 1
+    assert f"cupact (other build): KeyError('{other_build}/python/" in failures[0]
 
 
 def test_only_imports_what_it_times(tmp_path):
@@ -70,7 +101,12 @@ def test_a_failure_loses_nothing_else(tmp_path, fault, report):
 
 @pytest.mark.parametrize(
     ("args", "cause"),
-    [(["--only", "no such"], "no title is left"), (["--rounds", "0"], "above 0")],
+    [
+        (["--only", "no such"], "no title is left"),
+        (["--rounds", "0"], "above 0"),
+        (["--against", BUILD], "needs another folder"),
+        (["--against", BENCH], "has no benchmark"),
+    ],
 )
 def test_bad_options_are_named(args, cause):
     done = bench("--model", *args)

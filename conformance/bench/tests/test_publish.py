@@ -6,7 +6,8 @@ import shutil
 import pytest
 from support import BENCH, run
 
-WIDE = "C: launch with 512 arguments"
+RECORD = "conformance/bench/record.json"
+TRAINING = "A training step"
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def stored():
 
 @pytest.fixture
 def publish(tmp_path):
-    for name in ("conformance/bench/record.json", "docs/speed.md", "docs/speed.svg"):
+    for name in (RECORD, "README.md", "docs/speed.md", "docs/speed-tables.md", "docs/speed.svg"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(BENCH.parents[1] / name, tmp_path / name)
 
@@ -32,21 +33,55 @@ def test_the_page_is_current():
     assert done.returncode == 0, done.stderr
 
 
+def line_of(root, start):
+    lines = (root / "docs/speed.md").read_text().splitlines()
+    return next((line for line in lines if line.startswith(start)), "")
+
+
 @pytest.mark.parametrize(
-    ("figures", "verdict"),
+    ("ratios", "verdict"),
     [
-        ({"cupact": {"median": 1, "ratio": 0.999}}, "| 0.999 | met |"),
-        ({"cupact": {"median": 1, "ratio": 1}}, "| 1.000 | **missed** |"),
-        ({}, "|  | not measured |"),
+        ({"time": 1.05, "peak memory": 0.5}, "| 1.050, 0.500 | met |"),
+        ({"time": 1, "peak memory": 1.051}, "| 1.000, 1.051 | **missed** |"),
+        ({"time": 2}, "| 2.000, none | **missed** |"),
+        ({"time": 1}, "| 1.000, none | not measured |"),
     ],
 )
-def test_verdicts_are_computed(publish, stored, tmp_path, figures, verdict):
-    stored["contests"][WIDE]["figures"][""] = figures
+def test_verdicts_are_computed(publish, stored, tmp_path, ratios, verdict):
+    stored["contests"][TRAINING]["figures"] = {
+        step: {"cupact": {"median": 1, "ratio": ratio}} for step, ratio in ratios.items()
+    }
     assert publish(stored, "--check").returncode == 1
     assert publish(stored).returncode == 0
     assert publish(stored, "--check").returncode == 0
-    lines = (tmp_path / "docs/speed.md").read_text().splitlines()
-    assert next(line for line in lines if line.startswith("| C, 512")).endswith(verdict)
+    assert line_of(tmp_path, f"| {TRAINING}").endswith(verdict)
+    assert bool(line_of(tmp_path, f"- **{TRAINING}")) == ("missed" in verdict)
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(1.03, "| met |"), (1.031, "| **missed** |")])
+def test_no_slower_allows_for_noise(publish, stored, tmp_path, ratio, verdict):
+    figures = stored["contests"]["Python: launch with 2 new CuPy arrays"]["figures"][""]
+    figures["cupact"]["against"] = ratio
+    assert publish(stored).returncode == 0
+    assert line_of(tmp_path, "| New CuPy arrays").endswith(verdict)
+
+
+@pytest.mark.parametrize("same_commit", [True, False])
+def test_only_parts_of_one_commit_add_up(publish, stored, tmp_path, same_commit):
+    titles = list(stored["contests"])
+    stored["contests"] = {TRAINING: stored["contests"][TRAINING]}
+    stored["commit"] += "" if same_commit else "0"
+    assert publish(stored).returncode == 0
+    record = json.loads((tmp_path / RECORD).read_text())
+    assert list(record["with the GIL"]["contests"]) == (titles if same_commit else [TRAINING])
+    assert {one["commit"] for one in record.values()} == {stored["commit"]}
+
+
+def test_a_run_of_an_unknown_commit_is_refused(publish, stored):
+    stored["against"] = "unknown"
+    done = publish(stored)
+    assert done.returncode == 2
+    assert "names no commit" in done.stderr
 
 
 def test_a_run_on_the_model_is_refused(publish, stored):
