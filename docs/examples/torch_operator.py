@@ -59,7 +59,7 @@ def train(norm: Callable[[Tensor, Tensor], Tensor], mode: str | None = None) -> 
     """Gives the losses of 20 steps, and the weights after them."""
     torch.manual_seed(0)
     layers = torch.nn.ModuleList(torch.nn.Linear(100, 200, device="cuda") for _ in range(2))
-    optimizer = torch.optim.SGD(layers.parameters(), lr=2.0)
+    optimizer = torch.optim.SGD(layers.parameters(), lr=10)
 
     def loss_of(x: Tensor, target: Tensor) -> Tensor:
         for layer in layers:
