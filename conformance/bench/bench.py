@@ -122,7 +122,7 @@ def _conclude(run: Run) -> int:
     }
     failed = tables.failures(run)
     if not run["machine"]["model"]:
-        print("", targets.table(run, measured_only=True), sep="\n")
+        print("", targets.table(run, measured_only=True), "", targets.misses(run), sep="\n")
     print("", *absent, *failed, f"{run['seconds']} s. {tables.stamp(run)}", sep="\n")
     return 1 if failed else 0
 

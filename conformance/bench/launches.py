@@ -6,12 +6,11 @@ from typing import Any
 
 from contest import Contest, Entries
 from peers import CudaBindings, CudaCore, CuPy, Triton, TvmFfi
-from record import BARE, BORROWED, IN_TURN
+from record import ADDRESSES, BARE, BORROWED, FLOOR, IN_TURN
 from timing import Loop, Trial, calls, statement, timed
 from world import World
 
 Loops = Mapping[str, Callable[[], Loop]]
-FLOOR = "bare driver, from Python"
 # Makes so many arrays of so many floats.
 _Maker = Callable[[World, int, int], list[Any]]
 
@@ -78,9 +77,12 @@ def _in_turn(arrays: list[Any], world: World) -> Loop:
 
 
 def _with_arrays(world: World, arrays: list[Any]) -> Loops:
-    core = partial(world.once, CudaCore, world)
+    core, target = partial(world.once, CudaCore, world), world.target(2 * len(arrays))
+    values = world.values(2 * len(arrays))
     return {
-        BARE: lambda: world.target(2 * len(arrays)).loop("bare_launches"),
+        BARE: lambda: target.loop("bare_launches"),
+        FLOOR: lambda: calls(target.builtin("bare_launcher"), *values),
+        ADDRESSES: lambda: _ours(values[:1] * len(arrays), world, world.stream()),
         **world.in_each_build("cupact", partial(_ours, arrays)),
         BORROWED: lambda: _ours([world.cupact.borrowed(array) for array in arrays], world),
         "cuda.core, numbers ready": lambda: core().addresses_of(arrays, True),

@@ -11,7 +11,7 @@ import cupact
 import kernels
 from contest import Contest, Entries
 from peers import nothing
-from record import BARE
+from record import BARE, FROM_C, FROM_PYTHON
 from timing import stepped
 from world import World
 
@@ -199,9 +199,8 @@ def edits(world: World, count: int) -> Steps:
 
 _Life = Callable[[World, int], Steps]
 _FEW, _MANY = (1, 100), (1, 100, 100_000)
-# A target needs several rounds, for which 100,000 take too long.
-_JUDGED = 1, 100, 10_000, 100_000
-_SECONDS = {1: 0.15, 100: 0.15, 10_000: 2, 100_000: 0.5}
+# A target judges these, so even the largest count gets more than its warm-up round.
+_JUDGED = "completions", "graphs"
 _LIVES: list[tuple[str, str, _Life, tuple[int, ...]]] = [
     ("Libraries", "libraries", libraries, _FEW),
     ("Kernels with a signature", "kernels", lookups, _MANY),
@@ -212,12 +211,12 @@ _LIVES: list[tuple[str, str, _Life, tuple[int, ...]]] = [
     ("Copies", "copies", copies, _FEW),
     ("Waits", "waits", waits, (1,)),
     ("Host functions", "host_functions", host_functions, _FEW),
-    ("Completions", "completions", completions, _JUDGED),
+    ("Completions", "completions", completions, _MANY),
     ("Log listeners", "log_listeners", partial(listeners, cupact.listen_to_log), _MANY),
     ("Device listeners", "device_listeners", partial(listeners, cupact.listen_to_device), _MANY),
     ("Nodes to edit", "edits", edits, _FEW),
     ("Captured nodes", "captures", captures, _MANY),
-    ("Graph nodes", "graphs", graphs, _JUDGED),
+    ("Graph nodes", "graphs", graphs, _MANY),
 ]
 
 
@@ -225,8 +224,8 @@ def _entries(world: World, name: str, life: _Life, count: int) -> Entries:
     count = min(count, world.most_objects)
     return {
         BARE: lambda: world.target().steps(f"bare_{name}", count),
-        "cupact, from C": lambda: world.target().steps(f"our_{name}", count),
-        "cupact, from Python": lambda: stepped(partial(life, world, count), count),
+        FROM_C: lambda: world.target().steps(f"our_{name}", count),
+        FROM_PYTHON: lambda: stepped(partial(life, world, count), count),
     }
 
 
@@ -234,4 +233,5 @@ def contests() -> Iterator[Contest]:
     for kind, name, life, counts in _LIVES:
         for count in counts:
             entries = partial(_entries, name=name, life=life, count=count)
-            yield Contest("Operations", f"{kind}: {count:,}", entries, 30, _SECONDS[count])
+            seconds = 0.15 if count <= 100 else 5 if name in _JUDGED else 0.5
+            yield Contest("Operations", f"{kind}: {count:,}", entries, 30, seconds)

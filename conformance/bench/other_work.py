@@ -12,7 +12,7 @@ from typing import Any
 from contest import Contest, Entries
 from launches import entered
 from peers import CudaCore, CuPy, nothing
-from record import BARE
+from record import BARE, FROM_C
 from timing import Loop, Trial, calls, timed
 from world import Absent, World
 
@@ -30,6 +30,7 @@ def _host_functions(world: World) -> Entries:
     return entered(
         {
             BARE: lambda: world.target().loop("bare_host_functions"),
+            FROM_C: lambda: world.target().loop("our_host_functions"),
             "cupact": lambda: until_run(calls(world.stream().host_function, nothing)),
             "CuPy": lambda: until_run(world.once(CuPy, world).host_functions()),
         }

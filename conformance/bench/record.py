@@ -5,6 +5,9 @@ from typing import NotRequired, TypedDict
 FORMAT = 2
 UNKNOWN = "unknown"
 BARE = "bare driver, from C"
+FLOOR = "bare driver, from Python"
+FROM_C, FROM_PYTHON = "cupact, from C", "cupact, from Python"
+ADDRESSES = "cupact, with plain addresses"
 BORROWED = "cupact, borrowed"
 IN_TURN = "cupact, 16 arrays in turn"
 # Ends the name of a contestant's twin in the build of --against.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from record import BARE, PEAK, Figure, Outcome, Run
+from record import BARE, FROM_C, FROM_PYTHON, PEAK, Figure, Outcome, Run
 
 HEAD = """| Work | By | Median | Spread | Ratio | Overhead | ÷ other build |
 |---|---|--:|--:|--:|--:|--:|"""
@@ -54,7 +54,7 @@ def _brief(figure: Figure | None) -> str:
 
 def operations(run: Run) -> str:
     """All have the same contestants, so each has a column."""
-    names = BARE, "cupact, from C", "cupact, from Python"
+    names = BARE, FROM_C, FROM_PYTHON
     lines = [row(["Objects", "Step", "Bare driver", *names[1:]]), "|---|---|--:|--:|--:|"]
     for title, outcome in _contests(run, "Operations").items():
         for index, (step, figures) in enumerate(outcome["figures"].items()):

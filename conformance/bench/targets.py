@@ -1,24 +1,47 @@
 """The speed targets, and whether a run meets each."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import breakdown
 import tables
-from record import IN_TURN, PEAK, TIME, Figure, Run
+from record import FROM_PYTHON, IN_TURN, PEAK, TIME, Figure, Run
 
 _TESTS = {"at most": operator.le, "under": operator.lt}
 _HEAD = "| Work | Measure | Target | Found | Verdict |\n|---|---|---|--:|---|"
 # How much slower than the other build a line may be and still count as no slower. A loop on one
 # thread repeats more closely than threads, allocations or new processes do.
 _STEADY_NOISE, _NOISE = 0.03, 0.10
-# Where the time goes, by a target's work. A text is published only while its target is missed.
-_PROFILES: dict[str, str] = {}
 
-# It raises KeyError if the run lacks a contestant.
-_Measure = Callable[[Run], float]
+
+@dataclass(frozen=True)
+class _Measure:
+    """One of cupact's figures."""
+
+    key: Literal["ratio", "against", "overhead"]
+    title: str
+    name: str = "cupact"
+    step: str = ""
+    # If not empty, the figure is divided by this contestant's.
+    peer: str = ""
+
+    def found(self, run: Run) -> float | None:
+        try:
+            ours = figure(run, self.title, self.name, self.step)[self.key]
+            theirs = figure(run, self.title, self.peer, self.step)[self.key] if self.peer else 1
+        except KeyError:
+            return None
+        return ours / theirs if theirs > 0 else float("inf")
+
+    def profile(self, run: Run) -> str:
+        text = breakdown.sentence(run, self.title, self.name, self.step)
+        if self.peer:
+            overhead = tables.number(figure(run, self.title, self.peer)["overhead"])
+            text += f" {self.peer} adds {overhead} µs to the driver's time."
+        return text
 
 
 @dataclass(frozen=True)
@@ -32,33 +55,26 @@ class Target:
     test: str = "at most"
 
     def found(self, run: Run) -> list[float | None]:
-        return [_measured(measure, run) for measure in self.measures]
+        return [measure.found(run) for measure in self.measures]
+
+    def missed(self, run: Run) -> list[_Measure]:
+        return [
+            measure
+            for measure, value in zip(self.measures, self.found(run), strict=True)
+            if value is not None and not _TESTS[self.test](value, self.limit)
+        ]
 
     def verdict(self, run: Run) -> str:
-        found = self.found(run)
-        if any(value is not None and not _TESTS[self.test](value, self.limit) for value in found):
+        if self.missed(run):
             return "**missed**"
-        return "not measured" if None in found else "met"
-
-
-def _measured(measure: _Measure, run: Run) -> float | None:
-    try:
-        return measure(run)
-    except KeyError:
-        return None
+        return "not measured" if None in self.found(run) else "met"
 
 
 def figure(run: Run, title: str, name: str = "cupact", step: str = "") -> Figure:
     return run["contests"][title]["figures"][step][name]
 
 
-def _read(
-    key: Literal["ratio", "against"], title: str, name: str = "cupact", step: str = ""
-) -> _Measure:
-    return lambda run: figure(run, title, name, step)[key]
-
-
-_ratio, _against = partial(_read, "ratio"), partial(_read, "against")
+_ratio, _against = partial(_Measure, "ratio"), partial(_Measure, "against")
 
 
 def _real_work(title: str) -> Target:
@@ -67,11 +83,7 @@ def _real_work(title: str) -> Target:
 
 
 def _overhead(arrays: str, peer: str, test: str, limit: float) -> Target:
-    def share(run: Run) -> float:
-        title = f"Python: launch with 2 {arrays} and 2 numbers"
-        theirs = figure(run, title, peer)["overhead"]
-        return figure(run, title)["overhead"] / theirs if theirs > 0 else float("inf")
-
+    share = _Measure("overhead", f"Python: launch with 2 {arrays} and 2 numbers", peer=peer)
     work = f"A launch with 2 {arrays} and 2 numbers"
     return Target(work, f"Overhead ÷ {peer}'s", limit, [share], test)
 
@@ -102,16 +114,18 @@ def _targets() -> Iterator[Target]:
         in_turn = _against(f"Python: launch with 2 {arrays} and 2 numbers", IN_TURN)
         yield _no_slower(f"16 {arrays}, at once and in turn", _STEADY_NOISE, [at_once, in_turn])
 
-    python = "cupact, from Python"
     yield _beside_driver(
-        "Updating an executable of 1, 100 and 10,000 nodes",
+        "Updating an executable of 1, 100 and 100,000 nodes",
         3,
-        (_ratio(f"Graph nodes: {count:,}", python, "update") for count in (1, 100, 10_000)),
+        (_ratio(f"Graph nodes: {count:,}", FROM_PYTHON, "update") for count in (1, 100, 100_000)),
     )
     yield _beside_driver(
-        "A completion from Python, among 100 and 10,000",
+        "A completion from Python, among 100 and 100,000",
         2.5,
-        (_ratio(f"Completions: {count:,}", python, "queue and run") for count in (100, 10_000)),
+        (
+            _ratio(f"Completions: {count:,}", FROM_PYTHON, "queue and run")
+            for count in (100, 100_000)
+        ),
     )
     yield _beside_driver("A Python host function", 1.5, [_ratio("Python: host function")])
 
@@ -157,9 +171,9 @@ def table(run: Run, measured_only: bool = False) -> str:
 
 
 def misses(run: Run) -> str:
-    lines = [
-        f"- **{target.work}** ({_measure_text(target, run)}). {_PROFILES.get(target.work, '')}"
-        for target in _targets()
-        if target.verdict(run) == "**missed**"
-    ]
-    return "\n".join(line.strip() for line in lines) or "None in this run."
+    lines = []
+    for target in _targets():
+        if missed := target.missed(run):
+            lines.append(f"- **{target.work}** ({_measure_text(target, run)})")
+            lines += (f"  - {measure.profile(run)}" for measure in missed)
+    return "\n".join(lines) or "No target was missed."

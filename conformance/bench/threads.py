@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from contest import Contest, Entries
-from launches import FLOOR, with_numbers
-from record import BARE, OTHER_BUILD
+from launches import with_numbers
+from record import BARE, FLOOR, OTHER_BUILD
 from timing import Loop, Trial, calls, statement, together
 from world import World
 

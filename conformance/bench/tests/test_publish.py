@@ -58,6 +58,21 @@ def test_verdicts_are_computed(publish, stored, tmp_path, ratios, verdict):
     assert bool(line_of(tmp_path, f"- **{TRAINING}")) == ("missed" in verdict)
 
 
+def test_a_missed_line_is_split_into_its_parts(publish, stored, tmp_path):
+    title = "Python: launch with 2 CuPy arrays and 2 numbers"
+    overheads = {"bare driver, from Python": 1, "cupact, borrowed": 3, "cupact": 7, "CuPy": 10}
+    stored["contests"][title]["figures"][""] = {
+        "bare driver, from C": {"median": 4},
+        **{name: {"median": 4 + more, "overhead": more} for name, more in overheads.items()},
+    }
+    assert publish(stored).returncode == 0
+    assert line_of(tmp_path, f"  - {title}") == (
+        f"  - {title} (cupact): 11.00 µs. That is 4.00 for the driver, +1.00 for a call from Python"
+        " that releases the GIL, +2.00 for reading the arrays and their stream, +4.00 for keeping"
+        " the arrays. CuPy adds 10.00 µs to the driver's time."
+    )
+
+
 @pytest.mark.parametrize(("ratio", "verdict"), [(1.03, "| met |"), (1.031, "| **missed** |")])
 def test_no_slower_allows_for_noise(publish, stored, tmp_path, ratio, verdict):
     figures = stored["contests"]["Python: launch with 2 new CuPy arrays"]["figures"][""]
