@@ -39,6 +39,7 @@ MAY_USE = {
         RUNNER,  # For catch.py, which runs them.
     ],
     "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/dlpack.h"],
+    "conformance/renew": [],
     "conformance/results": [],
     "conformance/tests": [],
     "docs": [PUBLIC_C, PUBLIC_PYTHON, "conformance/include", BRIDGE, RUNNER],
