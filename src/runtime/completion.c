@@ -1,10 +1,14 @@
-/* Completion callbacks (CALL-5), and shutdown, which first runs those that are due (EXIT-4). */
+/* Completion callbacks (CALL-5), and shutdown, which first runs those that are due (EXIT-4).
+ *
+ * A callback is added to a stream, becomes due when the driver's thread posts it to the callback
+ * thread, and is finished once it has run there. Only then is its completion done. */
 #include <sys/param.h>
 
 #include "callback_thread.h"
 #include "process.h"
 #include "report.h"
 #include "stream.h"
+#include "wait.h"
 
 /* The driver tells of finished work a little later, so shutdown gives it this long. */
 #define NOTICE_SECONDS 0.25
@@ -14,7 +18,9 @@
 struct cupact_completion {
     object base;
     CUresult result;
-    atomic_bool done;
+    /* A waiter sets `awaited` and then reads `done`. The callback thread does the reverse, so one
+     * of them sees the other. Setting `done` also publishes `result`. */
+    atomic_bool done, awaited;
 };
 
 /* Apart from the completion, so that the data goes after its run whoever still holds that. */
@@ -29,6 +35,8 @@ typedef struct pending {
 
 /* Counts of the callbacks that delay exit. None is ever above the one before it. */
 static atomic_size_t added, due, finished;
+/* Shutdown sets it and then reads `finished`. The callback thread does the reverse, so it wakes
+ * shutdown for each callback that shutdown has not seen finish. */
 static atomic_bool exiting;
 
 static const object_kind completion_kind = {.name = "completion", .hand_off = dispose_at_once};
@@ -57,9 +65,10 @@ static void run_callback(job *item) {
     if (completion) {
         completion->result = result;
         completion->done = true;
-        cupact_release(completion);
     }
-    wakeup_all(&progress);
+    if (exiting || (completion && completion->awaited))
+        wakeup_all(&progress);
+    cupact_release(completion);
 }
 
 static void CUDA_CB hand_over(CUstream stream, CUresult result, void *data) {
@@ -112,8 +121,10 @@ cupact_status cupact_completion_wait(cupact_completion *completion, double secon
         return FAIL(CUPACT_ERROR_DEADLOCK,
                     "waiting for a completion in a callback or a finalizer could deadlock, since "
                     "callbacks run one at a time");
-    TRY(wait_until(is_done, completion, seconds));
-    return stream_status(completion->result);
+    completion->awaited = true;
+    TRY(wait_interruptibly(is_done, completion, seconds));
+    cupact_status status = stream_status(completion->result);
+    return this_thread.role == ROLE_CALLER ? lanes_release_after(status) : status;
 }
 
 static bool has_reached(void *count) {

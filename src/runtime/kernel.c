@@ -33,8 +33,9 @@ static cupact_status create(cupact_library *library, const plan_source *source, 
     TRY(object_create(&kernel_kind, sizeof *kernel + driver.device_count * sizeof(loaded_kernel),
                       &kernel));
     plan *made = NULL;
-    TRY(plan_create(source, &made));
+    cupact_status status = plan_create(source, &made);
     kernel->plan = kernel->base.storage = made;
+    TRY(status);
     kernel->library = object_use_again(library);
     kernel->handle = source->kernel;
     kernel->adopted_function = source->function;
@@ -49,12 +50,8 @@ cupact_status cupact_library_kernel(cupact_library *library, const char *name,
     REQUIRE(kernel);
     USE(library);
     OPEN_RELAXED(entry);
-    size_t index = 0;
-    TRY(catalog_find(&library->kernels, name, signature, &index));
-    plan_source source = {.signature = signature,
-                          .ptx_types = library->kernels.entries[index].ptx_types};
-    TRY(DRIVER(cuLibraryGetKernel, &source.kernel, library->handle,
-               library->kernels.symbols[index]));
+    plan_source source = {.signature = signature};
+    TRY(library_find_kernel(library, name, &source));
     return create(library, &source, CUPACT_CURRENT_DEVICE, kernel);
 }
 
@@ -159,10 +156,10 @@ static cupact_status allow_cluster(CUfunction function, const cupact_config *con
 static cupact_status check_sizes(const cupact_config *config, int max_threads) {
     const unsigned *grid = config->grid;
     const unsigned *block = config->block;
-    if (grid[0] == 0 || grid[0] > INT32_MAX || grid[1] > UINT16_MAX || grid[2] > UINT16_MAX)
+    if (grid[0] > INT32_MAX || grid[1] > UINT16_MAX || grid[2] > UINT16_MAX)
         return FAIL(CUPACT_ERROR_INVALID,
-                    "a grid of %u x %u x %u blocks is not between 1 and %d x 65535 x 65535",
-                    grid[0], grid[1], grid[2], INT32_MAX);
+                    "a grid of %u x %u x %u blocks is more than %d x 65535 x 65535", grid[0],
+                    grid[1], grid[2], INT32_MAX);
     if (block[0] == 0 || block[2] > 64 || (double)block[0] * block[1] * block[2] > max_threads)
         return FAIL(CUPACT_ERROR_INVALID,
                     "a block of %u x %u x %u threads is not between 1 and %d, with z at most 64",
