@@ -9,14 +9,14 @@
 #include "spans.h"
 #include "watch.h"
 
-/* Offsets in bytes, and sample values. _Layout in interpreter.py has the same fields. */
+/* Mostly offsets in bytes. _Layout in interpreter.py has the same fields. */
 typedef struct python_layout {
     intptr_t thread_id, thread_cframe, current_frame; /* 3.13 has no cframe: it is then -1. */
     intptr_t frame_previous, frame_code, frame_instruction;
     intptr_t object_type, object_size, code_type;
     intptr_t code_file, code_name, code_first_line, code_line_table, code_instructions;
     intptr_t bytes_data, text_state, ascii_data, text_data;
-    intptr_t text_states[4]; /* Of ASCII, and of characters of 1, 2 and 4 bytes. */
+    intptr_t text_state_shift; /* Then come 3 bits of width, `compact` and `ascii`. */
 } python_layout;
 
 static python_layout layout;
@@ -113,18 +113,14 @@ size_t python_frames(const void *thread, python_frame *frames, size_t most) {
 }
 
 static void write_text(FILE *out, const char *text) {
-    const intptr_t *states = layout.text_states;
-    uint32_t telling = (states[0] ^ states[1]) | (states[1] ^ states[2]) | (states[2] ^ states[3]);
-    uint32_t state = *(const uint32_t *)(text + layout.text_state);
-    size_t kind = 0;
-    while (kind < 3 && ((state ^ states[kind]) & telling))
-        kind++;
-    const void *data = text + (kind ? layout.text_data : layout.ascii_data);
+    unsigned state = *(const uint32_t *)(text + layout.text_state) >> layout.text_state_shift;
+    unsigned width = state & 7;
+    const void *data = text + (state & 16 ? layout.ascii_data : layout.text_data);
     fputc('"', out);
     for (intptr_t i = 0; i < (intptr_t)pointer_at(text, layout.object_size); i++)
-        json_character(out, kind < 2    ? ((const uint8_t *)data)[i]
-                            : kind == 2 ? ((const uint16_t *)data)[i]
-                                        : ((const uint32_t *)data)[i]);
+        json_character(out, width == 1   ? ((const uint8_t *)data)[i]
+                            : width == 2 ? ((const uint16_t *)data)[i]
+                                         : ((const uint32_t *)data)[i]);
     fputc('"', out);
 }
 

@@ -12,19 +12,16 @@ _HEADER = object.__basicsize__
 class _Layout(ctypes.Structure):
     """python_layout in python.c has the same fields."""
 
-    _fields_ = (
-        *(
-            (name, c_ssize_t)
-            for line in (
-                "thread_id thread_cframe current_frame",
-                "frame_previous frame_code frame_instruction",
-                "object_type object_size code_type",
-                "code_file code_name code_first_line code_line_table code_instructions",
-                "bytes_data text_state ascii_data text_data",
-            )
-            for name in line.split()
-        ),
-        ("text_states", c_ssize_t * 4),
+    _fields_ = tuple(
+        (name, c_ssize_t)
+        for line in (
+            "thread_id thread_cframe current_frame",
+            "frame_previous frame_code frame_instruction",
+            "object_type object_size code_type",
+            "code_file code_name code_first_line code_line_table code_instructions",
+            "bytes_data text_state ascii_data text_data text_state_shift",
+        )
+        for name in line.split()
     )
 
 
@@ -81,12 +78,12 @@ def _measure_code(layout: _Layout) -> None:
 
 
 def _measure_text(layout: _Layout) -> None:
-    samples = [chr(character) * 9 for character in (0x65, 0xE9, 0x20AC, 0x1F600)]
+    samples = [chr(character) * 9 for character in (0x65, 0xE9)]
     layout.bytes_data = sys.getsizeof(b"") - 1
-    layout.ascii_data, layout.text_data = (sys.getsizeof(text) - 10 for text in samples[:2])
+    layout.ascii_data, layout.text_data = (sys.getsizeof(text) - 10 for text in samples)
     layout.text_state = _HEADER + 2 * _WORD  # It follows the length and the hash.
-    for kind, text in enumerate(samples):
-        layout.text_states[kind] = c_int32.from_address(id(text) + layout.text_state).value
+    state = c_int32.from_address(id(samples[0]) + layout.text_state).value
+    layout.text_state_shift = next(shift for shift in range(16) if state >> shift & 31 == 0b11001)
 
 
 def measure() -> _Layout | None:
