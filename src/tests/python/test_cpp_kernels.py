@@ -118,3 +118,28 @@ def test_the_ptx_and_cubin_of_triton_take_their_signature(gpu):
 def test_a_huge_integer_is_called_an_integer(k, name):
     with pytest.raises(TypeError, match="an integer of more than 64 bits"):
         getattr(k, name)[1, 1](None, 2**65)
+
+
+NVRTC_SOURCE = "namespace ns { template <class T> __global__ void put(T* y, T a) { *y = a; } }"
+
+
+def kernel_of_cupy(name):
+    module = pytest.importorskip("cupy").RawModule(code=NVRTC_SOURCE, name_expressions=[name])
+    return module.get_function(name)
+
+
+def kernel_of_cuda_core(name):
+    core = pytest.importorskip("cuda.core")
+    core.Device().set_current()
+    program = core.Program(NVRTC_SOURCE, "c++")
+    return program.compile("cubin", name_expressions=[name]).get_kernel(name)
+
+
+@pytest.mark.parametrize("compile_kernel", [kernel_of_cupy, kernel_of_cuda_core])
+def test_an_adopted_kernel_has_the_types_of_its_name(gpu, compile_kernel):
+    theirs = compile_kernel("ns::put<float>")
+    assert result_of(cupact.Kernel.adopt(theirs), pinned("float32", 0), 2) == 2
+    with pytest.raises(ValueError, match="compiled with 'float'"):
+        cupact.Kernel.adopt(theirs, "float* y, int a")
+    text = "void other(int* y, int a); void put(float* y, float a);"
+    assert result_of(cupact.Kernel.adopt(theirs, text), pinned("float32", 0), 3) == 3
