@@ -1,5 +1,17 @@
 /* Executable graphs. The driver keeps whatever an executable was made from until its very end, so
- * an executable holds our nodes' versions itself, and fences tell when one is no longer needed. */
+ * an executable holds our nodes' versions itself, and fences tell when one is no longer needed.
+ *
+ * The driver names an executable's nodes by those of the graph that it was instantiated from. So
+ * how an edit is made depends on the state:
+ *
+ *   instantiated  `nodes` is a private clone of the graph. An edit sets the executable's node.
+ *   updated       `nodes` shares the source of the update's graph, so an update clones nothing.
+ *                 The first edit takes a clone.
+ *   edited since  The driver knows no name for the nodes, so an edit changes the private clone, and
+ *                 updates from that.
+ *
+ * An update leads to the second state from any other. A graph that holds another library's
+ * allocations or conditions cannot be cloned, so its executable allows only updates. */
 #include "cleanup.h"
 #include "graph.h"
 #include "stream.h"
@@ -7,15 +19,11 @@
 struct cupact_executable {
     object base;
     device *gpu;
-    family *family;     /* Claimed for every driver call but a launch. */
-    relative *instance; /* In use. */
-    /* Edits need a private clone, since the driver names an executable's nodes by their source. An
-     * update only shares its graph's, and leaves the cloning to the first edit. */
+    driver_graph *instance;
     node_set nodes;
-    bool has_clone;
-    /* After an update, the driver knows the new nodes by no name, so edits are updates too. */
-    bool was_updated;
+    bool has_clone, was_updated;
     bool has_priorities; /* The driver heeds them only if told so when instantiating. */
+    bool has_new_work;   /* Since its latest launch. */
     uint64_t launches;
     lane lane;
 };
@@ -23,9 +31,8 @@ struct cupact_executable {
 /* CLEAN-10: the nodes go at once, like a graph's. No launch is in flight any more. */
 static void hand_off(job *disposal) {
     cupact_executable *executable = CONTAINER_OF(disposal, cupact_executable, base.job);
-    object_end_use(executable->instance);
+    cupact_release(executable->instance);
     nodes_release(&executable->nodes);
-    cupact_release(executable->family);
     cleanup_defer(disposal);
 }
 
@@ -79,14 +86,13 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     SCOPED(cupact_executable, executable);
     TRY(object_create(&executable_kind, sizeof *executable, &executable));
     executable->gpu = graph->gpu;
-    executable->family = cupact_retain(graph->family);
     executable->nodes = EMPTY_NODE_SET;
     executable->has_priorities = graph->nodes.has_priorities;
     lane_init(&executable->lane, &executable->base, graph->gpu);
-    TRY(relative_create(graph->gpu, graph->family, &executable->instance));
+    executable->lane.runs_graphs = executable->has_new_work = true;
+    TRY(driver_graph_create(graph->gpu, graph->nodes.source, &executable->instance));
     TRY(share_nodes(graph, &executable->nodes, 0));
-    CLAIM_FAMILY(graph->family);
-    /* A graph that holds another library's allocations or conditions cannot be cloned. */
+    CLAIM_FAMILY(executable->instance);
     cupact_status cloned = take_clone(executable);
     TRY(cloned == CUPACT_ERROR_UNSUPPORTED ? CUPACT_OK : cloned);
     const node_set *nodes = executable->has_clone ? &executable->nodes : &graph->nodes;
@@ -98,6 +104,21 @@ cupact_status cupact_graph_instantiate(cupact_graph *graph, cupact_executable **
     return CUPACT_OK;
 }
 
+int cupact_executable_device(const cupact_executable *executable) {
+    return executable ? executable->gpu->index : CUPACT_CURRENT_DEVICE;
+}
+
+/* CLEAN-11: new memory counts from its first launch, so that edits cannot run ahead for good. */
+static size_t charge_new_work(const cupact_executable *executable, bundle *launch) {
+    size_t count = 0;
+    if (!executable->has_new_work)
+        return 0;
+    FOR_EACH(node, item, &executable->nodes.table) {
+        count += version_charge(item->work, launch);
+    }
+    return count;
+}
+
 /* GRAPH-3: the fence keeps the executable, and with it each version. */
 cupact_status cupact_executable_launch(cupact_executable *executable, cupact_stream *stream) {
     USE_EXCLUSIVELY(executable);
@@ -107,30 +128,40 @@ cupact_status cupact_executable_launch(cupact_executable *executable, cupact_str
                     executable->gpu->index, stream->gpu->index);
     TRY(stream_refuse_capture(stream, "launch an executable graph; add its graph as a child"));
     fence *mark = NULL;
-    TRY(fence_take(&executable->lane, 0, &mark));
-    cupact_status status = DRIVER(cuGraphLaunch, executable->instance->executable, stream->handle);
+    size_t new_allocations = charge_new_work(executable, NULL);
+    TRY(fence_take(&executable->lane, new_allocations, &mark));
+    if (new_allocations)
+        charge_new_work(executable, &mark->bundle);
+    executable->has_new_work = false;
+    cupact_status status = fence_make_room(mark);
+    if (status == CUPACT_OK)
+        status = DRIVER(cuGraphLaunch, executable->instance->executable, stream->handle);
     if (status != CUPACT_OK) {
         fence_cancel(mark);
         return status;
     }
     executable->launches++;
-    fence_commit(mark, stream, NULL);
+    fence_record(mark, stream);
+    fence_commit(mark);
     return CUPACT_OK;
 }
 
 /* GRAPH-6. A version that was never launched goes at once, however busy the GPU is. */
-static void retire(const cupact_executable *executable, node *item, fence *mark) {
-    if (item->launches_before == executable->launches)
+static void retire(cupact_executable *executable, node *item, fence *mark) {
+    if (item->launches_before == executable->launches) {
         object_end_use(item->work);
-    else
-        bundle_add(&mark->bundle, item->work, (cupact_owner){0});
+    } else {
+        bundle_add(&mark->bundle, (kept){.used = &item->work->base});
+        mark->bundle.leads_to_finalizers |= item->work->bundle.leads_to_finalizers;
+    }
+    executable->has_new_work = true;
     item->work = NULL;
     item->launches_before = executable->launches;
 }
 
 static void end_retirement(fence *mark) {
     if (mark->bundle.count)
-        fence_commit(mark, NULL, NULL);
+        fence_commit(mark);
     else
         fence_cancel(mark);
 }
@@ -160,7 +191,7 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
     TRY(share_nodes(graph, &other, executable->launches));
     fence *mark = NULL;
     TRY(fence_take(&executable->lane, table_count(&executable->nodes.table), &mark));
-    CLAIM_FAMILIES(executable->family, graph->family);
+    CLAIM_FAMILIES(executable->instance, graph->nodes.source);
     cupact_status status = update_from(executable, graph->nodes.source->graph);
     if (status == CUPACT_OK) {
         nodes_swap(&executable->nodes, &other);
@@ -198,7 +229,7 @@ static void batch_free(batch *all) {
 static cupact_status allow_edits(cupact_executable *executable) {
     if (executable->has_clone)
         return CUPACT_OK;
-    CLAIM_FAMILY(executable->family);
+    CLAIM_FAMILY(executable->instance);
     cupact_status status = take_clone(executable);
     if (status == CUPACT_ERROR_UNSUPPORTED)
         return FAIL(CUPACT_ERROR_NOT_FOUND,
@@ -252,7 +283,7 @@ static void undo(const batch *all, size_t count) {
 }
 
 static cupact_status write_batch(cupact_executable *executable, const batch *all) {
-    CLAIM_FAMILY(executable->family);
+    CLAIM_FAMILY(executable->instance);
     cupact_status status = CUPACT_OK;
     size_t tried = 0;
     for (; status == CUPACT_OK && tried < all->count; tried++)

@@ -1,7 +1,10 @@
 #include "version.h"
 
+#include <assert.h>
+
+#include "buffer.h"
 #include "cleanup.h"
-#include "graph.h"
+#include "fill.h"
 #include "host.h"
 #include "process.h"
 #include "report.h"
@@ -64,19 +67,13 @@ static cupact_status use_kernel(cupact_work *work, const version *edited, object
     return CUPACT_OK;
 }
 
-/* GRAPH-3: the driver copies the child, so the copy's versions are kept here. */
-static void keep_child(version *made, const node_set *child) {
-    made->task.child = child->source->graph;
-    FOR_EACH(node, item, &child->table) {
-        bundle_add(&made->bundle, object_use_again(item->work), (cupact_owner){0});
-    }
-}
-
 /* GRAPH-1: the bundle gets the kernel, the arrays and the callback's data. */
 cupact_status version_create(const cupact_work *given, const version *edited, device *gpu,
                              version **created) {
     REQUIRE(given);
     cupact_work work = *given;
+    wide_fill fill;
+    TRY(fill_resolve(&work, !edited || edited->task.kind == CUPACT_WORK_KERNEL, &fill));
     if (edited && edited->task.kind != work.kind)
         return FAIL(CUPACT_ERROR_INVALID, "an edit cannot change the kind of a node's work");
     ON_EXIT(object_end_use_at) object *kernel = NULL;
@@ -84,8 +81,7 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         TRY(use_kernel(&work, edited, &kernel));
 
     TRY(cleanup_start());
-    const node_set *child = work.kind == CUPACT_WORK_CHILD ? &work.child->nodes : NULL;
-    size_t capacity = child ? table_count(&child->table) : 1 + work_kept_count(&work);
+    size_t capacity = work.kind == CUPACT_WORK_CHILD ? work.count : 1 + work_kept_count(&work);
     SCOPED(version, made);
     TRY(object_create(&version_kind,
                       sizeof *made + capacity * sizeof(kept) + task_value_bytes(&work), &made));
@@ -102,21 +98,38 @@ cupact_status version_create(const cupact_work *given, const version *edited, de
         made->data = work.owner.data;
         made->task.host.function = run_host_function;
         made->task.host.data = made;
-        bundle_add(&made->bundle, NULL, work.owner);
+        bundle_add(&made->bundle, (kept){.owner = work.owner});
     } else if (kernel) {
-        bundle_add(&made->bundle, kernel, (cupact_owner){0});
+        bundle_add(&made->bundle, (kept){.used = kernel});
         kernel = NULL;
-    } else if (child) {
-        keep_child(made, child);
     }
     TRY(bundle_add_arrays(&made->bundle, &work));
+    for (size_t i = 0; i < made->bundle.count; i++)
+        buffer_note_graph(made->items[i].used);
     HAND_OVER(made, created);
     return CUPACT_OK;
 }
 
 void version_commit(version *work) {
+    assert(!work->base.owner.release);
     if (work->bundle.has_owners)
         work->base.owner = (cupact_owner){&work->bundle, bundle_release_owners};
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it goes as deep as the driver's own copy of the children.
+size_t version_charge(version *work, bundle *launch) {
+    bool is_child = work->task.kind == CUPACT_WORK_CHILD;
+    if (!(is_child || work->bundle.has_large_memory) || work->was_charged)
+        return 0;
+    size_t count = 0;
+    for (const kept *item = work->items; item < work->items + work->bundle.count; item++) {
+        count += is_child ? version_charge((version *)item->used, launch) : item->memory.bytes != 0;
+        if (launch && item->memory.bytes)
+            bundle_add(launch, (kept){.memory = item->memory});
+    }
+    if (launch)
+        work->was_charged = true;
+    return count;
 }
 
 bool version_has_same_code(const version *first, const version *second) {
