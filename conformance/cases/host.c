@@ -1,10 +1,10 @@
 /* HOST-1 and HOST-2: no call that can wait is made with the host lock. */
 #include "adder.h"
+#include "all_operations.h"
 #include "callbacks.h"
 #include "case.h"
 #include "host_lock.h"
 #include "overlap.h"
-#include "tour.h"
 
 /* The spec's list, less the copies. */
 #define WAITING_CALLS                                                                              \
@@ -22,7 +22,7 @@ static void forbid_lock(const observed_call *call, void *unused) {
 static void watch_lock(const char *calls) {
     require_host();
     observer_start();
-    expect_launch_works();
+    adder_warm();
     PREMISE(observer_count(KERNEL_LAUNCHES), "a launch that the observer sees");
     observer_watch(calls, forbid_lock, NULL);
 }
@@ -47,7 +47,7 @@ typedef struct possessions {
 
 static possessions *possessions_new(void) {
     static possessions self;
-    if (adapter->library_load) {
+    if (has_own_libraries()) {
         conform_object *library = own_library();
         adder counter = *adder_from(library);
         adder_launch(&counter);
@@ -74,7 +74,7 @@ CASE("HOST-1.2", FORCED, "Closing and trimming release the host lock") {
 
 CASE("HOST-1.3", FORCED, "Waits, and all other calls that can wait, release the host lock") {
     watch_waiting_calls();
-    tour(TOUR_EVERYTHING & ~TOUR_DROPS, NULL);
+    call_operations(ALL_OPERATIONS & ~WITH_DROPS, NULL);
 }
 
 static void drop_all(const possessions *owned) {

@@ -1,7 +1,6 @@
 /* INIT-1 to INIT-5: first use and missing features. Until the first use, these cases call no
  * fixture, since fixtures set the driver up. */
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "adder.h"
 #include "case.h"
@@ -31,18 +30,10 @@ static void first_use_and_launch(void *unused) {
     expect_launch_works();
 }
 
-/* A process has one first use, so the control runs in a child. Gives the child's result. */
-static int control_in_child(int (*control)(void)) {
-    if (in_child())
-        exit_normally(control());
-    int status = child_run(3 * PATIENCE);
-    PREMISE(status >= 0 && WIFEXITED(status), "a normal exit after a normal first use");
-    return WEXITSTATUS(status);
-}
-
 /* ---- INIT-1 ---- */
 
 static void overlap_first_uses(const char *calls) {
+    require_first_launch_works();
     overlap(calls, ACTION(first_use, NULL), ACTION(first_use_and_launch, NULL));
 }
 
@@ -64,6 +55,7 @@ static void race_first_use(int index, void *data) {
 }
 
 CASE("INIT-1.4", STRESS, "Many threads make their first calls together") {
+    require_first_launch_works();
     race(THREADS, race_first_use, NULL);
 }
 
@@ -83,9 +75,9 @@ static void expect_initializations(int alone, const char *which) {
 
 CASE("INIT-2.1", FORCED, "Neither an overlapping nor a later thread initializes again") {
     int alone = control_in_child(count_lone_initializations);
-    overlap("cu*", ACTION(try_first_use, NULL), ACTION(try_first_use, NULL));
+    CONTROL(overlap("cu*", ACTION(try_first_use, NULL), ACTION(try_first_use, NULL)));
     expect_initializations(alone, "an overlapping");
-    on_new_thread(first_use, NULL);
+    CONTROL(on_new_thread(first_use, NULL));
     expect_initializations(alone, "a later");
 }
 
@@ -99,6 +91,7 @@ static void first_use_with_host_lock(void *unused) {
 
 static void overlap_with_host_lock(const char *calls) {
     NEED(host_set_locked);
+    require_first_launch_works();
     action use = ACTION(first_use_with_host_lock, NULL);
     overlap(calls, use, use);
     expect_launch_works();
@@ -117,32 +110,27 @@ static void reenter_once(const observed_call *call, void *entries) {
         try_first_use(NULL);
 }
 
-/* The hook stands in for a warning or a finalizer that runs during initialization. A real driver
- * does not promise that it can be called from there. */
+/* The hook stands in for a warning or a finalizer that runs during initialization. */
 static void expect_reentry_returns(const char *calls) {
     static atomic_int entries;
+    require_first_launch_works();
     observer_start();
     observer_watch(calls, reenter_once, &entries);
     task_join(task_start(first_use, NULL), "a call that re-enters initialization returns");
     if (!entries)
-        case_unsupported("the first use did not enter %s", calls);
+        case_not_applicable("the first use did not enter %s", calls);
     expect_launch_works();
 }
 
-CASE("INIT-3.3", MODEL_ONLY, "The driver's initialization is re-entered") {
+CASE("INIT-3.3", FORCED, "The driver's initialization is re-entered") {
     expect_reentry_returns("cuInit");
 }
 
-CASE("INIT-3.4", MODEL_ONLY, "A device's set-up is re-entered") {
+CASE("INIT-3.4", FORCED, "A device's set-up is re-entered") {
     expect_reentry_returns(CONTEXT_SET_UP);
 }
 
 /* ---- INIT-4 ---- */
-
-static int use_normally(void) {
-    first_use(NULL);
-    return 0;
-}
 
 static bool first_use_works(void) {
     conform_object *stream;
@@ -158,7 +146,7 @@ static void expect_first_use_fails(void *unused) {
 }
 
 CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
-    control_in_child(use_normally);
+    require_first_launch_works();
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     bool worked = first_use_works();
     if (BARE(cuInit(0)) == CUDA_SUCCESS)
@@ -170,41 +158,41 @@ CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
 
 /* Once the cause is gone, the library may recover or go on failing, but not something between. */
 static void expect_no_half_state(void) {
-    if (!model->failures())
-        case_unsupported("the first use does not make the call that was to fail");
-    model->fail(NULL, 0, 0, CUDA_SUCCESS);
+    if (!interposer->failures())
+        case_not_applicable("the first use does not make the call that was to fail");
+    interposer->fail(NULL, 0, 0, CUDA_SUCCESS);
     if (first_use_works())
         expect_launch_works();
 }
 
 static void expect_clean_failure(const char *call, CUresult result) {
-    control_in_child(use_normally);
-    model->fail(call, 0, -1, result);
+    require_first_launch_works();
+    interposer->fail(call, 0, -1, result);
     bool worked = first_use_works();
-    EXPECT(!worked || !model->failures(), "an error, since initialization failed",
+    EXPECT(!worked || !interposer->failures(), "an error, since initialization failed",
            "success although %s failed", call);
     expect_no_half_state();
 }
 
-CASE("INIT-4.2", MODEL_ONLY, "A failure to initialize the driver leaves no half state") {
+CASE("INIT-4.2", FORCED, "A failure to initialize the driver leaves no half state") {
     expect_clean_failure("cuInit", CUDA_ERROR_SYSTEM_NOT_READY);
 }
 
-CASE("INIT-4.3", MODEL_ONLY, "A failure to set up the device leaves no half state") {
+CASE("INIT-4.3", FORCED, "A failure to set up the device leaves no half state") {
     expect_clean_failure("cuDevicePrimaryCtxRetain", CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-CASE("INIT-4.4", MODEL_ONLY, "A failure midway through the symbol table leaves no half state") {
-    control_in_child(use_normally);
-    model->fail("cuGetProcAddress", 20, -1, CUDA_ERROR_UNKNOWN);
+CASE("INIT-4.4", FORCED, "A failure midway through the symbol table leaves no half state") {
+    require_first_launch_works();
+    interposer->fail("cuGetProcAddress", 20, -1, CUDA_ERROR_UNKNOWN);
     first_use_works();
     expect_no_half_state();
 }
 
-CASE("INIT-4.5", MODEL_ONLY, "A thread that waits for a failing initialization gets an error") {
-    control_in_child(use_normally);
+CASE("INIT-4.5", FORCED, "A thread that waits for a failing initialization gets an error") {
+    require_first_launch_works();
     observer_start();
-    model->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
+    interposer->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
     action use = ACTION(expect_first_use_fails, NULL);
     overlap("cuInit", use, use);
 }
@@ -220,6 +208,8 @@ static bool listening_works(conform_source source) {
 }
 
 static void expect_rest_works(conform_source source) {
+    NEED(listen);
+    require_first_launch_works();
     listening_works(source);
     expect_launch_works();
 }
@@ -233,6 +223,8 @@ CASE("INIT-5.2", FORCED, "Listening to a device works or is a named error") {
 }
 
 static int listen_to_log(void) {
+    NEED(listen);
+    expect_launch_works();
     return listening_works(CONFORM_LOG) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -244,12 +236,14 @@ CASE("INIT-5.3", MODEL_ONLY, "A driver with no log gives a named error, and the 
 }
 
 static int listen_to_device(void) {
+    NEED(listen);
+    expect_launch_works();
     return listening_works(CONFORM_NOTIFICATIONS) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-CASE("INIT-5.4", MODEL_ONLY, "A device with no notifications gives a named error") {
+CASE("INIT-5.4", FORCED, "A device with no notifications gives a named error") {
     PREMISE(control_in_child(listen_to_device) == EXIT_SUCCESS, "a listener on a capable device");
-    model->fail("cuDeviceRegisterAsyncNotification", 0, -1, CUDA_ERROR_NOT_SUPPORTED);
+    interposer->fail("cuDeviceRegisterAsyncNotification", 0, -1, CUDA_ERROR_NOT_SUPPORTED);
     EXPECT(!listening_works(CONFORM_NOTIFICATIONS), "an error", "the call succeeded");
     expect_launch_works();
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 ENTRY = "conformance/cases/harness/entry.h"
 KERNELS, MODEL_CONTROLS = "conformance/kernels", "conformance/model/model.h"
+INTERPOSER = "conformance/interposer/interposer.h"
 HARNESS = ["conformance/cases/harness", "conformance/observer", MODEL_CONTROLS]
 BRIDGE, RUNNER = "conformance/adapters/bridge", "conformance/runner"
 PUBLIC_C, PUBLIC_PYTHON = "src/include", "src/python/cupact/__init__.py"
@@ -22,23 +23,27 @@ MAY_USE = {
     "src/tests": [PUBLIC_C, PUBLIC_PYTHON, KERNELS, MODEL_CONTROLS],
     "conformance/include": [],
     "conformance/kernels": [],
-    "conformance/model": [KERNELS],
-    "conformance/observer": [MODEL_CONTROLS],
+    "conformance/interposer": [],
+    "conformance/model": [KERNELS, INTERPOSER],
+    "conformance/observer": [INTERPOSER, MODEL_CONTROLS],
     "conformance/cases/harness": ["conformance/include", "conformance/observer", MODEL_CONTROLS],
     "conformance/cases/fixtures": [*HARNESS, KERNELS],
     "conformance/cases": ["conformance/cases/fixtures", "conformance/cases/harness/harness.h"],
     "conformance/runner": [ENTRY],
     "conformance/runner/tests": [RUNNER, "conformance/cases/case.h", "conformance/include"],
     "conformance/adapters/reference": ["conformance/include", PUBLIC_C],
+    "conformance/adapters/runtime_api": ["conformance/include"],
     "conformance/adapters/bridge": [ENTRY, "src/python/dlpack.h"],
     "conformance/adapters/python": [f"{BRIDGE}/cupact_bridge/__init__.py", PUBLIC_PYTHON],
     "conformance/adapters/faulty": [
         "conformance/adapters/reference",
         "conformance/adapters/python",
+        f"{BRIDGE}/cupact_bridge/__init__.py",
         PUBLIC_PYTHON,
         RUNNER,  # For catch.py, which runs them.
     ],
     "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/dlpack.h"],
+    "conformance/renew": [],
     "conformance/results": [],
     "conformance/tests": [],
     "docs": [PUBLIC_C, PUBLIC_PYTHON, "conformance/include", BRIDGE, RUNNER],
@@ -50,7 +55,7 @@ PACKAGES = {
     "cupact_bridge": f"{BRIDGE}/cupact_bridge",
     "cupact_conform": f"{RUNNER}/cupact_conform",
 }
-SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".py"}
+SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".inc", ".py"}
 FILES = {
     file.relative_to(ROOT)
     for top in ("src", "conformance", "docs")

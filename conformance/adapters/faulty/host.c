@@ -1,4 +1,4 @@
-/* HOST-5 needs a real interpreter: see host_5.py. */
+/* HOST-5 needs a real interpreter: see cupact_faulty/host_5.py. */
 #include "fault.h"
 
 static _Thread_local bool launching;
@@ -42,9 +42,14 @@ static conform_status create_with_finalizer(int device, conform_memory memory, s
         return CONFORM_ERROR;
     pinned *made = allocate(sizeof *made);
     *made = (pinned){{.release = free_in_finalizer}, address};
-    return reference.buffer_adopt(
-        &(conform_array){address, (bytes + 3) / 4, 1, CONFORM_INT32, memory, device, &made->owner},
-        buffer);
+    return reference.buffer_adopt(&(conform_array){.address = address,
+                                                   .length = (bytes + 3) / 4,
+                                                   .stride = 1,
+                                                   .type = CONFORM_INT32,
+                                                   .memory = memory,
+                                                   .device = device,
+                                                   .owner = &made->owner},
+                                  buffer);
 }
 
 FAULT("HOST-2", "A finalizer frees pinned memory with the host lock held") {
@@ -91,4 +96,9 @@ static conform_status complete_by_host_function(conform_object *stream, conform_
 
 FAULT("HOST-6", "A completion is marked as done by a host function that takes the host lock") {
     faulty.on_completion = complete_by_host_function;
+}
+
+FAULT("HOST-7", "A wait never asks the host whether it has been interrupted") {
+    if (cupact_set_interrupt_check) /* TEMPORARY */
+        cupact_set_interrupt_check(NULL);
 }

@@ -1,46 +1,56 @@
 """Reports side by side, as a Markdown table."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 
-from .findings import Finding, Report, find
-from .results import Verdict
-from .spec import Rule
+from . import claims
+from .findings import Finding, Report, find, found_elsewhere, rate_of
+from .spec import PROFILES, Rule
 
-_COLUMNS = ("Implementation", "Breaks a MUST", "Leaves a SHOULD to its caller", "Cases")
+_COLUMNS = "Implementation", "Rules judged", "Conforms to", "Breaks a MUST", "SHOULDs left"
 
 
 def markdown(
     reports: Sequence[Report],
     rules: Sequence[Rule],
     show_rule: Callable[[Report, Rule], str] = lambda _, rule: rule.id,
+    brief: bool = False,
 ) -> str:
-    """It counts only the cases that the reports have, so a new case does not change it."""
+    """A brief table only counts the SHOULDs that are left to the caller."""
     if not reports:
         return "No implementation has been run on a GPU yet.\n"
-    rows = [_COLUMNS, ["---"] * len(_COLUMNS), *(_row(one, rules, show_rule) for one in reports)]
-    places = dict.fromkeys(_text(report.where) for report in reports)
+    rows = [_COLUMNS, ["---"] * len(_COLUMNS)]
+    rows += (_row(report, rules, show_rule, brief) for report in reports)
+    places = dict.fromkeys(_text(report.where) for report in reports if report.runs)
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     return f"{table}\nRun on {'; '.join(places)}.\n"
 
 
 def _row(
-    report: Report, rules: Sequence[Rule], show_rule: Callable[[Report, Rule], str]
+    report: Report, rules: Sequence[Rule], show_rule: Callable[[Report, Rule], str], brief: bool
 ) -> list[str]:
-    cases = [case for case in report.runs if case.rule]
-    counts = Counter(report.verdict(case) for case in cases)
+    cases = report.scope
+
+    def shown(rule: Rule) -> str:
+        remarks = (breach.remark for breach in report.confirmed(rule))
+        notes = rate_of(report, rule), found_elsewhere(report, rule), *remarks
+        note = "; ".join(_text(str(one)) for one in notes if one)
+        return show_rule(report, rule) + (f" ({note})" if note else "")
 
     def listed(finding: Finding) -> str:
-        found = [show_rule(report, rule) for rule in rules if find(report, rule, cases) == finding]
+        found = [shown(rule) for rule in rules if find(report, rule, cases) == finding]
+        if found and brief and finding == Finding.LEAVES:
+            return str(len(found))
         return ", ".join(found) or "none found"
 
+    standings = {name: claims.standing(report, claims.in_profile(name, cases)) for name in PROFILES}
     return [
-        _text(f"{report.name} {report.implementation['version']}")
+        _text(f"{report.label} {report.implementation['version']}")
         + " (model, not a GPU)" * report.on_model,
+        claims.judged(report, cases),
+        ", ".join(name for name in PROFILES if standings[name] == claims.CONFORMS) or "none",
         listed(Finding.BREAKS),
         listed(Finding.LEAVES),
-        ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]),
     ]
 
 

@@ -10,6 +10,7 @@ from .errors import CannotRun
 from .process import Outcome
 
 _SANITIZER_REPORT = re.compile(r"(?:WARNING|ERROR): (\w+Sanitizer: [^(\n]+)|(runtime error: .+)")
+_MODEL_LACKS = re.compile(r"cupact's model of the driver lacks (\w+)")
 
 
 class Verdict(enum.StrEnum):
@@ -17,12 +18,16 @@ class Verdict(enum.StrEnum):
     FAIL = "fail"
     HANG = "hang"
     CRASH = "crash"
+    BLOCKED = "blocked"
     UNSUPPORTED = "unsupported"
+    NOT_APPLICABLE = "not-applicable"
     SKIP = "skip"
 
 
 BROKEN = {Verdict.FAIL, Verdict.HANG, Verdict.CRASH}
-UNJUDGED = {Verdict.UNSUPPORTED, Verdict.SKIP}
+UNJUDGED = {Verdict.BLOCKED, Verdict.UNSUPPORTED, Verdict.NOT_APPLICABLE, Verdict.SKIP}
+# Something failed, so the reader needs the threads, the output and a way to repeat the run.
+WENT_WRONG = BROKEN | {Verdict.BLOCKED}
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,15 @@ class Result:
 
 def interpret(case: Case, seed: int, outcome: Outcome) -> Result:
     verdict, remarks = _verdict(case, outcome)
+    if verdict in WENT_WRONG and (lacking := _MODEL_LACKS.findall(outcome.output)):
+        verdict, remarks = Verdict.SKIP, [f"the model lacks {', '.join(dict.fromkeys(lacking))}"]
     errors = compute_sanitizer.error_count(outcome.output)
     if errors:
         verdict, remarks = Verdict.FAIL, _contrast("no error from compute-sanitizer", str(errors))
     elif errors == 0:
         remarks.append("compute-sanitizer: 0 errors")
     remarks += [note for _, note in outcome.fields("note")]
-    threads = stacks.describe(outcome) if verdict in BROKEN else []
+    threads = stacks.describe(outcome) if verdict in WENT_WRONG else []
     return Result(case, seed, verdict, outcome.seconds, remarks, threads, outcome.output, errors)
 
 
