@@ -24,7 +24,7 @@ static void read_buffer(py_array *slot, const py_buffer *buffer) {
 }
 
 static py_reader find_reader(PyObject *value) {
-    py_reader reader = {Py_TYPE(value), PROTOCOL_NONE};
+    py_reader reader = {.type = Py_TYPE(value)};
     if (reader.type == &py_buffer_type)
         reader.protocol = PROTOCOL_BUFFER;
     else if ((reader.framework = py_framework_of(value)))

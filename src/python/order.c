@@ -59,7 +59,7 @@ static source *add_source(sources *all, py_stream_name name, const py_array *slo
     while (found < all->items + all->count && !is_same(found->name, name))
         found++;
     if (found == all->items + all->count)
-        all->items[all->count++] = (source){name, slot};
+        all->items[all->count++] = (source){.name = name, .slot = slot};
     return found;
 }
 

@@ -80,4 +80,4 @@ static bool read_array(py_call *call, py_array *slot, PyObject *value) {
            (!loaded || py_framework_stream(loaded, array->device, &slot->producer));
 }
 
-py_framework py_cupy = {&py_names.cupy, has_array, read_array};
+py_framework py_cupy = {.name = &py_names.cupy, .has_array = has_array, .read = read_array};

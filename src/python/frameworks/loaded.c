@@ -3,7 +3,8 @@
 #include "framework.h"
 
 static py_loaded *describe(PyObject *module, PyObject *helper) {
-    py_loaded found = {module, helper, PyObject_GetAttrString(helper, "array_type")};
+    py_loaded found = {.module = module, .helper = helper};
+    found.array_type = PyObject_GetAttrString(helper, "array_type");
     found.current_stream =
         found.array_type ? PyObject_GetAttrString(helper, "current_stream") : NULL;
     py_loaded *loaded = found.current_stream ? malloc(sizeof found) : NULL;

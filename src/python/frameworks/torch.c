@@ -253,4 +253,5 @@ static bool keep(py_call *call, py_array *slot) {
     return left >= 0;
 }
 
-py_framework py_torch = {&py_names.torch, has_array, read_array, keep};
+py_framework py_torch = {
+    .name = &py_names.torch, .has_array = has_array, .read = read_array, .keep = keep};
