@@ -20,11 +20,14 @@ if(NOT CUPACT_DEMANGLER)
   message(FATAL_ERROR "libsupc++.a is missing. Install it: apt install g++, or dnf install libstdc++-static.")
 endif()
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 add_library(cupact_objects OBJECT ${runtime_sources})
-target_include_directories(cupact_objects PUBLIC include)
+target_include_directories(cupact_objects PUBLIC include PRIVATE runtime)
 target_link_libraries(cupact_objects PRIVATE cupact_cuda_headers cupact_speed)
 set_target_properties(cupact_objects PROPERTIES C_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+  target_compile_options(cupact_objects PRIVATE -UNDEBUG) # The asserts are checks too.
+endif()
 
 # One object whose hidden symbols are local, so that the archive too has only cupact_ names.
 # objcopy needs machine code: gcc can finish link-time optimization here, and clang must not start it.

@@ -80,9 +80,8 @@ class TestFetchContent:
     def test_it_builds_only_the_runtime(self, user, build):
         sources = build / "_deps/cupact-src"
         compiled = [Path(entry["file"]) for entry in compile_commands(build)]
-        assert {file.parent for file in compiled if sources in file.parents} == {
-            sources / "src/runtime"
-        }
+        ours = {file for file in compiled if sources in file.parents}
+        assert ours == set((sources / "src/runtime").rglob("*.c"))
         assert "Python_EXECUTABLE" not in (build / "CMakeCache.txt").read_text()
         assert "Total Tests: 0" in user.run("ctest", "--test-dir", build, "--show-only")
 

@@ -15,10 +15,16 @@ HARNESS = ["conformance/cases/harness", "conformance/observer", MODEL_CONTROLS]
 BRIDGE, RUNNER = "conformance/adapters/bridge", "conformance/runner"
 PUBLIC_C, PUBLIC_PYTHON = "src/include", "src/python/cupact/__init__.py"
 
+RUNTIME = "src/runtime"
+# The runtime's folders, each of which may use those before it. The files at its top may use all.
+LAYERS = ["core", "driver", "memory", "arguments", "code", "stream", "callback", "graph"]
+LAYER_PARTS = [f"{RUNTIME}/{layer}" for layer in LAYERS]
+
 # Each part, with the parts or single files that it may use. A file belongs to the deepest.
 MAY_USE = {
     "src/include": [],
-    "src/runtime": [PUBLIC_C],
+    **{part: [PUBLIC_C, *LAYER_PARTS[:place]] for place, part in enumerate(LAYER_PARTS)},
+    RUNTIME: [PUBLIC_C, *LAYER_PARTS],
     "src/python": [PUBLIC_C],
     "src/tests": [PUBLIC_C, PUBLIC_PYTHON, KERNELS, MODEL_CONTROLS],
     "conformance/include": [],
@@ -76,6 +82,8 @@ def is_allowed(user, used):
 def files_named(name, user):
     """The one beside the user, or else each in the tree that it could mean."""
     beside = user.parent / name
+    if user.is_relative_to(RUNTIME) and Path(RUNTIME, name) in FILES:
+        return [Path(RUNTIME, name)]
     return [beside] if beside in FILES else [f for f in FILES if f.name == Path(name).name]
 
 
@@ -116,6 +124,39 @@ def uses(file):
     return [candidates for candidates in found if candidates]
 
 
+def code_of(file):
+    return re.sub(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"', "", (ROOT / file).read_text(), flags=re.DOTALL)
+
+
+def words_of(code):
+    """The names in C code, but not the members of structs."""
+    return set(re.findall(r"(?<![\w.])(?<!->)[A-Za-z_]\w*", code))
+
+
+def runtime_modules():
+    """For each C file of the runtime, the others whose functions or variables it uses."""
+    files = sorted(file for file in FILES if file.is_relative_to(RUNTIME))
+    sources = {file: code_of(file) for file in files if file.suffix == ".c"}
+    headers = "\n".join(code_of(file) for file in files if file.suffix == ".h")
+    # A file also uses whatever the headers' macros and inline functions use for it.
+    inlined = dict(re.findall(r"^#define (\w+)((?:.*\\\n)*.*)", headers, re.MULTILINE))
+    inlined |= re.findall(r"^static inline .*?(\w+)\(((?:.*\n)+?)}", headers, re.MULTILINE)
+    definition = r"^(?!.*\bstatic\b|typedef|struct)[\w(].*?[ *](\w+)(?:\([^;{]*\) {|(?: =.*)?;)$"
+    homes = {
+        name: file
+        for file, code in sources.items()
+        for name in re.findall(definition, code, re.MULTILINE)
+    }
+    modules = {}
+    for file, code in sources.items():
+        words, seen = words_of(code), set()
+        while unseen := words & inlined.keys() - seen:
+            seen |= unseen
+            words = words.union(*(words_of(inlined[name]) for name in unseen))
+        modules[file] = {homes[word] for word in words & homes.keys()} - {file}
+    return modules
+
+
 class Dependencies(unittest.TestCase):
     maxDiff = None
 
@@ -140,8 +181,27 @@ class Dependencies(unittest.TestCase):
         graph = {part: {part_of(Path(one, "any")) for one in MAY_USE[part]} for part in MAY_USE}
         self.assertCountEqual(graphlib.TopologicalSorter(graph).static_order(), MAY_USE)
 
+    def test_calls_between_the_runtimes_files_are_found(self):
+        used = runtime_modules()[Path(RUNTIME, "stream/fill.c")]
+        # Through a public function, through a macro, and through an inline function.
+        expected = "code/library.c", "driver/driver_scope.c", "core/sync.c"
+        self.assertLessEqual({Path(RUNTIME, name) for name in expected}, used)
+
+    def test_the_runtimes_files_call_one_way(self):
+        modules = runtime_modules()
+        upward = [(a, b) for a in modules for b in modules[a] if not is_allowed(a, b)]
+        self.assertEqual(upward, [])
+        self.assertCountEqual(graphlib.TopologicalSorter(modules).static_order(), modules)
+
+    def test_a_macro_of_the_runtime_returns_only_if_its_name_says_so(self):
+        code = "\n".join(code_of(file) for file in FILES if file.is_relative_to(RUNTIME))
+        macros = re.findall(r"^#define (\w+)((?:.*\\\n)*.*)", code, re.MULTILINE)
+        returning = {name for name, body in macros if re.search(r"\b(return\b|TRY)", body)}
+        self.assertIn("TRY_SCOPE", returning)
+        self.assertEqual([name for name in returning if not name.startswith("TRY")], [])
+
     def test_the_runtime_knows_nothing_of_python(self):
-        runtime = (file for file in FILES if part_of(file) in ("src/runtime", PUBLIC_C))
+        runtime = (f for f in FILES if f.is_relative_to(RUNTIME) or f.is_relative_to(PUBLIC_C))
         self.assertEqual([file for file in runtime if "Python.h" in included_by(file)], [])
 
     def test_what_is_installed_needs_only_the_standard_library(self):
