@@ -2,6 +2,7 @@ import os
 import sys
 
 import cupact
+import libraries
 import pytest
 import stand_ins
 import support
@@ -39,6 +40,23 @@ def model():
     if not support.on_model():
         pytest.skip("needs the model")
     return support.model()
+
+
+@pytest.fixture(params=[libraries.Torch, libraries.CuPy])
+def lib(gpu, k, request):
+    yield from libraries.emptied(request.param())
+
+
+@pytest.fixture
+def torch(gpu, k):
+    for library in libraries.emptied(libraries.Torch()):
+        yield library.module
+
+
+@pytest.fixture
+def cupy(gpu, k):
+    for library in libraries.emptied(libraries.CuPy()):
+        yield library.module
 
 
 @pytest.fixture

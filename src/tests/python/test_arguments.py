@@ -104,14 +104,14 @@ MISTAKES = r"""
     copy(word, word, 1) -> TypeError expected a stream
     fill(word) -> TypeError value
     fill(1, 1) -> TypeError the target of a fill
-    fill(word, 1.5) -> TypeError float
+    fill(word, 1.5) -> TypeError no number of type int32
     fill(floats, "1") -> TypeError str
-    fill(word, -(2**31) - 1) -> ValueError -2147483648 to
-    fill(Buffer(1), -1) -> ValueError 0 to 255
-    fill(Buffer(1, "bool"), 2) -> ValueError 0 to 1
-    fill(Buffer(1, "uint16"), 2**16) -> ValueError 0 to 65535
-    fill(Buffer(1, "float16"), 1e9) -> OverflowError too large
-    fill(Buffer(1, "int64"), 1) -> ValueError with 0 or with bytes
+    fill(word, -(2**31) - 1) -> RangeError range of int32
+    fill(Buffer(1), -1) -> RangeError range of uint8
+    fill(Buffer(1, "bool"), 2) -> RangeError range of bool
+    fill(Buffer(1, "uint16"), 2**16) -> RangeError range of uint16
+    fill(Buffer(1, "float16"), 1e9) -> OverflowError range of float16
+    fill(Buffer(1, "int64"), 2**63) -> ValueError range of int64
     fill(Buffer(8)[1:5], b"ab") -> ValueError multiples of 2
     Graph("0") -> TypeError a device
     Graph(99) -> ValueError no device 99

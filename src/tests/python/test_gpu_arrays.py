@@ -5,70 +5,8 @@ import threading
 
 import cupact
 import pytest
+from libraries import LARGE, filled
 from support import PTX, SIGNATURES, Held, eventually, words
-
-# Large enough to have a block of its own in either library's pool.
-LARGE = 1 << 24
-
-
-class Torch:
-    def __init__(self):
-        self.module = torch = pytest.importorskip("torch")
-        self.Stream, self.using = torch.cuda.Stream, torch.cuda.stream
-        self.used = torch.cuda.memory_allocated
-        self.reserved, self.empty_pool = torch.cuda.memory_reserved, torch.cuda.empty_cache
-
-    def empty(self, count, dtype="int32"):
-        return self.module.empty(count, dtype=getattr(self.module, dtype), device="cuda")
-
-    def address(self, array):
-        return array.data_ptr()
-
-    def capture(self, stream, work):
-        graph = self.module.cuda.CUDAGraph()
-        with self.module.cuda.graph(graph, stream=stream):
-            work()
-        return graph.replay
-
-
-class CuPy:
-    def __init__(self):
-        self.module = pytest.importorskip("cupy")
-        pool = self.module.get_default_memory_pool()
-        self.reserved, self.empty_pool = pool.total_bytes, pool.free_all_blocks
-        self.using, self.used = lambda stream: stream, pool.used_bytes
-
-    def Stream(self):
-        return self.module.cuda.Stream(non_blocking=True)
-
-    def empty(self, count, dtype="int32"):
-        return self.module.empty(count, dtype)
-
-    def address(self, array):
-        return array.data.ptr
-
-    def capture(self, stream, work):
-        with stream:
-            stream.begin_capture()
-            work()
-            return stream.end_capture().launch
-
-
-@pytest.fixture(params=[Torch, CuPy])
-def lib(gpu, k, request):
-    library = request.param()
-    cupact.trim()
-    cupact.drain()
-    library.empty_pool()
-    yield library
-    cupact.synchronize()
-
-
-def filled(lib, count, value, dtype="int32"):
-    array = lib.empty(count, dtype)
-    array[:] = value
-    cupact.synchronize()
-    return array
 
 
 def test_saxpy(k, lib):
@@ -84,7 +22,7 @@ def test_checks(k, lib):
     with pytest.raises(ValueError, match=r"int\* out.*cupact\.strided"):
         k.store[1, 1](ints[::2], 1)
     k.store[1, 1](cupact.strided(ints[2::2]), 2)
-    k.store[1, 1](ints.reshape(4, 4).T, 1)
+    k.store[1, 1](cupact.strided(ints.reshape(4, 4).T), 1)
     k.store[1, 1](cupact.borrowed(ints[3:]), 3)
     assert ints[:5].tolist() == [1, 0, 2, 3, 0]
 
@@ -175,7 +113,7 @@ def test_small_views_of_dropped_gigabytes_take_bounded_memory(k, lib, stream):
         thread.start()
         thread.join(0.5)
     thread.join()
-    assert 1 << 30 <= lib.reserved() <= 8 << 30
+    assert 1 << 30 <= lib.reserved() <= 4 << 30
 
 
 @pytest.mark.parametrize("named", [False, True])

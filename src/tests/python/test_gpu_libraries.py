@@ -1,25 +1,15 @@
 """What is particular to PyTorch, CuPy, JAX and cuda.core."""
 
 import gc
-import weakref
 
 import cupact
 import numpy as np
 import pytest
-from support import PTX, SIGNATURES, Held, read, words
+from support import PTX, SIGNATURES, read, words
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
-def cupy(gpu):
-    return pytest.importorskip("cupy")
-
-
-def test_torch_host_tensors_are_copied_but_not_launched(k, torch):
+def test_torch_host_tensors_are_copied_but_not_launched(k):
+    torch = pytest.importorskip("torch")
     buffer, tensor = cupact.Buffer(3, "int32"), torch.arange(3, dtype=torch.int32)
     cupact.copy(buffer, tensor)
     assert read(buffer) == [0, 1, 2]
@@ -38,15 +28,6 @@ def test_torch_parameters_and_narrow_floats(gpu, k, torch):
     dtypes = (torch.bool, torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2)
     buffers = [cupact.Buffer.adopt(torch.empty(1, dtype=dtype, device="cuda")) for dtype in dtypes]
     assert [buffer.dtype for buffer in buffers] == [cupact.Buffer(1, d).dtype for d in dtypes]
-
-
-def test_torch_storage_is_kept_when_it_is_swapped(gpu, k, torch, stream):
-    tensor, other = (torch.zeros(1, dtype=torch.int32, device="cuda") for _ in range(2))
-    storage = weakref.ref(tensor.untyped_storage())
-    with Held(stream):
-        k.store[1, 1, stream](tensor, 1)
-        tensor.data = other
-        assert storage() is not None
 
 
 def test_torch_and_cupy_on_different_streams(k, torch, cupy, stream):

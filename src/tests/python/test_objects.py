@@ -64,7 +64,8 @@ def test_configuration(k, stream):
     [
         (1, TypeError, r"kernel\[grid, block\]"),
         ((1.5, 1), TypeError, "grid must be an int"),
-        (((1, 0), 1), ValueError, "grid must be from 1"),
+        (((1, -1), 1), ValueError, "grid must be from 0"),
+        ((1, (1, 0)), ValueError, "block must be from 1"),
         ((1, 2**32 + 1), ValueError, "block must be from 1"),
         (((1, 1, 1, 1), 1), ValueError, "1 to 3 dimensions"),
         ((1, 1, 1024), TypeError, "expected a stream"),
@@ -138,10 +139,8 @@ def test_fill_and_parts():
     cupact.fill(buffer, -2)
     cupact.fill(buffer[1:-1], b"\x01")
     assert read(buffer, "h") == [-2, 257, 257, -2]
-    with pytest.raises(ValueError, match="32767"):
+    with pytest.raises(ValueError, match="range of int16"):
         cupact.fill(buffer, 2**15)
-    with pytest.raises(ValueError, match="0 or with bytes"):
-        cupact.fill(cupact.Buffer(1, "float64"), 1.0)
     with pytest.raises(ValueError, match="read-only"):
         cupact.copy(bytes(8), buffer)
     with pytest.raises(TypeError, match="source of a copy must be an array, not list"):

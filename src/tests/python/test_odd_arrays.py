@@ -94,7 +94,7 @@ REFUSED = """
     tensor(device=(10, 0)) -> TypeError not CUDA's
     tensor(element=(99, 8, 1, 0)) -> TypeError array of opaque
     altered(DLPackArray(), "dlpack_version", (2, 0)) -> TypeError unknown DLPack version
-    subclass(DLPackArray, __dlpack_device__=lambda self: ()) -> IndexError out of range
+    subclass(DLPackArray, __dlpack_device__=lambda self: ()) -> TypeError must return two integers
     subclass(DLPackArray, __dlpack_device__=failing(OSError("lost"))) -> OSError lost
     subclass(DLPackArray, __dlpack__=failing(OSError("lost"))) -> OSError lost
     subclass(DLPackArray, __dlpack__=failing(BufferError("busy"))) -> TypeError exported: busy
@@ -104,8 +104,10 @@ REFUSED = """
     refusing(TableArray, BufferError("sparse")) -> TypeError exported: sparse
     refusing(TableArray, OSError("lost")) -> OSError lost
     refusing(TorchArray, RuntimeError("sparse")) -> TypeError exported: sparse
-    tensor(TorchArray, element=(5, 64, 1, 0)) -> AttributeError is_conj
-    altered(tensor(TorchArray, element=(5, 128, 1, 0)), "is_conj", bool) -> TypeError complex128
+    tensor(TorchArray, element=(5, 64, 1, 0)) -> TypeError no memory behind it
+    altered(TorchArray(), "is_conj", lambda: True) -> TypeError resolve_conj
+    altered(TorchArray(), "is_neg", lambda: True) -> TypeError resolve_neg
+    altered(TorchArray(), "is_neg", failing(OSError("lost"))) -> OSError lost
     subclass(TorchArray, untyped_storage=failing(OSError("lost"))) -> OSError lost
     subclass(TorchArray, untyped_storage=lambda self: 0) -> TypeError has no len
     altered(TorchArray(), "whole_bytes", -1) -> ValueError >= 0
