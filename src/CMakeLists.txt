@@ -63,7 +63,7 @@ install(FILES include/cupact.h TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cupact)
 install(EXPORT cupact NAMESPACE cupact:: FILE cupact-config.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(cupact-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(cupact-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cupact-config-version.cmake DESTINATION ${package_folder})
 
 # The archive has a package of its own: given both, a linker takes the shared library for -lcupact.

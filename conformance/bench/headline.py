@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 
-from record import PEAK, TIME, Run
+from record import PEAK, TIME, WATCH, Run
 from targets import figure
 
 
@@ -37,8 +37,19 @@ def _from_c(run: Run) -> str:
     return f"From C, a launch with numbers and addresses takes {ratio:.2f} times the driver's time."
 
 
+def _watch(run: Run) -> str:
+    ours, other = (
+        figure(run, "A checked training step", name)["ratio"]
+        for name in (WATCH, "compute-sanitizer")
+    )
+    return (
+        f"A training step takes {ours:.2f} times as long under the watch, and {other:.0f} times "
+        "under compute-sanitizer."
+    )
+
+
 def text(run: Run) -> str:
-    makers: list[Callable[[Run], str]] = [_real_work, _tensors, _from_c]
+    makers: list[Callable[[Run], str]] = [_watch, _real_work, _tensors, _from_c]
     sentences = []
     for make in makers:
         with suppress(KeyError):

@@ -77,6 +77,7 @@ def _pages(record: _Record) -> dict[str, dict[str, str]]:
             if free
             else "Not measured at this commit.",
             "spinning": tables.full(run, "Spinning"),
+            "checkers": tables.full(run, "Checkers"),
             "profile": tables.full(run, "Profile"),
             "operations": tables.operations(run),
         },

@@ -9,6 +9,7 @@ FLOOR = "bare driver, from Python"
 FROM_C, FROM_PYTHON = "cupact, from C", "cupact, from Python"
 ADDRESSES = "cupact, with plain addresses"
 BORROWED = "cupact, borrowed"
+WATCH = "cupact-watch"
 IN_TURN = "cupact, 16 arrays in turn"
 # Ends the name of a contestant's twin in the build of --against.
 OTHER_BUILD = " (other build)"

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import checkers
 import costs
 import launches
 import lives
@@ -19,7 +20,7 @@ from contest import Contest
 from record import Machine, Outcome
 from world import World
 
-_PARTS = launches, real_work, other_work, costs, lives, threads
+_PARTS = launches, real_work, other_work, costs, lives, threads, checkers
 CONTESTS = [contest for part in _PARTS for contest in part.contests()]
 _PATIENCE_SECONDS = 60
 

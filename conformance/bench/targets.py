@@ -8,7 +8,7 @@ from typing import Literal
 
 import breakdown
 import tables
-from record import FROM_PYTHON, IN_TURN, PEAK, TIME, Figure, Run
+from record import FROM_PYTHON, IN_TURN, PEAK, TIME, WATCH, Figure, Run
 
 _TESTS = {"at most": operator.le, "under": operator.lt}
 _HEAD = "| Work | Measure | Target | Found | Verdict |\n|---|---|---|--:|---|"
@@ -153,6 +153,13 @@ def _targets() -> Iterator[Target]:
         [replay(), replay("cupact, keeping buffers")],
     )
     yield _no_slower("`import cupact`", _NOISE, [_against("Python: import")])
+
+    unwatched = "Time ÷ that with no checker"
+    plain = _ratio("A checked training step", WATCH)
+    yield Target("A training step under the watch", unwatched, 1.15, [plain])
+    advanced = partial(_ratio, "A checked step with streams and graphs", WATCH)
+    steps = [advanced("on two streams"), advanced("as a graph")]
+    yield Target("The same on two streams, and as a graph", unwatched, 1.5, steps)
 
 
 def _measure_text(target: Target, run: Run) -> str:

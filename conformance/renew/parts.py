@@ -5,15 +5,20 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from workspace import EARLIER, EARLIER_COMMIT, FREE_THREADED, MAIN, ROOT, CannotRun, Workspace
 
-# Those that have a Python adapter.
-LIBRARIES = ["cuda-core", "cuda-bindings", "cupy", "torch", "numba-cuda"]
+# Those that take longest come first.
+PYTHON_LIBRARIES = ["torch", "triton", "numba-cuda", "cuda-core", "cupy", "cuda-bindings", "pycuda"]
+_C_LIBRARIES = ["cuda-runtime"]
+_WATCHED = ROOT / "conformance/results/watch/programs"
+_README_PROGRAM = ROOT / "docs/examples/freed_replay.py"
 # Whether it passed, and a sentence.
 _Outcome = tuple[bool, str]
 
@@ -24,6 +29,8 @@ class Part:
     group: str
     run: Callable[[Workspace], _Outcome]
     builds: tuple[str, ...] = ()
+    # It measures time, or the whole card's memory.
+    alone: bool = False
 
 
 def _verdicts(report: Any) -> str:
@@ -41,12 +48,63 @@ def _own_report(name: str, adapter: str, build: str, space: Workspace) -> _Outco
 
 def _library_report(name: str, space: Workspace) -> _Outcome:
     file = space.new_file(f"results/{name}.json")
-    _, report = space.conform(MAIN, file, "--adapter", name, "--python", space.python(name))
+    python = ["--python", space.python(name)] if name in PYTHON_LIBRARIES else []
+    # The DRIVER cases belong to no profile, and use no adapter.
+    listing = space.run(sys.executable, space.builds[MAIN] / "bin/cupact-conform", "--list").output
+    families = sorted(set(re.findall(r"^\s*([A-Z]+)-\d", listing, re.MULTILINE)) - {"DRIVER"})
+    _, report = space.conform(MAIN, file, "--adapter", name, *python, "--recheck", "5", *families)
     space.write(file, report, name)
     return True, _verdicts(report)
 
 
-def _check(name: str, work: Callable[[Workspace], _Outcome], build: str = MAIN) -> Part:
+def _under_watch(space: Workspace, program: Path, file: Path) -> tuple[str, Any]:
+    """Gives all that was printed, and the report."""
+    command, folder = [sys.executable, program.name], program.parent
+    if program.suffix == ".cu":
+        command, folder = [f"./{program.stem}"], space.builds[MAIN]
+        if space.run("nvcc", "-g", program, "-o", folder / program.stem).status:
+            raise CannotRun(f"nvcc could not compile {program.name}")
+    ran = space.run(
+        *(sys.executable, space.builds[MAIN] / "bin/cupact-watch", "--driver", space.driver),
+        *("--json", file, *command),
+        cwd=folder,
+        XLA_PYTHON_CLIENT_PREALLOCATE="false",  # JAX would take most of the card from the others.
+    )
+    report = json.loads(file.read_bytes()) if file.exists() else None
+    file.unlink(missing_ok=True)
+    if not report or report["status"] or not report["calls"]:
+        raise CannotRun(f"{program.name} did not run to its end under the watch")
+    report["command"][0] = Path(command[0]).name
+    return ran.output, report
+
+
+def _watch(space: Workspace) -> _Outcome:
+    def watch(program: Path) -> _Outcome:
+        file = space.new_file(f"results/watch/{program.stem}.json")
+        try:
+            report = _under_watch(space, program, file)[1]
+        except CannotRun as cause:
+            return False, str(cause)
+        space.write(file, report)
+        rules = sorted({finding["rule"] for finding in report["findings"]})
+        return True, f"{program.name}: {', '.join(rules) or 'no finding'}"
+
+    programs = sorted(file for file in _WATCHED.iterdir() if file.suffix in (".py", ".cu"))
+    with ThreadPoolExecutor(4) as pool:
+        passed, summaries = zip(*pool.map(watch, programs), strict=True)
+    return all(passed), "; ".join(summaries)
+
+
+def _watch_example(space: Workspace) -> _Outcome:
+    file = space.new_file("results/checks/watch-example.json")
+    output, report = _under_watch(space, _README_PROGRAM, file)
+    passed = any(finding["rule"] == "GRAPH-2" for finding in report["findings"])
+    transcript = f"$ cupact-watch python {_README_PROGRAM.name}\n{output.strip()}"
+    space.write(file, {"passed": passed, "transcript": transcript})
+    return passed, output.strip().rpartition("\n")[2]
+
+
+def _check(name: str, work: Callable[[Workspace], _Outcome], build: str = MAIN, alone: bool = False) -> Part:
     """A part whose whole result is its sentence."""
 
     def run(space: Workspace) -> _Outcome:
@@ -55,7 +113,7 @@ def _check(name: str, work: Callable[[Workspace], _Outcome], build: str = MAIN) 
         space.write(file, {"passed": passed, "summary": summary}, build)
         return passed, summary
 
-    return Part(name, "checks" if build == MAIN else build, run, (build,))
+    return Part(name, "checks" if build == MAIN else build, run, (build,), alone)
 
 
 def _faults(space: Workspace) -> _Outcome:
@@ -100,7 +158,7 @@ def _examples(space: Workspace) -> _Outcome:
 def _soak(build: str, space: Workspace) -> _Outcome:
     ran = space.run(
         *("ctest", "--test-dir", space.builds[build], "-V", "-R", "^python.pytest$"),
-        PYTEST_ADDOPTS="-s -k test_soak",
+        PYTEST_ADDOPTS="-s -o python_files=test_soak.py",
         CUPACT_TEST_SOAK_SECONDS=str(space.soak_seconds),
     )
     # The first reading follows the warm-up.
@@ -132,22 +190,31 @@ def _bench(name: str, build: str, space: Workspace) -> _Outcome:
 
 
 def _all() -> Iterator[Part]:
-    for adapter in "reference", "python", "python-main-thread":
-        yield Part(adapter, "cupact", partial(_own_report, adapter, adapter, MAIN))
-    for name in LIBRARIES:
+    """What the README shows comes first, in case the run is cut short."""
+
+    def own(adapter: str, alone: bool = False) -> Part:
+        return Part(adapter, "cupact", partial(_own_report, adapter, adapter, MAIN), alone=alone)
+
+    yield Part("bench", "speed", partial(_bench, "bench", MAIN), (EARLIER,), alone=True)
+    yield own("reference", alone=True)  # Its time is that of a full run of the suite.
+    yield _check("soak", partial(_soak, MAIN), alone=True)
+    yield own("python")
+    yield Part("watch-example", "watch", _watch_example)
+    yield Part("watch-programs", "watch", _watch)
+    yield _check("examples", _examples)
+    for name in PYTHON_LIBRARIES + _C_LIBRARIES:
         yield Part(name, "libraries", partial(_library_report, name))
     yield _check("faults", _faults)
-    yield _check("sanitizer", _sanitizer)
-    yield _check("examples", _examples)
-    yield _check("soak", partial(_soak, MAIN))
-    yield Part("bench", "speed", partial(_bench, "bench", MAIN), (EARLIER,))
 
     free = FREE_THREADED
+    yield own("python-main-thread")
     for adapter in "python", "python-main-thread":
         name = f"{adapter}-{free}"
         yield Part(name, free, partial(_own_report, name, adapter, free), (free,))
-    yield _check(f"soak-{free}", partial(_soak, free), free)
-    yield Part(f"bench-{free}", free, partial(_bench, f"bench-{free}", free), (free,))
+    yield _check(f"soak-{free}", partial(_soak, free), free, alone=True)
+    yield Part(f"bench-{free}", free, partial(_bench, f"bench-{free}", free), (free,), alone=True)
+    # Its cases are slow enough without neighbours.
+    yield _check("sanitizer", _sanitizer, alone=True)
 
 
 def select(names: Sequence[str]) -> list[Part]:

@@ -9,6 +9,8 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 
 import parts
@@ -18,8 +20,8 @@ from workspace import FREE_THREADED, ROOT, CannotRun, Workspace
 
 def _interpreter(text: str) -> tuple[str, str]:
     name, _, given = (side.strip() for side in text.partition("="))
-    if name.lower() not in (FREE_THREADED, *parts.LIBRARIES):
-        names = ", ".join([FREE_THREADED, *parts.LIBRARIES])
+    if name.lower() not in (FREE_THREADED, *parts.PYTHON_LIBRARIES):
+        names = ", ".join([FREE_THREADED, *parts.PYTHON_LIBRARIES])
         raise argparse.ArgumentTypeError(f"{name!r} is not one of {names}")
     path = Path(given).expanduser()
     program = shutil.which(path / "bin/python") or shutil.which(path)
@@ -28,7 +30,7 @@ def _interpreter(text: str) -> tuple[str, str]:
     return name.lower(), str(Path(program).absolute())
 
 
-def _seconds(text: str) -> int:
+def _number(text: str) -> int:
     if not text.strip().isdecimal() or not 1 <= int(text) <= 500:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 500")
     return int(text)
@@ -51,7 +53,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=EXE",
         help=f"the interpreter for a library, or for `{FREE_THREADED}`; may repeat",
     )
-    add("--soak-seconds", type=_seconds, default=30, metavar="N", help="(default: 30)")
+    add("--soak-seconds", type=_number, default=30, metavar="N", help="(default: 30)")
+    add("-j", type=_number, default=3, dest="jobs", metavar="N", help="parts at once (default: 3)")
     add("--build", type=Path, metavar="FOLDER", help="use this build as it is")
     add("--model", action="store_true", help="try it on the model; nothing can be stored")
     return parser
@@ -68,17 +71,32 @@ def _commit() -> str:
     return f"{commit}-dirty" if changes else commit
 
 
-def _run(part: parts.Part, space: Workspace) -> bool:
-    print(f"{part.name:<34}", end="", flush=True)
+def _run(part: parts.Part, space: Workspace, sharers: int) -> bool:
     began = time.monotonic()
-    space.begin(part.name)
     try:
-        passed, summary = part.run(space)
+        passed, summary = part.run(space.for_part(part.name, sharers))
     except CannotRun as cause:
         passed, summary = False, str(cause)
-    verdict = "ok" if passed else "FAILED"
-    print(f"{verdict:<7}{time.monotonic() - began:4.0f} s  {summary}", flush=True)
+    verdict, seconds = "ok" if passed else "FAILED", time.monotonic() - began
+    print(f"{part.name:<34}{verdict:<7}{seconds:4.0f} s  {summary}\n", end="", flush=True)
     return passed
+
+
+def _run_all(chosen: list[parts.Part], space: Workspace, jobs: int) -> bool:
+    """The parts start in their order. One that measures has the machine to itself."""
+    passed = []
+    for alone, neighbours in groupby(chosen, lambda part: part.alone):
+        batch = list(neighbours)
+        sharers = 1 if alone else min(jobs, len(batch))
+        with ThreadPoolExecutor(sharers) as pool:
+            try:
+                started = [pool.submit(_run, part, space, sharers) for part in batch]
+                passed += [part.result() for part in started]
+            except BaseException:
+                space.stopping.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+    return all(passed)
 
 
 def _renew(options: argparse.Namespace) -> int:
@@ -103,11 +121,11 @@ def _renew(options: argparse.Namespace) -> int:
         soak_seconds=options.soak_seconds,
     )
     space.prepare({name for part in chosen for name in part.builds}, options.build, options.earlier)
-    passed = [_run(part, space) for part in chosen]
+    passed = _run_all(chosen, space, options.jobs)
     print(f"The results and their logs are in {out}")
     if not options.out and not options.model:
         storing.store(out)
-    return 0 if all(passed) else 1
+    return 0 if passed else 1
 
 
 def main() -> int:

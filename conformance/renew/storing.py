@@ -30,13 +30,17 @@ def _quotation(name: str) -> str:
         return f"No run of `./renew {name}` is stored."
     check = json.loads(file.read_bytes())
     stamp = "({card}, driver {driver}, Python {python}, commit {commit}.)".format(**check["stamp"])
-    text = f"{'' if check['passed'] else '**Failed.** '}{check['summary']} {stamp}"
+    failed = "" if check["passed"] else "**Failed.** "
+    if "transcript" in check:
+        return f"```console\n{check['transcript']}\n```\n\n{failed}{stamp}"
+    text = f"{failed}{check['summary']} {stamp}"
     return textwrap.fill(text, 120, break_on_hyphens=False)
 
 
 def stale_pages() -> dict[Path, str]:
     """Each page that does not quote the stored checks, with what it should say."""
-    pages = {page: page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md")}
+    files = ROOT / "README.md", *(ROOT / "docs").glob("*.md")
+    pages = {page: page.read_text("utf-8") for page in files}
     filled = {
         page: _BLOCK.sub(lambda block: f"{block[1]}\n\n{_quotation(block[2])}\n\n{block[3]}", text)
         for page, text in pages.items()

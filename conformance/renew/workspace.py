@@ -7,9 +7,10 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ MAIN, FREE_THREADED, EARLIER = "main", "free-threaded", "earlier"
 EARLIER_COMMIT = "6dba570"
 _MOST_SECONDS = 570
 _Word = str | Path
+# A stored result names files from the checkout's root, or from their package.
+_FOLDERS = re.compile(rf"{re.escape(str(ROOT))}/|/[^\s\"'(]*/(site|dist)-packages/")
 
 
 class CannotRun(Exception):
@@ -45,6 +48,9 @@ class Workspace:
     driver: str
     pythons: Mapping[str, str]
     soak_seconds: int
+    # How many parts share the machine with this one, itself included.
+    sharers: int = 1
+    stopping: threading.Event = field(default_factory=threading.Event)
     builds: dict[str, Path] = field(default_factory=dict)
     _device: dict[str, str] = field(default_factory=dict)
     _log: Path = Path()
@@ -54,7 +60,7 @@ class Workspace:
 
     def prepare(self, wanted: set[str], main: Path | None, earlier_source: Path | None) -> None:
         """Everything is built first, so that no compiler disturbs a part."""
-        self.begin("build")
+        self._log = self._new_log("build")
         makers: dict[str, Callable[[], Path]] = {
             MAIN: partial(self._given, main) if main else partial(self._build, MAIN, ROOT),
             FREE_THREADED: partial(self._build, FREE_THREADED, ROOT),
@@ -67,18 +73,19 @@ class Workspace:
         self.builds = {name: build.result() for name, build in started.items()}
         self._device = self._describe_device()
 
-    def begin(self, part: str) -> None:
-        self._log = self.out / f"logs/{part}.log"
-        self._log.parent.mkdir(parents=True, exist_ok=True)
-        self._log.write_text("")
+    def for_part(self, name: str, sharers: int) -> "Workspace":
+        return replace(self, sharers=sharers, _log=self._new_log(name))
 
-    def run(self, *command: _Word, **variables: _Word) -> Ran:
+    def run(self, *command: _Word, cwd: Path | None = None, **variables: _Word) -> Ran:
         """`timeout` ends a command with SIGTERM, which lets it end its own children."""
+        self._check_interrupt()
         words = ["timeout", "--foreground", "-k", "10", str(_MOST_SECONDS), *map(str, command)]
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         done = subprocess.run(
             words,
+            cwd=cwd,
             env=environment,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
@@ -86,16 +93,21 @@ class Workspace:
         )
         with self._log.open("a") as log:
             log.write(f"$ {shlex.join(map(str, command))}\n{done.stdout}\n")
+        self._check_interrupt()
         if done.returncode == 124:
             raise CannotRun(f"it did not end in {_MOST_SECONDS} s; see {self._log}")
         return Ran(done.returncode, done.stdout)
 
     def conform(
-        self, build: str, report: Path, *words: _Word, **variables: _Word
+        self, build: str, report: Path, *words: _Word, **variables: Any
     ) -> tuple[Ran, Any]:
         """Runs the suite, and gives its report too."""
         program = self.builds[build] / "bin/cupact-conform"
-        options = "--driver", self.driver, "--json", report
+        options: list[_Word] = ["--driver", self.driver, "--json", report]
+        if self.sharers > 1:
+            # The driver makes one context at a time, and a longer line would outlast a case.
+            cases_at_once = min(24, 3 * len(os.sched_getaffinity(0)))
+            options += ["-j", str(max(cases_at_once // self.sharers, 1))]
         ran = self.run(sys.executable, program, *options, *words, **variables)
         if ran.status not in (0, 1) or not report.exists():
             report.unlink(missing_ok=True)
@@ -117,7 +129,18 @@ class Workspace:
             "python": self.run(self.python(python), "-c", code).last_line,
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-        file.write_text(json.dumps({**content, "stamp": stamp}, indent=1) + "\n")
+        text = json.dumps({**content, "stamp": stamp}, indent=1)
+        file.write_text(_FOLDERS.sub("", text) + "\n")
+
+    def _new_log(self, name: str) -> Path:
+        log = self.new_file(f"logs/{name}.log")
+        log.touch()
+        return log
+
+    def _check_interrupt(self) -> None:
+        """What an interrupted command has printed is no result."""
+        if self.stopping.is_set():
+            raise CannotRun("it was interrupted")
 
     def _given(self, folder: Path) -> Path:
         """Tests that ran on the model must not get a GPU's stamp."""

@@ -30,7 +30,7 @@ extern "C" {
 
 /* ---- Constants ---- */
 
-#define CUPACT_VERSION "0.1.0"
+#define CUPACT_VERSION "0.2.0"
 #define CUPACT_MAX_ARGUMENT_BYTES 32764
 #define CUPACT_MAX_SIGNATURE_BYTES (1 << 20)
 /** Once a device's unfinished work keeps this much memory that the caller has dropped, work that

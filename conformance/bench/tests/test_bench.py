@@ -25,7 +25,8 @@ def test_every_contest_runs_on_the_model(tmp_path):
     assert found["machine"]["model"]
     assert len(found["contests"]) == len(bench("--list").stdout.splitlines())
     for title, outcome in found["contests"].items():
-        needs_gpu = "PyTorch" in title or "CuPy" in title or outcome["section"] == "Real work"
+        needs_gpu = "PyTorch" in title or "CuPy" in title
+        needs_gpu |= outcome["section"] in ("Real work", "Checkers")
         assert bool(outcome["figures"]) != needs_gpu, title
         if outcome["section"] == "Operations":
             for step, figures in outcome["figures"].items():
