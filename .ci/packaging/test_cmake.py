@@ -30,6 +30,9 @@ class TestMovedPrefix:
     def test_the_suite(self, user, prefix):
         user.assert_suite_passes(prefix / "bin/cupact-conform")
 
+    def test_the_watch(self, user, prefix):
+        user.assert_watch_finds(prefix / "bin/cupact-watch")
+
     def test_find_package(self, user, prefix):
         build = user.build_consumer(f"-DCMAKE_PREFIX_PATH={prefix}")
         for linkage in LINKAGES:
@@ -80,9 +83,8 @@ class TestFetchContent:
     def test_it_builds_only_the_runtime(self, user, build):
         sources = build / "_deps/cupact-src"
         compiled = [Path(entry["file"]) for entry in compile_commands(build)]
-        assert {file.parent for file in compiled if sources in file.parents} == {
-            sources / "src/runtime"
-        }
+        ours = [file for file in compiled if sources in file.parents]
+        assert ours and all(sources / "src/runtime" in file.parents for file in ours)
         assert "Python_EXECUTABLE" not in (build / "CMakeCache.txt").read_text()
         assert "Total Tests: 0" in user.run("ctest", "--test-dir", build, "--show-only")
 

@@ -23,6 +23,9 @@ class Installed:
     def test_the_module_in_the_suite(self, user, commands):
         user.assert_suite_passes(commands / "cupact-conform", "pack", "--adapter", "python")
 
+    def test_the_watch(self, user, commands):
+        user.assert_watch_finds(commands / "cupact-watch")
+
     def test_an_example(self, user, commands):
         include = Path(user.run(commands / "cupact-conform", "--include-dir").strip())
         example = shutil.copy(EXAMPLES / "graph_replay.py", user.folder)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -59,6 +60,11 @@ class User:
         others = {one["id"] for one in results if one["verdict"] != "pass"}
         # These need a free-threaded interpreter.
         assert results and all(number.startswith("HOST-5.") for number in others), others
+
+    def assert_watch_finds(self, watch):
+        holds_gil = "import ctypes; c=ctypes.PyDLL('libcuda.so.1'); c.cuInit(0); c.cuCtxSynchronize()"
+        output = self.run(watch, "--driver", "model", sys.executable, "-c", holds_gil, status=1)
+        assert "HOST-1" in output and "<string>:1" in output
 
     def assert_launches(self, program, linkage, *library_folders):
         assert ("libcupact.so" in self.dynamic_section(program)) == (linkage == "shared")

@@ -14,8 +14,7 @@ saxpy = kernel[N // 256, 256]
 Step = Callable[[torch.Tensor, torch.Tensor], object]
 STEPS: dict[str, Step] = {
     "PyTorch alone": lambda y, x: y.add_(x, alpha=-0.5),
-    "borrowed": lambda y, x: saxpy(cupact.borrowed(y), cupact.borrowed(x), -0.5, N),
-    "kept": lambda y, x: saxpy(y, x, -0.5, N),
+    "with cupact": lambda y, x: saxpy(y, x, -0.5, N),
 }
 
 
@@ -44,6 +43,7 @@ def peak_bytes(step: Step) -> int:
     return peak
 
 
-print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-for name, step in STEPS.items():
-    print(f"{name:>13}: {peak_bytes(step) / 2**20:5.0f} MiB, and the replay is right")
+peaks = {name: peak_bytes(step) for name, step in STEPS.items()}
+for name, peak in peaks.items():
+    print(f"{name:>13}: {peak / 2**20:5.0f} MiB, and the replay is right")
+assert peaks["with cupact"] <= peaks["PyTorch alone"]

@@ -8,11 +8,19 @@ from support import BENCH, run
 
 RECORD = "conformance/bench/record.json"
 TRAINING = "A training step"
+TWO_ARRAYS = "Python: launch with 2 CuPy arrays and 2 numbers"
+NEW_ARRAYS = "Python: launch with 2 new CuPy arrays"
 
 
 @pytest.fixture
 def stored():
-    return json.loads((BENCH / "record.json").read_text())["with the GIL"]
+    """The stored run, with made-up figures for the contests that the tests change."""
+    found = json.loads((BENCH / "record.json").read_text())["with the GIL"]
+    some = next(iter(found["contests"].values()))
+    for title in TRAINING, TWO_ARRAYS, NEW_ARRAYS:
+        figures = {"": {"cupact": {"median": 1}}}
+        found["contests"][title] = some | {"unit": "µs", "figures": figures}
+    return found
 
 
 @pytest.fixture
@@ -59,7 +67,7 @@ def test_verdicts_are_computed(publish, stored, tmp_path, ratios, verdict):
 
 
 def test_a_missed_line_is_split_into_its_parts(publish, stored, tmp_path):
-    title = "Python: launch with 2 CuPy arrays and 2 numbers"
+    title = TWO_ARRAYS
     overheads = {"bare driver, from Python": 1, "cupact, borrowed": 3, "cupact": 7, "CuPy": 10}
     stored["contests"][title]["figures"][""] = {
         "bare driver, from C": {"median": 4},
@@ -75,7 +83,7 @@ def test_a_missed_line_is_split_into_its_parts(publish, stored, tmp_path):
 
 @pytest.mark.parametrize(("ratio", "verdict"), [(1.03, "| met |"), (1.031, "| **missed** |")])
 def test_no_slower_allows_for_noise(publish, stored, tmp_path, ratio, verdict):
-    figures = stored["contests"]["Python: launch with 2 new CuPy arrays"]["figures"][""]
+    figures = stored["contests"][NEW_ARRAYS]["figures"][""]
     figures["cupact"]["against"] = ratio
     assert publish(stored).returncode == 0
     assert line_of(tmp_path, "| New CuPy arrays").endswith(verdict)
@@ -83,6 +91,7 @@ def test_no_slower_allows_for_noise(publish, stored, tmp_path, ratio, verdict):
 
 @pytest.mark.parametrize("same_commit", [True, False])
 def test_only_parts_of_one_commit_add_up(publish, stored, tmp_path, same_commit):
+    assert publish(stored).returncode == 0
     titles = list(stored["contests"])
     stored["contests"] = {TRAINING: stored["contests"][TRAINING]}
     stored["commit"] += "" if same_commit else "0"
