@@ -1,7 +1,8 @@
-"""A Triton kernel tunes itself. With `race`, two threads make its first call."""
+"""A Triton kernel tunes itself. Then two threads make its first call, in ten searches for a race."""
 
 import sys
 
+import cupact_watch
 import torch
 import triton
 import triton.language as tl
@@ -26,12 +27,9 @@ def make():
 
 
 make()[0]()
-if sys.argv[1:] == ["race"]:
-    import cupact_watch
-
-    for _ in range(10):
-        try:
-            cupact_watch.interleave(make)
-            sys.exit("the race was not found")
-        except cupact_watch.RaceFound as found:
-            print(found)
+for _ in range(10):
+    try:
+        cupact_watch.interleave(make)
+        sys.exit("the race was not found")
+    except cupact_watch.RaceFound as found:
+        print(found)

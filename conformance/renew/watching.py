@@ -1,0 +1,96 @@
+"""The watch's parts: its reports on real work, its own tests, and what it costs."""
+
+import json
+import os
+import re
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from workspace import MAIN, ROOT, CannotRun, Workspace
+
+_FOLDER = ROOT / "conformance/results/watch"
+# It breaks a rule on purpose, and the docs show what the watch prints.
+_EXAMPLE = "stale_graph"
+_CUPY_TESTS = [
+    f"cupy_tests/{name}.py"
+    for name in (
+        *("cuda_tests/test_graph", "cuda_tests/test_stream", "cuda_tests/test_memory"),
+        *("cuda_tests/test_pinned_memory", "core_tests/test_multithreading"),
+    )
+]
+# The programs share one card.
+_VARIABLES = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def _commands(space: Workspace, scratch: Path) -> dict[str, list[str | Path]]:
+    commands: dict[str, list[str | Path]] = {
+        program.stem: [space.python(), program] for program in _FOLDER.glob("programs/*.py")
+    }
+    build_and_run = 'nvcc -arch=native -cudart static -g "$0" -o "$1" && exec "$1"'
+    for source in _FOLDER.glob("programs/*.cu"):
+        commands[source.stem] = ["sh", "-c", build_and_run, source, scratch / source.stem]
+    if folder := os.environ.get("CUPACT_CUPY_TESTS"):
+        options = "-q", "-p", "no:cacheprovider", "-n", "3", "-m", "not slow and not multi_gpu"
+        tests = (Path(folder, name) for name in _CUPY_TESTS)
+        commands["cupy_tests"] = [space.python(), "-m", "pytest", *options, *tests]
+    return commands
+
+
+def _without_folders(text: str) -> str:
+    """A stored report says nothing of the machine's folders."""
+
+    def shorten(path: re.Match[str]) -> str:
+        inside = re.match(rf"(?:.*/(?:site|dist)-packages|{re.escape(str(ROOT))})/(.+)", path[0])
+        return inside[1] if inside else path[0].rpartition("/")[2]
+
+    return re.sub(r"(?<![\w.)>])(?:\.\.)*/[\w.+-]+(?:/[\w.+-]+)+", shorten, text)
+
+
+def _watch(space: Workspace, name: str, command: list[str | Path]) -> tuple[bool, Any]:
+    """It passes if the program does, and confirmed.txt has every finding."""
+    file = space.new_file(f"results/watch/{name}.json")
+    known = [] if name == _EXAMPLE else ["--suppressions", str(_FOLDER / "confirmed.txt")]
+    watch = sys.executable, space.builds[MAIN] / "bin/cupact-watch", "--driver", space.driver
+    ran = space.run(*watch, "--json", file, *known, "--", *command, **_VARIABLES)
+    if not file.exists():
+        raise CannotRun(ran.last_line)
+    report = json.loads(_without_folders(file.read_text()))
+    space.write(file, report | {"printed": _without_folders(ran.output)})
+    return report["status"] == 0 and ran.status == (name == _EXAMPLE), report
+
+
+def _own_tests(space: Workspace) -> int:
+    options = "-L", "^watch$", "-j", "3", "--output-on-failure", "--no-tests=error"
+    command = "ctest", "--test-dir", space.builds[MAIN], *options
+    return space.run(*command, PYTEST_ADDOPTS="-n 4").status
+
+
+def real_work(space: Workspace) -> tuple[bool, str]:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(32) as pool:
+        commands = _commands(space, Path(scratch))
+        tests = pool.submit(_own_tests, space)
+        outcomes = pool.map(partial(_watch, space), commands, commands.values())
+        runs = dict(zip(commands, outcomes, strict=True))
+    failed = sorted(name for name, (passed, _) in runs.items() if not passed)
+    reports = [report for name, (_, report) in runs.items() if name != _EXAMPLE]
+    findings = [finding for report in reports for finding in report["findings"]]
+    summary = (
+        f"The watch's own tests {'failed' if tests.result() else 'passed'}. "
+        f"{len(reports)} programs made {sum(report['calls'] for report in reports):,} driver calls "
+        f"under it, and gave {len(findings)} findings, of which "
+        f"{sum(finding['suppressed'] for finding in findings)} are confirmed."
+    )
+    summary += f" Failed: {', '.join(failed)}." if failed else ""
+    return not failed and not tests.result(), summary
+
+
+def cost(space: Workspace) -> tuple[bool, str]:
+    script = ROOT / "conformance/bench/watch_cost.py"
+    ran = space.run(space.python(), "-B", script, space.builds[MAIN])
+    if ran.status:
+        raise CannotRun(ran.last_line)
+    return True, ran.last_line
