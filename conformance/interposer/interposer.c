@@ -52,8 +52,8 @@ static CUresult interpose(driver_call *call);
 
 /* Every argument of these calls travels as one word, on x86-64 and on AArch64. */
 #define FORM(name, suffix, version, count, roles)                                                  \
-    __attribute__((visibility("default"))) CUresult wrap_##name##suffix(                           \
-        WORDS_##count(word)) __asm__(#name #suffix);                                               \
+    __attribute__((visibility("default")))                                                         \
+    CUresult wrap_##name##suffix(WORDS_##count(word)) __asm__(#name #suffix);                      \
     CUresult wrap_##name##suffix(WORDS_##count(word)) {                                            \
         return interpose(&(driver_call){.form = &forms[INDEX_##name##suffix],                      \
                                         .caller = __builtin_return_address(0),                     \

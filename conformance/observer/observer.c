@@ -71,7 +71,8 @@ static void on_call(const call_form *form, bool returning) {
         return;
     in_hook = true;
     if (!returning)
-        atomic_fetch_add_explicit(&begun[form - setting.interposer->forms], 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&begun[form - setting.interposer->forms], 1,
+                                  memory_order_relaxed);
     const observed_call call = {
         .name = form->name,
         .returning = returning,

@@ -1,4 +1,4 @@
-"""The watch's parts: its reports on real work, its own tests, and what it costs."""
+"""The watch's part: its reports on real work, and its own tests."""
 
 import json
 import os
@@ -13,8 +13,6 @@ from typing import Any
 from workspace import MAIN, ROOT, CannotRun, Workspace
 
 _FOLDER = ROOT / "conformance/results/watch"
-# It breaks a rule on purpose, and the docs show what the watch prints.
-_EXAMPLE = "stale_graph"
 _CUPY_TESTS = [
     f"cupy_tests/{name}.py"
     for name in (
@@ -53,14 +51,14 @@ def _without_folders(text: str) -> str:
 def _watch(space: Workspace, name: str, command: list[str | Path]) -> tuple[bool, Any]:
     """It passes if the program does, and confirmed.txt has every finding."""
     file = space.new_file(f"results/watch/{name}.json")
-    known = [] if name == _EXAMPLE else ["--suppressions", str(_FOLDER / "confirmed.txt")]
+    known = "--suppressions", _FOLDER / "confirmed.txt"
     watch = sys.executable, space.builds[MAIN] / "bin/cupact-watch", "--driver", space.driver
     ran = space.run(*watch, "--json", file, *known, "--", *command, **_VARIABLES)
     if not file.exists():
         raise CannotRun(ran.last_line)
     report = json.loads(_without_folders(file.read_text()))
     space.write(file, report | {"printed": _without_folders(ran.output)})
-    return report["status"] == 0 and ran.status == (name == _EXAMPLE), report
+    return ran.status == 0, report
 
 
 def _own_tests(space: Workspace) -> int:
@@ -76,7 +74,7 @@ def real_work(space: Workspace) -> tuple[bool, str]:
         outcomes = pool.map(partial(_watch, space), commands, commands.values())
         runs = dict(zip(commands, outcomes, strict=True))
     failed = sorted(name for name, (passed, _) in runs.items() if not passed)
-    reports = [report for name, (_, report) in runs.items() if name != _EXAMPLE]
+    reports = [report for _, report in runs.values()]
     findings = [finding for report in reports for finding in report["findings"]]
     summary = (
         f"The watch's own tests {'failed' if tests.result() else 'passed'}. "
@@ -86,11 +84,3 @@ def real_work(space: Workspace) -> tuple[bool, str]:
     )
     summary += f" Failed: {', '.join(failed)}." if failed else ""
     return not failed and not tests.result(), summary
-
-
-def cost(space: Workspace) -> tuple[bool, str]:
-    script = ROOT / "conformance/bench/watch_cost.py"
-    ran = space.run(space.python(), "-B", script, space.builds[MAIN])
-    if ran.status:
-        raise CannotRun(ran.last_line)
-    return True, ran.last_line

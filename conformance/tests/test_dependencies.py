@@ -30,6 +30,7 @@ MAY_USE = {
     "conformance/cases/fixtures": [*HARNESS, KERNELS],
     "conformance/cases": ["conformance/cases/fixtures", "conformance/cases/harness/harness.h"],
     "conformance/runner": [ENTRY],
+    "conformance/watch": [INTERPOSER, RUNNER],
     "conformance/runner/tests": [RUNNER, "conformance/cases/case.h", "conformance/include"],
     "conformance/adapters/reference": ["conformance/include", PUBLIC_C],
     "conformance/adapters/runtime_api": ["conformance/include"],
@@ -44,7 +45,7 @@ MAY_USE = {
     ],
     "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/dlpack.h"],
     "conformance/renew": [],
-    "conformance/results": [],
+    "conformance/results": ["conformance/watch/cupact_watch/__init__.py"],
     "conformance/tests": [],
     "docs": [PUBLIC_C, PUBLIC_PYTHON, "conformance/include", BRIDGE, RUNNER],
 }
@@ -54,6 +55,7 @@ PACKAGES = {
     "cupact_adapters": "conformance/adapters/python",
     "cupact_bridge": f"{BRIDGE}/cupact_bridge",
     "cupact_conform": f"{RUNNER}/cupact_conform",
+    "cupact_watch": "conformance/watch/cupact_watch",
 }
 SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".inc", ".py"}
 FILES = {

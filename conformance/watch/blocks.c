@@ -21,7 +21,6 @@ bool may_be_address(uintptr_t word) {
     return word >= all_memory.start && word < all_memory.end;
 }
 
-
 bool is_device_memory(uintptr_t address) {
     const block *found = driver_block_at(address);
     return found ? !found->on_host : pool_block_at(address) != NULL;
@@ -102,7 +101,8 @@ static void allocated(watched *call) {
     size_t size = call->arguments[1];
     if (strcmp(call->name, "cuMemAllocPitch") == 0)
         size = *(const size_t *)call->arguments[1] * call->arguments[3];
-    if (!start || !size || (call->call->form->version < 3020 && strcmp(call->name, "cuMemHostAlloc") != 0))
+    if (!start || !size ||
+        (call->call->form->version < 3020 && strcmp(call->name, "cuMemHostAlloc") != 0))
         return;
     span range = {start, start + size};
     capture_point point;

@@ -23,7 +23,7 @@ typedef struct block {
     bool excused; /* It lies in a pool that keeps it for graphs. */
     bool accused; /* It is known not to. */
     const stack *freed_at;
-    uint64_t last_reported; /* The replay. */
+    uint64_t last_reported;             /* The replay. */
     uint32_t fields[REMEMBERED_FIELDS]; /* See work.c. */
     unsigned field_count;
     block_uses uses;

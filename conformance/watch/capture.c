@@ -38,7 +38,8 @@ bool capture_point_of(CUstream stream, capture_point *point) {
     size_t count = 0;
     watch_unlock();
     asking_driver = true;
-    if (get_capture_info(stream, &status, NULL, &point->graph, &last, &edges, &count) == CUDA_SUCCESS &&
+    if (get_capture_info(stream, &status, NULL, &point->graph, &last, &edges, &count) ==
+            CUDA_SUCCESS &&
         status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1)
         point->node = *last;
     asking_driver = false;
@@ -68,12 +69,12 @@ static void report_break(capture *open, watched *culprit) {
     open->broken = true;
     bool is_drop = is_call(culprit, "cuMemFree* cu*Unload cu*Destroy cuMemUnmap cuMemRelease");
     const char *whose = open->thread == gettid() ? "its own" : "another";
-    report(&(breach){"capture",
-                     is_drop ? "CLEAN-6" : "LAUNCH-8",
-                     TEXT("%s broke %s thread's capture", culprit->name, whose),
-                     {{"broke", stack_of(culprit),
-                       TEXT("thread %d, error %d", gettid(), culprit->call->result)},
-                      {"began", open->began, TEXT("thread %d", open->thread)}}});
+    report(&(breach){
+        "capture",
+        is_drop ? "CLEAN-6" : "LAUNCH-8",
+        TEXT("%s broke %s thread's capture", culprit->name, whose),
+        {{"broke", stack_of(culprit), TEXT("thread %d, error %d", gettid(), culprit->call->result)},
+         {"began", open->began, TEXT("thread %d", open->thread)}}});
 }
 
 /* With the first of these errors, a call only suffers from what another has done. */

@@ -45,13 +45,14 @@ void exit_check_late_callback(running_callback *running, const void *caller) {
         return;
     running->seen_late = true;
     watch_lock();
-    const stack *entered =
-        caller ? stack_here(caller) : stack_brief((const char *)running->callback->function + 1, NULL);
-    report(&(breach){"exit",
-                     "EXIT-2",
-                     "A callback entered Python after shutdown had begun",
-                     {{"queued", running->queued, NULL},
-                      {"entered", entered, TEXT("thread %d", gettid())}}});
+    const stack *entered = caller
+                               ? stack_here(caller)
+                               : stack_brief((const char *)running->callback->function + 1, NULL);
+    report(&(breach){
+        "exit",
+        "EXIT-2",
+        "A callback entered Python after shutdown had begun",
+        {{"queued", running->queued, NULL}, {"entered", entered, TEXT("thread %d", gettid())}}});
     watch_unlock();
 }
 

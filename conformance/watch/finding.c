@@ -1,5 +1,6 @@
-/* All processes of a run share two files in the folder CUPACT_WATCH_FOLDER. `log` has one JSON object
- * a line. `counts` is an array of 64-bit numbers, which each process maps. journal.py reads both. */
+/* All processes of a run share two files in the folder CUPACT_WATCH_FOLDER. `log` has one JSON
+ * object a line. `counts` is an array of 64-bit numbers, which each process maps. journal.py reads
+ * both. */
 #include "finding.h"
 
 #include <fcntl.h>
@@ -21,7 +22,7 @@ static struct {
     _Atomic(uint64_t) calls[STRIPES][8];
     _Atomic(uint64_t) slots_taken;
     _Atomic(uint64_t) times[MOST_FINDINGS];
-} *counts;
+} * counts;
 
 struct finding {
     span key;
@@ -95,7 +96,7 @@ static void add_field(FILE *out, const char *name, const char *value) {
 
 static bool begin_line(line *new) {
     new->out = open_memstream(&new->text, &new->size);
-    return new->out && fprintf(new->out, "{\"process\":%d", getpid());
+    return new->out &&fprintf(new->out, "{\"process\":%d", getpid());
 }
 
 /* One write keeps the line whole. The file is not kept open, since the program may close it. */

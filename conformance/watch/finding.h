@@ -11,7 +11,8 @@
 enum {
     TEXT_SIZE = 1024
 };
-__attribute__((format(printf, 2, 3))) const char *format_into(char *buffer, const char *format, ...);
+__attribute__((format(printf, 2, 3))) const char *format_into(char *buffer, const char *format,
+                                                              ...);
 
 typedef struct party {
     const char *role; /* "freed" */

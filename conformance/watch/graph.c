@@ -47,7 +47,8 @@ static LIST_HEAD(, graph) all_graphs;
 
 static stored_work *store(const work *done, const stack *where, bool captured) {
     stored_work *new = allocate(sizeof *new + done->count * sizeof(operand));
-    *new = (stored_work){1, where, captured, {done->what, code_retain(done->code), done->count, new->operands}};
+    *new = (stored_work){
+        1, where, captured, {done->what, code_retain(done->code), done->count, new->operands}};
     for (size_t i = 0; i < done->count; i++) {
         new->operands[i] = done->operands[i];
         block_retain(done->operands[i].pooled);
@@ -75,7 +76,8 @@ static void append(graph *into, entry new) {
     into->entries[into->count++] = new;
 }
 
-static bool drop_entries(graph *from, bool (*is_dropped)(const entry *, uintptr_t), uintptr_t node) {
+static bool drop_entries(graph *from, bool (*is_dropped)(const entry *, uintptr_t),
+                         uintptr_t node) {
     size_t kept = 0, before = from->count;
     for (size_t i = 0; i < before; i++)
         if (is_dropped(&from->entries[i], node))
@@ -217,7 +219,8 @@ void graph_note_captured(capture_point point, const work *done, watched *call) {
         return;
     link_node(into, (uintptr_t)point.node);
     const stack *where = done->count || done->code ? stack_of(call) : NULL;
-    append(into, (entry){(uintptr_t)point.node, point.node != NULL, false, store(done, where, true)});
+    append(into,
+           (entry){(uintptr_t)point.node, point.node != NULL, false, store(done, where, true)});
 }
 
 static uintptr_t child_of(const watched *call, bool *moved) {
@@ -259,8 +262,9 @@ static void set_node(watched *call) {
     work_of_node(call, &done);
     char role = call->call->form->roles[0];
     uintptr_t node = role == 'N' ? result_of(call) : argument_in_role(call, 'n');
-    graph *in = role == 'x' ? spans_find(&executables, call->arguments[0])
-                            : spans_find(&graphs, role == 'N' ? call->arguments[1] : graph_of_node(node));
+    graph *in = role == 'x'
+                    ? spans_find(&executables, call->arguments[0])
+                    : spans_find(&graphs, role == 'N' ? call->arguments[1] : graph_of_node(node));
     entry *old = in && role != 'N' ? plain_entry(in, node) : NULL;
     if (role == 'N')
         link_node(in, node);
@@ -300,8 +304,8 @@ static void set_enabled(watched *call) {
 
 static uint64_t replays;
 
-static void report_replay(const stored_work *stale, const char *summary, const char *note, party gone,
-                          watched *call) {
+static void report_replay(const stored_work *stale, const char *summary, const char *note,
+                          party gone, watched *call) {
     report(&(breach){"replay",
                      stale->captured ? "GRAPH-2" : "GRAPH-1",
                      summary,
@@ -331,7 +335,8 @@ static size_t check_work(const stored_work *stale, uint64_t replay, watched *cal
             continue;
         lost->last_reported = replay;
         report_replay(stale, "A replay used memory that had been freed",
-                      TEXT("%s, %zu bytes", OPERAND_TEXT(stale->work.what, stale->operands[i].argument),
+                      TEXT("%s, %zu bytes",
+                           OPERAND_TEXT(stale->work.what, stale->operands[i].argument),
                            lost->range.end - lost->range.start),
                       (party){"freed", lost->freed_at, NULL}, call);
         reports++;
@@ -339,7 +344,8 @@ static size_t check_work(const stored_work *stale, uint64_t replay, watched *cal
     return reports;
 }
 
-/* Before the call, which may crash. A check may let go of the lock, so nothing is kept across it. */
+/* Before the call, which may crash. A check may let go of the lock, so nothing is kept across it.
+ */
 static void before_replay(watched *call) {
     uint64_t replay = ++replays;
     size_t reports = 0;

@@ -42,7 +42,8 @@ static void report_reuse(const stream_use *old, const stream_use *new, watched *
         "Memory was used again while another stream's work on it was not ordered before",
         {{"used", old->stack, TEXT("%s, on %s", OPERAND_TEXT(old->what, old->argument), first)},
          {"freed", old->freed, TEXT("%s never waited for %s", second, first)},
-         {"reused", stack_of(call), TEXT("%s, on %s", OPERAND_TEXT(new->what, new->argument), second)}}});
+         {"reused", stack_of(call),
+          TEXT("%s, on %s", OPERAND_TEXT(new->what, new->argument), second)}}});
 }
 
 void launch_note_use(block_uses *uses, stream_use use, watched *call) {

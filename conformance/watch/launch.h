@@ -1,6 +1,6 @@
-/* LAUNCH-5: memory is freed and used again, while another stream's work on it is not ordered before.
- * A block remembers each stream's last use. When it is freed, the unfinished uses stay at its
- * address, and pass to the next block there. Each use of that block must come after them. */
+/* LAUNCH-5: memory is freed and used again, while another stream's work on it is not ordered
+ * before. A block remembers each stream's last use. When it is freed, the unfinished uses stay at
+ * its address, and pass to the next block there. Each use of that block must come after them. */
 #pragma once
 
 #include "order.h"

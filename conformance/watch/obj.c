@@ -90,11 +90,11 @@ static void bury(watched *call) {
 static void check_alive(watched *call, const object *used) {
     if (!used->destroyed)
         return;
-    finding *found = report(&(breach){
-        "objects",
-        "OBJ-6",
-        TEXT("%s was given a destroyed %s", call->name, kind_of(used->role)),
-        {{"used", stack_of(call), NULL}, {"destroyed", used->destroyed_at, NULL}}});
+    finding *found = report(
+        &(breach){"objects",
+                  "OBJ-6",
+                  TEXT("%s was given a destroyed %s", call->name, kind_of(used->role)),
+                  {{"used", stack_of(call), NULL}, {"destroyed", used->destroyed_at, NULL}}});
     if (used->role == 's' || used->role == 'e')
         call->doubted = found;
 }
@@ -120,11 +120,12 @@ static bool uses(const claim *user, uint64_t serial) {
 
 static void report_overlap(const char *rule, const char *summary, const claim *blamed,
                            const claim *other) {
-    report(&(breach){"objects",
-                     rule,
-                     summary,
-                     {{"called", blamed->stack, TEXT("%s, thread %d", blamed->name, blamed->thread)},
-                      {"meanwhile", other->stack, TEXT("%s, thread %d", other->name, other->thread)}}});
+    report(&(breach){
+        "objects",
+        rule,
+        summary,
+        {{"called", blamed->stack, TEXT("%s, thread %d", blamed->name, blamed->thread)},
+         {"meanwhile", other->stack, TEXT("%s, thread %d", other->name, other->thread)}}});
 }
 
 /* Returns whether another thread is in one of the same objects. */
@@ -203,7 +204,8 @@ static void note_results(watched *call) {
         if (roles[i] == 'S' || roles[i] == 'E')
             free(spans_take(&objects, point(handle)));
         else if (i == 0)
-            replace(handle, (char)tolower(roles[i]))->source = call->claim ? call->claim->used[0] : 0;
+            replace(handle, (char)tolower(roles[i]))->source =
+                call->claim ? call->claim->used[0] : 0;
         else if (handle && lends_graph(call))
             note_graph(handle);
     }
@@ -212,7 +214,8 @@ static void note_results(watched *call) {
 static void note_bodies(watched *call) {
     const CUgraphNodeParams *node =
         (const CUgraphNodeParams *)call->arguments[strlen(call->call->form->roles) - 1];
-    for (size_t i = 0; node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL && i < node->conditional.size; i++)
+    for (size_t i = 0; node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL && i < node->conditional.size;
+         i++)
         replace((uintptr_t)node->conditional.phGraph_out[i], 'g');
 }
 

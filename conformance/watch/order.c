@@ -202,7 +202,8 @@ static void event_given_to_launch(watched *call) {
 }
 
 static void before_replay(watched *call) {
-    join(next_in(slot_of(call)), graphs_may_wait ? &latest : &event_entry_of(call->arguments[0])->past);
+    join(next_in(slot_of(call)),
+         graphs_may_wait ? &latest : &event_entry_of(call->arguments[0])->past);
 }
 
 static void after_replay(watched *call) {
@@ -226,7 +227,8 @@ void order_start(void) {
     hook_success("cuEventQuery cuEventElapsedTime", event_finished);
     hook_success("cuGraphAddEvent* cuGraph*SetEvent cuGraphAddBatchMemOpNode cuGraphAddExternal*",
                  event_given_to_graph);
-    hook_success("cuGraphAddNode cuGraphNodeSetParams cuGraphExecNodeSetParams", node_given_to_graph);
+    hook_success("cuGraphAddNode cuGraphNodeSetParams cuGraphExecNodeSetParams",
+                 node_given_to_graph);
     hook_success("cuLaunchKernelEx", event_given_to_launch);
     hook_before("cuGraphLaunch", before_replay);
     hook_after("cuGraphLaunch", after_replay);

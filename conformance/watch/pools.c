@@ -1,4 +1,5 @@
-/* Hears of the blocks that PyTorch's and CuPy's pools hand out, which they do with no driver call. */
+/* Hears of the blocks that PyTorch's and CuPy's pools hand out, which they do with no driver call.
+ */
 #include <dlfcn.h>
 
 #include "blocks.h"

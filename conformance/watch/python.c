@@ -95,7 +95,8 @@ const void *python_thread_of(pthread_t thread) {
 size_t python_frames(const void *thread, python_frame *frames, size_t most) {
     if (!thread || !measured)
         return 0;
-    const void *holder = layout.thread_cframe < 0 ? thread : pointer_at(thread, layout.thread_cframe);
+    const void *holder =
+        layout.thread_cframe < 0 ? thread : pointer_at(thread, layout.thread_cframe);
     size_t count = 0;
     for (const char *frame = pointer_at(holder, layout.current_frame); frame && count < most;
          frame = pointer_at(frame, layout.frame_previous)) {
@@ -105,8 +106,9 @@ size_t python_frames(const void *thread, python_frame *frames, size_t most) {
             continue;
         const char *instruction = pointer_at(frame, layout.frame_instruction);
         /* The names tell this code from earlier code at the same address. */
-        uintptr_t key = mix(mix((uintptr_t)instruction, (uintptr_t)pointer_at(code, layout.code_file)),
-                            (uintptr_t)pointer_at(code, layout.code_name));
+        uintptr_t key =
+            mix(mix((uintptr_t)instruction, (uintptr_t)pointer_at(code, layout.code_file)),
+                (uintptr_t)pointer_at(code, layout.code_name));
         frames[count++] = (python_frame){code, instruction - code - layout.code_instructions, key};
     }
     return count;

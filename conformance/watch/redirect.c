@@ -18,7 +18,8 @@ static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag) {
 }
 
 static void redirect_table(uintptr_t base, const Elf64_Dyn *dynamic, const redirection *wanted) {
-    /* The loader has made these absolute, except in the kernel's own library, which calls nothing. */
+    /* The loader has made these absolute, except in the kernel's own library, which calls nothing.
+     */
     const Elf64_Rela *slots = (const Elf64_Rela *)dynamic_value(dynamic, DT_JMPREL);
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_value(dynamic, DT_SYMTAB);
     const char *names = (const char *)dynamic_value(dynamic, DT_STRTAB);

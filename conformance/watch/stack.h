@@ -10,7 +10,8 @@ typedef struct stack stack;
 void stack_start(void);
 /* The calling thread's, from the return address `caller` outwards. */
 const stack *stack_here(const void *caller);
-/* One native frame, if `caller` is not NULL, and the Python frames of a thread that stands still. */
+/* One native frame, if `caller` is not NULL, and the Python frames of a thread that stands still.
+ */
 const stack *stack_brief(const void *caller, const void *python_thread);
 /* Equal for stacks that differ only in their outer Python frames. */
 uintptr_t stack_place(const stack *frames);

@@ -185,7 +185,8 @@ static void describe_driver(watched *call) {
     int version = 0;
     watch_unlock();
     asking_driver = true;
-    ((__typeof__(cuDeviceGetName) *)interposer->unwatched("cuDeviceGetName"))(device, sizeof device, 0);
+    ((__typeof__(cuDeviceGetName) *)interposer->unwatched("cuDeviceGetName"))(device, sizeof device,
+                                                                              0);
     ((__typeof__(cuDriverGetVersion) *)interposer->unwatched("cuDriverGetVersion"))(&version);
     asking_driver = false;
     watch_lock();

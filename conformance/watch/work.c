@@ -74,9 +74,11 @@ static void add_field(work *into, uintptr_t word, uint32_t field, int argument, 
     }
 }
 
-static void add_parameter(work *into, const char *bytes, size_t size, int argument, bool for_graph) {
+static void add_parameter(work *into, const char *bytes, size_t size, int argument,
+                          bool for_graph) {
     size_t words = size / WORD;
-    if (!words || size % WORD || (words <= MOST_IN_ARRAY && add_array(into, bytes, words, argument)))
+    if (!words || size % WORD ||
+        (words <= MOST_IN_ARRAY && add_array(into, bytes, words, argument)))
         return;
     operand first = operand_at(word_at(bytes, 0), argument);
     if (first.pooled && first.pooled->source == FROM_CUPY)
@@ -86,7 +88,8 @@ static void add_parameter(work *into, const char *bytes, size_t size, int argume
         add_field(into, word_at(bytes, i), (uint32_t)(parameter + 2 * i) | 1, argument, for_graph);
 }
 
-static void read_kernel(work *into, uintptr_t handle, void **parameters, void **extra, bool for_graph) {
+static void read_kernel(work *into, uintptr_t handle, void **parameters, void **extra,
+                        bool for_graph) {
     const char *buffer = NULL;
     size_t buffer_size = 0;
     for (; !parameters && extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
@@ -210,7 +213,8 @@ static int enqueued(watched *call, uintptr_t stream_argument, reader *read) {
 static void read_launch(const watched *call, work *into, bool for_graph) {
     const uintptr_t *given = call->arguments;
     bool has_extra = call->call->form->roles[10];
-    read_kernel(into, given[0], (void **)given[9], has_extra ? (void **)given[10] : NULL, for_graph);
+    read_kernel(into, given[0], (void **)given[9], has_extra ? (void **)given[10] : NULL,
+                for_graph);
 }
 
 static void read_launch_ex(const watched *call, work *into, bool for_graph) {
@@ -255,7 +259,8 @@ static void launched(watched *call) {
 }
 
 static void launched_ex(watched *call) {
-    enqueued(call, (uintptr_t)((const CUlaunchConfig *)call->arguments[0])->hStream, read_launch_ex);
+    enqueued(call, (uintptr_t)((const CUlaunchConfig *)call->arguments[0])->hStream,
+             read_launch_ex);
 }
 
 static void filled(watched *call) {

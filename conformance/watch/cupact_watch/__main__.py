@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -42,7 +43,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "--suppressions": "findings that do not fail the run, one `RULE, LIBRARY, FUNCTION` a line",
         "--write-suppressions": "write a suppression for each finding",
     }.items():
-        parser.add_argument(option, type=lambda text: Path(text).expanduser(), metavar="FILE", help=purpose)
+        parser.add_argument(
+            option, type=lambda text: Path(text).expanduser(), metavar="FILE", help=purpose
+        )
     parser.add_argument("--driver", type=str.lower, choices=["gpu", "model"], default="gpu")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     chosen = parser.parse_args(arguments)
@@ -62,6 +65,8 @@ class _Run:
         wanted = {f"--{name.replace('_', '-')}": getattr(chosen, name) for name in _OUTPUTS}
         program = [Path(word) for word in chosen.command if os.path.isfile(word)]  # noqa: PTH113
         outputs.check({option: file for option, file in wanted.items() if file}, given + program)
+        self._has_files = any(wanted.values())
+        self._written, self._next_writing = 0, 0.0
         self._kind = drivers.choose(chosen.driver, own_adapter=False)
         self._journal = Journal(folder)
         self._variables = child.environment(self._kind, folder)
@@ -80,11 +85,16 @@ class _Run:
         return status or (1 if report.standing else 2 if report.obstacle or not written else 0)
 
     def _look(self) -> None:
-        """A deadlock is told at once, and written down in case this process is killed too."""
-        if hung := [(new, 1) for new in self._journal.read_on() if new["check"] == "deadlock"]:
+        """A deadlock is told at once. The files keep up, in case this process is killed too."""
+        hung = [(new, 1) for new in self._journal.read_on() if new["check"] == "deadlock"]
+        began, known = time.monotonic(), len(self._journal.breaches)
+        if self._has_files and known > self._written and (hung or began > self._next_writing):
             self._write(self._report(None), only_files=True)
-            for finding in findings.merge(hung):
-                _say("", f"{PROGRAM}: process {hung[0][0]['process']} seems to hang:", *text.brief(finding))
+            # Naming frames reads large libraries, which must take little from the command.
+            self._written, self._next_writing = known, began + 20 * (time.monotonic() - began)
+        for finding in findings.merge(hung):
+            process = hung[0][0]["process"]
+            _say("", f"{PROGRAM}: process {process} seems to hang:", *text.brief(finding))
 
     def _report(self, status: int | None) -> Report:
         calls, breaches = self._journal.counts()
@@ -93,9 +103,13 @@ class _Run:
             finding.suppressed = any(each.covers(finding) for each in self._suppressions)
         facts = self._journal.facts
         driver = {"kind": "model" if facts.get("driver") == {"model"} else self._kind}
-        driver |= {name: ", ".join(sorted(facts[name])) for name in ("device", "cuda") if name in facts}
+        driver |= {
+            name: ", ".join(sorted(facts[name])) for name in ("device", "cuda") if name in facts
+        }
         reviewed = checks.review(facts, calls)
-        return Report(self._chosen.command, driver, status, calls, reviewed, merged, _obstacle(facts, calls))
+        return Report(
+            self._chosen.command, driver, status, calls, reviewed, merged, _obstacle(facts, calls)
+        )
 
     def _write(self, report: Report, only_files: bool = False) -> bool:
         chosen = self._chosen
@@ -108,7 +122,9 @@ class _Run:
         try:
             # A pipe cannot be written again.
             outputs.write_all(
-                (file, write) for file, write in writers if file and not (only_files and file.exists() and not file.is_file())
+                (file, write)
+                for file, write in writers
+                if file and not (only_files and file.exists() and not file.is_file())
             )
         except CannotRun as cause:
             _say(f"{PROGRAM}: {cause}")
@@ -119,9 +135,13 @@ class _Run:
 def _obstacle(facts: checks.Facts, calls: int) -> str:
     ways_round = "by a full path, by an RPATH or with another LD_LIBRARY_PATH"
     if programs := facts.get("bypassed"):
-        return f"{', '.join(sorted(programs))} got round the watch: it loaded the driver {ways_round}"
+        return (
+            f"{', '.join(sorted(programs))} got round the watch: it loaded the driver {ways_round}"
+        )
     if not calls:
-        return f"no driver call was seen: the command used no CUDA, or loaded the driver {ways_round}"
+        return (
+            f"no driver call was seen: the command used no CUDA, or loaded the driver {ways_round}"
+        )
     return ""
 
 

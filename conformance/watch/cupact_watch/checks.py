@@ -40,7 +40,10 @@ _LIMITS = {
         "{} did not load the watch's Python hooks, as with -I, -E or -S, so it has no Python lines",
     ),
     "unknown parameters": (_MEMORY, "the driver did not tell some kernel's parameters"),
-    "too many callbacks": ("deadlock callback exit", "over 1,024 different functions were callbacks"),
+    "too many callbacks": (
+        "deadlock callback exit",
+        "over 1,024 different functions were callbacks",
+    ),
     "no thread": ("deadlock", "the watch could not start its thread"),
     "too many stacks": ("", "some stacks are missing, since the run had over 100,000"),
     "too many findings": ("", "some findings are missing, since the run had over 65,536"),

@@ -1,9 +1,11 @@
 """Runs the command with the watch in place, and stands in for it towards signals."""
 
+import ctypes
 import os
 import resource
 import signal
-from collections.abc import Callable, Sequence
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from cupact_conform import drivers, layout
@@ -15,6 +17,7 @@ _FORWARDED = {
     getattr(signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2")
 }
 _SECONDS_BETWEEN_LOOKS = 0.25
+_PR_SET_PDEATHSIG = 1
 
 
 def environment(kind: str, folder: Path) -> dict[str, str]:
@@ -29,7 +32,27 @@ def environment(kind: str, folder: Path) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
     }
     # A profiler's own value wins.
-    return {"CUDA_INJECTION64_PATH": str(_LIBRARY), **os.environ, **drivers.interposed(kind), **ours}
+    return {
+        "CUDA_INJECTION64_PATH": str(_LIBRARY),
+        **os.environ,
+        **drivers.interposed(kind),
+        **ours,
+    }
+
+
+def _start(
+    command: Sequence[str], variables: dict[str, str], mask: Iterable[int]
+) -> subprocess.Popen[bytes]:
+    def prepare() -> None:
+        # SIGKILL cannot be forwarded, and whoever sends it to the watch means the command too.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    try:
+        return subprocess.Popen(command, env=variables, close_fds=False, preexec_fn=prepare)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise CannotRun(f"cannot run {command[0]!r}: {cause}") from error
 
 
 def run(command: Sequence[str], variables: dict[str, str], meanwhile: Callable[[], None]) -> int:
@@ -37,21 +60,14 @@ def run(command: Sequence[str], variables: dict[str, str], meanwhile: Callable[[
     awaited = _FORWARDED | {signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    try:
-        # Python ignores these two, and the command would inherit that.
-        defaults = signal.SIGPIPE, signal.SIGXFSZ
-        child = os.posix_spawnp(command[0], command, variables, setsigmask=mask, setsigdef=defaults)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise CannotRun(f"cannot run {command[0]!r}: {cause}") from error
+    child = _start(command, variables, mask)
     while True:
         sent = signal.sigtimedwait(awaited, _SECONDS_BETWEEN_LOOKS)
         # The terminal, whose signals have a positive code, reaches the command by itself.
-        if sent and sent.si_signo in _FORWARDED and sent.si_code <= 0 and sent.si_pid != child:
-            os.kill(child, sent.si_signo)
-        ended, status = os.waitpid(child, os.WNOHANG)
-        if ended:
-            return os.waitstatus_to_exitcode(status)
+        if sent and sent.si_signo in _FORWARDED and sent.si_code <= 0 and sent.si_pid != child.pid:
+            child.send_signal(sent.si_signo)
+        if child.poll() is not None:
+            return child.returncode
         meanwhile()
 
 

@@ -49,9 +49,16 @@ def write_junit(file: Path, report: Report) -> None:
             skipped = [] if check.ran else [tag("skipped", message="; ".join(check.limits))]
             tests.append(tag("testcase", *skipped, classname=kind, name=check.title))
     if report.obstacle:
-        tests.append(tag("testcase", tag("error", message=report.obstacle), name="The run is watched"))
+        tests.append(
+            tag("testcase", tag("error", message=report.obstacle), name="The run is watched")
+        )
     suite = tag("testsuite", *tests, name=f"cupact-watch: {shlex.join(report.command)}")
-    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    counted = {
+        "tests": "testcase",
+        "failures": "*/failure",
+        "errors": "*/error",
+        "skipped": "*/skipped",
+    }
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counted.items()}
     root = tag("testsuites", suite)
     ET.indent(root)
@@ -71,10 +78,19 @@ def write_html(file: Path, report: Report) -> None:
         body += [tag("h2", heading)] * bool(findings)
         for finding in findings:
             first, *lines = text.brief(finding)
-            stacks = tag("details", tag("summary", "Whole stacks"), tag("pre", "\n".join(text.full(finding))))
-            body.append(tag("details.rule", tag("summary", first), tag("pre", "\n".join(lines)), stacks))
+            stacks = tag(
+                "details", tag("summary", "Whole stacks"), tag("pre", "\n".join(text.full(finding)))
+            )
+            body.append(
+                tag("details.rule", tag("summary", first), tag("pre", "\n".join(lines)), stacks)
+            )
     rows = (
-        tag("tr", tag("th", check.title), tag("td", "Ran" if check.ran else "Did not run"), tag("td", "; ".join(check.limits)))
+        tag(
+            "tr",
+            tag("th", check.title),
+            tag("td", "Ran" if check.ran else "Did not run"),
+            tag("td", "; ".join(check.limits)),
+        )
         for check in report.checks
     )
     body += [tag("h2", "Checks"), tag("table", *rows)]

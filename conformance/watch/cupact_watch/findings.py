@@ -68,7 +68,9 @@ def merge(breaches: Sequence[tuple[Record, int]]) -> list[Finding]:
 
     merged: dict[object, Finding] = {}
     for record, times in breaches:
-        new = Finding(record["check"], record["rule"], record["summary"], list(map(named, record["stacks"])))
+        new = Finding(
+            record["check"], record["rule"], record["summary"], list(map(named, record["stacks"]))
+        )
         finding = merged.setdefault(new.place, new)
         finding.count += times
         test = record["test"].rpartition(" (")[0]

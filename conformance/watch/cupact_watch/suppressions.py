@@ -52,7 +52,10 @@ def write(file: Path, findings: Iterable[Finding]) -> None:
     lines = {}
     for finding in findings:
         function = (finding.culprit and finding.culprit.function) or _call_of(finding) or "*"
-        parts = (re.sub(r"\s#|[\r\n]", "*", part) for part in (finding.library.replace(",", "*"), function))
+        parts = (
+            re.sub(r"\s#|[\r\n]", "*", part)
+            for part in (finding.library.replace(",", "*"), function)
+        )
         lines[", ".join([finding.rule, *parts])] = finding.summary
     text = "".join(f"# {summary}\n{line}\n" for line, summary in lines.items())
     file.write_text(text, encoding="utf-8", errors="replace")

@@ -22,7 +22,11 @@ def look_up(library: str, returns: Collection[int]) -> dict[int, tuple[str, str,
             names, has_lines = _read_elf(image, addresses)
     except (OSError, ValueError, IndexError, struct.error):
         return {}
-    lines = _run("addr2line", ["--inlines", "-a", "-e", library], map(hex, addresses)) if has_lines else []
+    lines = (
+        _run("addr2line", ["--inlines", "-a", "-e", library], map(hex, addresses))
+        if has_lines
+        else []
+    )
     sources = _outermost_sources(lines)
     return {
         address + 1: (name, *sources.get(address, ("", 0)))
@@ -37,7 +41,10 @@ def demangle(names: Sequence[str]) -> Sequence[str]:
 
 def _read_elf(image: mmap.mmap, addresses: list[int]) -> tuple[list[str], bool]:
     """addr2line would name the nearest symbol, which in a stripped library is another function."""
-    (table,), (count, names_index) = struct.unpack_from("<Q", image, 40), struct.unpack_from("<HH", image, 60)
+    (table,), (count, names_index) = (
+        struct.unpack_from("<Q", image, 40),
+        struct.unpack_from("<HH", image, 60),
+    )
     sections = [_SECTION.unpack_from(image, table + i * _SECTION.size) for i in range(count)]
 
     def text(section: int, offset: int) -> str:
@@ -50,7 +57,11 @@ def _read_elf(image: mmap.mmap, addresses: list[int]) -> tuple[list[str], bool]:
             continue
         for name, info, _, _, start, length in _SYMBOL.iter_unpack(image[offset : offset + size]):
             index = bisect.bisect_left(addresses, start)
-            while index < len(addresses) and addresses[index] < start + length and info & 15 == _FUNCTION:
+            while (
+                index < len(addresses)
+                and addresses[index] < start + length
+                and info & 15 == _FUNCTION
+            ):
                 names[index] = text(strings, name)
                 index += 1
     return names, any(text(names_index, section[0]) == ".debug_line" for section in sections)

@@ -1,4 +1,5 @@
-/* Host functions in C, for scenes in which Python must not be the first thing that a callback needs. */
+/* Host functions in C, for scenes in which Python must not be the first thing that a callback
+ * needs. */
 #include <stdatomic.h>
 #include <unistd.h>
 

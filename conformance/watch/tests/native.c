@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CU(call) ((call) == CUDA_SUCCESS ? (void)0 : (fprintf(stderr, "%s failed\n", #call), exit(3)))
+#define CU(call)                                                                                   \
+    ((call) == CUDA_SUCCESS ? (void)0 : (fprintf(stderr, "%s failed\n", #call), exit(3)))
 
 extern const char suite_ptx_sm75[];
 static CUfunction store;

@@ -10,6 +10,7 @@ import time
 import types
 from ctypes import byref, c_int, c_size_t
 
+import cupact_watch
 from driver import (
     GLOBAL,
     LEGACY,
@@ -38,8 +39,6 @@ from driver import (
     wait_for,
     with_gil,
 )
-
-import cupact_watch
 
 # ---- The GIL ----
 

@@ -37,7 +37,12 @@ def watch(*words, **options):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "report.json")
         command = [*WATCH, "--json", file, *words]
-        options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 600} | options
+        options = {
+            "env": ENVIRONMENT,
+            "capture_output": True,
+            "text": True,
+            "timeout": 600,
+        } | options
         done = subprocess.run(command, **options)
         report = json.loads(file.read_text()) if file.exists() else {}
     return Run(done.returncode, done.stdout, done.stderr, report)

@@ -1,7 +1,7 @@
 """Each check catches its scenes, and lets their twins pass."""
 
 import pytest
-from support import PROGRAMS, check_pair, watch
+from support import DRIVER, PROGRAMS, check_pair, watch
 
 SCENES = {
     "HOST-1": "launch_with_gil copy_with_gil",
@@ -42,10 +42,14 @@ def test_a_program_without_python_has_native_stacks():
     functions = [[frame["function"] for frame in stack["frames"]] for stack in finding["stacks"]]
     assert functions[0][:4] == ["launch", "capture", "replay_over_freed_memory", "main"]
     assert [names[0] for names in functions[1:]] == ["replay_over_freed_memory"] * 2
-    assert [check["id"] for check in run.report["checked"] if not check["ran"]] == ["gil", "deadlock"]
+    assert [check["id"] for check in run.report["checked"] if not check["ran"]] == [
+        "gil",
+        "deadlock",
+    ]
     assert "Not checked (gil, deadlock): no process with Python" in run.errors
 
 
+@pytest.mark.skipif(DRIVER == "gpu", reason="it would take minutes there")
 def test_memory_stays_flat_over_ten_million_calls():
     run = watch(PROGRAMS / "cupact_watch_native", "churn", "10000000")
     assert (run.status, run.findings) == (0, []), run.errors

@@ -1,9 +1,11 @@
 """The program behaves as it did, and the command's reports and statuses are as documented."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -27,7 +29,10 @@ def test_other_descriptors_and_signal_settings_are_inherited():
     plain = subprocess.run(["sh", "-c", script], capture_output=True, text=True, pass_fds=[writer])
     watched = watch("sh", "-c", script, pass_fds=[writer])
     # The two highest are the C library's own.
-    masks = [[int(mask, 16) % 2**31 for mask in text.split()[1::2]] for text in (plain.stdout, watched.output)]
+    masks = [
+        [int(mask, 16) % 2**31 for mask in text.split()[1::2]]
+        for text in (plain.stdout, watched.output)
+    ]
     assert masks[0] == masks[1]
     assert os.read(reader, 100) == b"through\n" * 2
 
@@ -40,6 +45,19 @@ def test_findings_survive_any_end(ending, status, tmp_path):
     run = watch(*python(BREACH + ending), cwd=tmp_path, env=ENVIRONMENT | {"TMPDIR": str(tmp_path)})
     assert (run.status, run.rules) == (status, ["HOST-1"])
     assert list(tmp_path.glob("cupact-*")) == []
+
+
+def test_a_killed_watch_leaves_its_report_and_ends_the_program(tmp_path):
+    file = tmp_path / "report.json"
+    command = [*WATCH, "--json", file, *python(f"{BREACH}import time; time.sleep(600)")]
+    variables = ENVIRONMENT | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as running:
+        while running.poll() is None and not (file.exists() and file.read_text().endswith("\n}\n")):
+            time.sleep(0.05)
+        running.kill()
+        running.communicate(timeout=120)  # The program holds the pipe for as long as it lives.
+    report = json.loads(file.read_text())
+    assert (report["status"], report["findings"][0]["rule"]) == (None, "HOST-1")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -70,7 +88,9 @@ def test_a_finding_names_its_test(tmp_path):
 def test_the_programs_own_sitecustomize_runs(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("own = True")
     source = "import sitecustomize; print(sitecustomize.own)"
-    assert watch(*python(source), env=ENVIRONMENT | {"PYTHONPATH": str(tmp_path)}).output == "True\n"
+    assert (
+        watch(*python(source), env=ENVIRONMENT | {"PYTHONPATH": str(tmp_path)}).output == "True\n"
+    )
 
 
 def test_a_run_with_no_driver_call_says_nothing():

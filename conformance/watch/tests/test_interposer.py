@@ -42,7 +42,8 @@ ctypes.PYFUNCTYPE(c_int, c_size_t)(found.value)(stream)
 def test_the_watchs_own_questions_reach_no_log_listener():
     source = """from driver import *
 heard = []
-listener = ctypes.CFUNCTYPE(None, c_void_p, c_int, ctypes.c_char_p)(lambda *said: heard.append(said))
+Listener = ctypes.CFUNCTYPE(None, c_void_p, c_int, ctypes.c_char_p)
+listener = Listener(lambda *said: heard.append(said))
 cu.LogsRegisterCallback(listener, None, byref(c_size_t()))
 launch(stream, allocate(), kernel(load(), "add"))
 print(len(heard))

@@ -28,7 +28,9 @@ def test_a_deadlock_is_told_while_it_hangs(tmp_path):
     command = [*WATCH, "--json", file, *scene("deadlock")]
     with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as hung:
         try:
-            assert any("Deadlock: cuStreamSynchronize holds the GIL" in line for line in hung.stderr)
+            assert any(
+                "Deadlock: cuStreamSynchronize holds the GIL" in line for line in hung.stderr
+            )
             early = json.loads(file.read_text())
         finally:
             hung.terminate()

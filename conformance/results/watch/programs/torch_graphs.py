@@ -5,7 +5,13 @@ from torch import nn
 
 
 def convolutions():
-    layers = nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.MaxPool2d(2)
+    layers = (
+        nn.Conv2d(3, 32, 3),
+        nn.BatchNorm2d(32),
+        nn.ReLU(),
+        nn.Conv2d(32, 32, 3),
+        nn.MaxPool2d(2),
+    )
     return nn.Sequential(*layers).cuda(), torch.randn(8, 3, 32, 32, device="cuda")
 
 

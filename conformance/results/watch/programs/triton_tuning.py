@@ -1,4 +1,4 @@
-"""A Triton kernel tunes itself. Then two threads make its first call, in ten searches for a race."""
+"""A Triton kernel tunes itself. Then two threads race for its first call, ten times over."""
 
 import sys
 
