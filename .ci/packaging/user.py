@@ -62,7 +62,9 @@ class User:
         assert results and all(number.startswith("HOST-5.") for number in others), others
 
     def assert_watch_finds(self, watch):
-        holds_gil = "import ctypes; c=ctypes.PyDLL('libcuda.so.1'); c.cuInit(0); c.cuCtxSynchronize()"
+        holds_gil = (
+            "import ctypes; c=ctypes.PyDLL('libcuda.so.1'); c.cuInit(0); c.cuCtxSynchronize()"
+        )
         output = self.run(watch, "--driver", "model", sys.executable, "-c", holds_gil, status=1)
         assert "HOST-1" in output and "<string>:1" in output
 

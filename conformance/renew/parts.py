@@ -5,19 +5,17 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import watching
 from workspace import EARLIER, EARLIER_COMMIT, FREE_THREADED, MAIN, ROOT, CannotRun, Workspace
 
 # Those that take longest come first.
 PYTHON_LIBRARIES = ["torch", "triton", "numba-cuda", "cuda-core", "cupy", "cuda-bindings", "pycuda"]
 _C_LIBRARIES = ["cuda-runtime"]
-_WATCHED = ROOT / "conformance/results/watch/programs"
 _README_PROGRAM = ROOT / "docs/examples/freed_replay.py"
 # Whether it passed, and a sentence.
 _Outcome = tuple[bool, str]
@@ -57,54 +55,23 @@ def _library_report(name: str, space: Workspace) -> _Outcome:
     return True, _verdicts(report)
 
 
-def _under_watch(space: Workspace, program: Path, file: Path) -> tuple[str, Any]:
-    """Gives all that was printed, and the report."""
-    command, folder = [sys.executable, program.name], program.parent
-    if program.suffix == ".cu":
-        command, folder = [f"./{program.stem}"], space.builds[MAIN]
-        if space.run("nvcc", "-g", program, "-o", folder / program.stem).status:
-            raise CannotRun(f"nvcc could not compile {program.name}")
-    ran = space.run(
-        *(sys.executable, space.builds[MAIN] / "bin/cupact-watch", "--driver", space.driver),
-        *("--json", file, *command),
-        cwd=folder,
-        XLA_PYTHON_CLIENT_PREALLOCATE="false",  # JAX would take most of the card from the others.
-    )
-    report = json.loads(file.read_bytes()) if file.exists() else None
-    file.unlink(missing_ok=True)
-    if not report or report["status"] or not report["calls"]:
-        raise CannotRun(f"{program.name} did not run to its end under the watch")
-    report["command"][0] = Path(command[0]).name
-    return ran.output, report
-
-
-def _watch(space: Workspace) -> _Outcome:
-    def watch(program: Path) -> _Outcome:
-        file = space.new_file(f"results/watch/{program.stem}.json")
-        try:
-            report = _under_watch(space, program, file)[1]
-        except CannotRun as cause:
-            return False, str(cause)
-        space.write(file, report)
-        rules = sorted({finding["rule"] for finding in report["findings"]})
-        return True, f"{program.name}: {', '.join(rules) or 'no finding'}"
-
-    programs = sorted(file for file in _WATCHED.iterdir() if file.suffix in (".py", ".cu"))
-    with ThreadPoolExecutor(4) as pool:
-        passed, summaries = zip(*pool.map(watch, programs), strict=True)
-    return all(passed), "; ".join(summaries)
-
-
 def _watch_example(space: Workspace) -> _Outcome:
     file = space.new_file("results/checks/watch-example.json")
-    output, report = _under_watch(space, _README_PROGRAM, file)
-    passed = any(finding["rule"] == "GRAPH-2" for finding in report["findings"])
-    transcript = f"$ cupact-watch python {_README_PROGRAM.name}\n{output.strip()}"
+    found = space.new_file("logs/watch-example.json")
+    watch = sys.executable, space.builds[MAIN] / "bin/cupact-watch", "--driver", space.driver
+    program = sys.executable, _README_PROGRAM.name
+    ran = space.run("env", "-C", _README_PROGRAM.parent, *watch, "--json", found, *program)
+    if not found.exists() or json.loads(found.read_bytes())["status"]:
+        raise CannotRun(f"{_README_PROGRAM.name} did not run to its end under the watch")
+    passed = ran.status == 1 and "GRAPH-2" in ran.output
+    transcript = f"$ cupact-watch python {_README_PROGRAM.name}\n{ran.output.strip()}"
     space.write(file, {"passed": passed, "transcript": transcript})
-    return passed, output.strip().rpartition("\n")[2]
+    return passed, ran.last_line
 
 
-def _check(name: str, work: Callable[[Workspace], _Outcome], build: str = MAIN, alone: bool = False) -> Part:
+def _check(
+    name: str, work: Callable[[Workspace], _Outcome], build: str = MAIN, alone: bool = False
+) -> Part:
     """A part whose whole result is its sentence."""
 
     def run(space: Workspace) -> _Outcome:
@@ -200,7 +167,7 @@ def _all() -> Iterator[Part]:
     yield _check("soak", partial(_soak, MAIN), alone=True)
     yield own("python")
     yield Part("watch-example", "watch", _watch_example)
-    yield Part("watch-programs", "watch", _watch)
+    yield replace(_check("watch-programs", watching.real_work), group="watch")
     yield _check("examples", _examples)
     for name in PYTHON_LIBRARIES + _C_LIBRARIES:
         yield Part(name, "libraries", partial(_library_report, name))

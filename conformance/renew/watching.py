@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -38,16 +37,6 @@ def _commands(space: Workspace, scratch: Path) -> dict[str, list[str | Path]]:
     return commands
 
 
-def _without_folders(text: str) -> str:
-    """A stored report says nothing of the machine's folders."""
-
-    def shorten(path: re.Match[str]) -> str:
-        inside = re.match(rf"(?:.*/(?:site|dist)-packages|{re.escape(str(ROOT))})/(.+)", path[0])
-        return inside[1] if inside else path[0].rpartition("/")[2]
-
-    return re.sub(r"(?<![\w.)>])(?:\.\.)*/[\w.+-]+(?:/[\w.+-]+)+", shorten, text)
-
-
 def _watch(space: Workspace, name: str, command: list[str | Path]) -> tuple[bool, Any]:
     """It passes if the program does, and confirmed.txt has every finding."""
     file = space.new_file(f"results/watch/{name}.json")
@@ -56,8 +45,8 @@ def _watch(space: Workspace, name: str, command: list[str | Path]) -> tuple[bool
     ran = space.run(*watch, "--json", file, *known, "--", *command, **_VARIABLES)
     if not file.exists():
         raise CannotRun(ran.last_line)
-    report = json.loads(_without_folders(file.read_text()))
-    space.write(file, report | {"printed": _without_folders(ran.output)})
+    report = json.loads(file.read_bytes())
+    space.write(file, report | {"printed": ran.output})
     return ran.status == 0, report
 
 

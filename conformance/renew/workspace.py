@@ -23,8 +23,6 @@ MAIN, FREE_THREADED, EARLIER = "main", "free-threaded", "earlier"
 EARLIER_COMMIT = "6dba570"
 _MOST_SECONDS = 570
 _Word = str | Path
-# A stored result names files from the checkout's root, or from their package.
-_FOLDERS = re.compile(rf"{re.escape(str(ROOT))}/|/[^\s\"'(]*/(site|dist)-packages/")
 
 
 class CannotRun(Exception):
@@ -76,14 +74,13 @@ class Workspace:
     def for_part(self, name: str, sharers: int) -> "Workspace":
         return replace(self, sharers=sharers, _log=self._new_log(name))
 
-    def run(self, *command: _Word, cwd: Path | None = None, **variables: _Word) -> Ran:
+    def run(self, *command: _Word, **variables: _Word) -> Ran:
         """`timeout` ends a command with SIGTERM, which lets it end its own children."""
         self._check_interrupt()
         words = ["timeout", "--foreground", "-k", "10", str(_MOST_SECONDS), *map(str, command)]
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         done = subprocess.run(
             words,
-            cwd=cwd,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -99,7 +96,7 @@ class Workspace:
         return Ran(done.returncode, done.stdout)
 
     def conform(
-        self, build: str, report: Path, *words: _Word, **variables: Any
+        self, build: str, report: Path, *words: _Word, **variables: _Word
     ) -> tuple[Ran, Any]:
         """Runs the suite, and gives its report too."""
         program = self.builds[build] / "bin/cupact-conform"
@@ -130,7 +127,7 @@ class Workspace:
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         text = json.dumps({**content, "stamp": stamp}, indent=1)
-        file.write_text(_FOLDERS.sub("", text) + "\n")
+        file.write_text(_without_folders(text) + "\n")
 
     def _new_log(self, name: str) -> Path:
         log = self.new_file(f"logs/{name}.log")
@@ -172,6 +169,17 @@ class Workspace:
         driver = self.conform(MAIN, self.new_file("logs/device.json"), "PACK-3.1")[1]["driver"]
         release = driver.get("release", driver["cuda"])
         return {"kind": driver["kind"], "card": driver["device"], "driver": release}
+
+
+def _without_folders(text: str) -> str:
+    """A stored result names a file from the checkout's root or its package, or by itself."""
+
+    def shorten(path: re.Match[str]) -> str:
+        inside = re.match(rf"(?:.*/(?:site|dist)-packages|{re.escape(str(ROOT))})/(.+)", path[0])
+        return inside[1] if inside else path[0].rpartition("/")[2]
+
+    # In JSON, a path at the start of a line follows the letter of an escape.
+    return re.sub(r"(?:(?<=\\n)|(?<![\w.)>/:]))(?:\.\.)*/[\w.+-]+(?:/[\w.+-]+)+", shorten, text)
 
 
 def _unpack_earlier() -> Path:

@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,36 @@ def test_a_part_that_cannot_run_leaves_no_result_and_stops_no_other(tmp_path):
     assert done.returncode == 1
     assert done.stdout.count("FAILED") == 2
     assert not list((tmp_path / "results").iterdir())
+
+
+def test_parts_run_side_by_side_but_not_beside_one_that_measures(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "conformance/renew")
+    import renew
+    from parts import Part
+    from workspace import Workspace
+
+    events, both = [], threading.Barrier(2, timeout=60)
+
+    def meet(space):
+        both.wait()
+        events.append(space.sharers)
+        return True, ""
+
+    def measure(space):
+        events.append(space.sharers)
+        return True, ""
+
+    pair = [Part("a", "", meet), Part("b", "", meet)]
+    alone = [Part("c", "", measure, alone=True), Part("d", "", measure, alone=True)]
+    assert renew._run_all([*pair, *alone, *pair], Workspace(tmp_path, "", "model", {}, 1), 3)
+    assert events == [2, 2, 1, 1, 2, 2]
+
+
+def test_the_readme_quotes_what_the_watch_printed(tmp_path, copy):
+    check = {"passed": True, "transcript": "$ a command\n  its   output", "stamp": STAMP}
+    write(tmp_path / "out/results/checks/watch-example.json", check)
+    assert renew("--store", tmp_path / "out", root=copy).returncode == 0
+    assert "```console\n$ a command\n  its   output\n```" in (copy / "README.md").read_text()
 
 
 @pytest.mark.parametrize("passed", [True, False])
