@@ -2,7 +2,7 @@
 #include <dlpack/dlpack.h>
 #include <stdio.h>
 
-#include "../src/python/dlpack.h"
+#include "../src/python/protocols/dlpack.h"
 
 #define SAME(ours, official) _Static_assert((long)(ours) == (long)(official), #ours)
 #define FIELD(ours, our_field, official, field)                                                    \
@@ -12,6 +12,7 @@
 SAME(DL_MAJOR_VERSION, DLPACK_MAJOR_VERSION);
 SAME(DL_READ_ONLY, DLPACK_FLAG_BITMASK_READ_ONLY);
 SAME(DL_IS_COPY, DLPACK_FLAG_BITMASK_IS_COPIED);
+SAME(DL_IS_PADDED, DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED);
 SAME(DL_CPU, kDLCPU);
 SAME(DL_CUDA, kDLCUDA);
 SAME(DL_CUDA_HOST, kDLCUDAHost);

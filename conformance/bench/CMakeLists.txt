@@ -13,7 +13,7 @@ function(cupact_add_bench_module name)
 endfunction()
 
 cupact_add_bench_module(bench callbacks.c graphs.c interpreter.c launches.c native.c objects.c)
-target_include_directories(cupact_bench PRIVATE ${PROJECT_SOURCE_DIR}/src/python) # For dlpack.h.
+target_include_directories(cupact_bench PRIVATE ${PROJECT_SOURCE_DIR}/src/python/protocols) # For dlpack.h.
 # The loader would give two builds one libcupact.so, and --against needs both in a process.
 target_link_libraries(cupact_bench PRIVATE cupact_static Python::Module)
 target_link_options(cupact_bench PRIVATE LINKER:-Bsymbolic)

@@ -34,7 +34,7 @@ MAY_USE = {
     "conformance/runner/tests": [RUNNER, "conformance/cases/case.h", "conformance/include"],
     "conformance/adapters/reference": ["conformance/include", PUBLIC_C],
     "conformance/adapters/runtime_api": ["conformance/include"],
-    "conformance/adapters/bridge": [ENTRY, "src/python/dlpack.h"],
+    "conformance/adapters/bridge": [ENTRY, "src/python/protocols/dlpack.h"],
     "conformance/adapters/python": [f"{BRIDGE}/cupact_bridge/__init__.py", PUBLIC_PYTHON],
     "conformance/adapters/faulty": [
         "conformance/adapters/reference",
@@ -43,7 +43,7 @@ MAY_USE = {
         PUBLIC_PYTHON,
         RUNNER,  # For catch.py, which runs them.
     ],
-    "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/dlpack.h"],
+    "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/protocols/dlpack.h"],
     "conformance/renew": [],
     "conformance/results": ["conformance/watch/cupact_watch/__init__.py"],
     "conformance/tests": [],

@@ -1,8 +1,24 @@
 /* Import, and the functions that concern whole devices. */
-#include "read.h"
-
-struct py_names py_names;
-PyObject *py_modules;
+#include "arguments/passed.h"
+#include "classes/buffer.h"
+#include "classes/callbacks.h"
+#include "classes/completion.h"
+#include "classes/executable.h"
+#include "classes/graph.h"
+#include "classes/launcher.h"
+#include "classes/library.h"
+#include "classes/memory.h"
+#include "classes/stream.h"
+#include "core/convert.h"
+#include "core/cycles.h"
+#include "core/errors.h"
+#include "core/host.h"
+#include "core/object.h"
+#include "core/owner.h"
+#include "core/shared_stream.h"
+#include "frameworks/torch.h"
+#include "protocols/read_dlpack.h"
+#include "streams/capture.h"
 
 static PyObject *ask_number(cupact_status (*ask)(int *)) {
     int number = 0;
@@ -42,17 +58,13 @@ static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
 }
 
 static PyMethodDef functions[] = {
-    METHOD("driver_version", driver_version, METH_NOARGS, "Such as 12040 for CUDA 12.4."),
-    METHOD("device_count", device_count, METH_NOARGS, "The number of devices."),
-    METHOD("current_device", current_device, METH_NOARGS,
-           "The device of this thread's current context, else 0."),
-    METHOD("synchronize", synchronize, WITH_KEYWORDS,
-           "synchronize(device=None)\n--\n\nWaits for all work on a device."),
-    METHOD("drain", drain, METH_NOARGS, "Returns once all cleanup that was due is done."),
-    METHOD("release_finished", release_finished, METH_NOARGS,
-           "Releases what finished work has kept, as cupact's own waits do."),
-    METHOD("trim", trim, METH_NOARGS,
-           "Synchronizes, drains, unloads dropped code and returns cached memory."),
+    METHOD(cupact, driver_version, driver_version, METH_NOARGS),
+    METHOD(cupact, device_count, device_count, METH_NOARGS),
+    METHOD(cupact, current_device, current_device, METH_NOARGS),
+    METHOD(cupact, synchronize, synchronize, WITH_KEYWORDS),
+    METHOD(cupact, drain, drain, METH_NOARGS),
+    METHOD(cupact, release_finished, release_finished, METH_NOARGS),
+    METHOD(cupact, trim, trim, METH_NOARGS),
     {0},
 };
 
@@ -81,10 +93,11 @@ static bool release_if_shared(cupact_owner owner) {
 
 static bool create_shared_state(void) {
     static const cupact_owner_hooks hooks = {object_of, is_held, release_if_shared};
-    py_modules = Py_NewRef(PyImport_GetModuleDict());
-#define INTERN(name) (py_names.name = PyUnicode_InternFromString(#name)) &&
-    return NAMES(INTERN) py_errors_create() && py_cycles_prepare() && py_shared_streams_create() &&
-           PyType_Ready(&py_storage_note_type) == 0 && py_ok(cupact_set_owner_hooks(&hooks)) &&
+    py_classes =
+        (struct py_classes){&py_buffer_type, &py_executable_type, &py_graph_type, &py_stream_type};
+    return py_names_create() && py_errors_create() && py_cycles_prepare() &&
+           py_shared_streams_create() && PyType_Ready(&py_storage_note_type) == 0 &&
+           py_ok(cupact_set_owner_hooks(&hooks)) &&
            (py_notice_type = PyStructSequence_NewType(&py_notice_fields)) &&
            (py_parameter_type = PyStructSequence_NewType(&py_parameter_fields)) &&
            py_host_install();

@@ -4,7 +4,7 @@ set(folder ${CUPACT_SUITE_DIR}/bridge)
 add_library(cupact_bridge MODULE dlpack.c host.c operations.c start.c values.c)
 target_link_libraries(cupact_bridge PRIVATE cupact_cases Threads::Threads)
 # For dlpack.h.
-target_include_directories(cupact_bridge PRIVATE ${PROJECT_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR}/src/python)
+target_include_directories(cupact_bridge PRIVATE ${PROJECT_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR}/src/python/protocols)
 set_target_properties(cupact_bridge PROPERTIES
   OUTPUT_NAME bridge
   PREFIX ""

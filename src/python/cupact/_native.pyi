@@ -19,7 +19,8 @@ __version__: Final[str]
 MAX_ARGUMENT_BYTES: Final[int]
 """The most that one kernel's arguments can take."""
 MAX_KEPT_BYTES: Final[int]
-"""Once a stream's unfinished work keeps this much memory alive, more first waits for it."""
+"""Once a device's unfinished work keeps this much memory that you have dropped, work that brings
+new memory first waits for it."""
 
 class _HasStream(Protocol):
     """Another library's stream, by the CUDA stream protocol."""
@@ -109,6 +110,8 @@ class Library(_Object):
         kernels take only values that carry their own type. [concurrent]"""
     def variable(self, name: str, dtype: _DType = None, *, device: int | None = None) -> Buffer:
         """A `__device__` or `__constant__` variable, as a Buffer. [concurrent]"""
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: object, /) -> Self: ...
 
 @final
 class Parameter(structseq[Any], tuple[str, int, int]):
@@ -170,6 +173,8 @@ class Kernel(_Object):
         """Like `kernel[...]`, with every option. `cluster` counts blocks, a `priority` of 0 leaves
         the stream's, and a `dependent` launch may start once the kernel before it has triggered its
         dependents. [concurrent]"""
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: object, /) -> Self: ...
 
 @final
 class Launcher:
@@ -178,7 +183,10 @@ class Launcher:
     def kernel(self) -> Kernel:
         """The kernel that it launches."""
     def __call__(self, *args: object) -> None:
-        """Checks, packs and launches. Arrays are kept until it has finished. [concurrent]"""
+        """Checks, packs and launches. The arrays' memory is not reused until it has finished. With
+        an empty grid, nothing is launched. [concurrent]"""
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: object, /) -> Self: ...
 
 @final
 class Stream(_Object):
@@ -205,8 +213,9 @@ class Stream(_Object):
         """Whether all of its work has finished. [concurrent]"""
     def synchronize(self) -> None:
         """Waits for the work now on it. [concurrent]"""
-    def wait(self, other: Event | _StreamLike, /) -> None:
-        """Makes later work wait for an event, or for what is now on another stream. [concurrent]"""
+    def wait(self, other: object, /) -> None:
+        """Makes later work wait for what is now on another stream, or for an event of cupact,
+        PyTorch or CuPy. [concurrent]"""
     def host_function(self, function: Callable[..., object], /, *args: object) -> None:
         """Calls `function(*args)` on the driver's thread, holding the stream back. It may not use
         CUDA. Prefer `on_completion()`. [concurrent]"""
@@ -218,10 +227,13 @@ class Stream(_Object):
     def begin_capture(self) -> Graph:
         """Like entering `capture()`. The graph's `end_capture()` ends it, and its `close()`
         abandons it. [concurrent]"""
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: object, /) -> Self: ...
 
 @final
 class Capture:
-    """What `Stream.capture()` returns. Other threads may launch into it by naming its stream."""
+    """What `Stream.capture()` returns. This thread's PyTorch and CuPy operations are captured too.
+    Other threads may launch into it by naming its stream."""
     def __enter__(self) -> Graph:
         """Begins the capture, and gives its Graph. [concurrent]"""
     def __exit__(
@@ -250,7 +262,7 @@ class Event(_Object):
 
 @final
 class Buffer(_Object):
-    """Device or pinned memory. Ordering access to its contents is up to you."""
+    """Device or pinned memory. If you use it on two streams, make one wait for the other."""
     def __new__(
         cls, count: int, dtype: _DType = None, *, device: int | None = None, pinned: bool = False
     ) -> Self:
@@ -304,7 +316,11 @@ class Buffer(_Object):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Exports the memory, ordered after the legacy stream. [concurrent]"""
+        """Exports the memory. The importer's stream waits for cupact's work on it, and the memory
+        is not reused before the importer's work has finished. [concurrent]"""
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """Exports device memory, as `__dlpack__()` does."""
 
 @final
 class Graph(_Object):
@@ -376,7 +392,7 @@ class Listener:
 
 @final
 class _Passed:
-    """An array, with how it is to be passed."""
+    """A value, with how it is to be passed."""
 
 class _CompletionBase:
     _exception: BaseException | None
@@ -390,15 +406,19 @@ def borrowed(array: object, /) -> _Passed:
     """Passes an array without keeping it. You keep it until its last use has ended. [anywhere]"""
 
 def strided(array: object, /) -> _Passed:
-    """Passes a view with gaps, to a kernel that knows its layout. [anywhere]"""
+    """Passes an array that is not row-major, to a kernel that knows its layout. [anywhere]"""
+
+def keeping(value: object, /, *arrays: object) -> _Passed:
+    """Passes a value, such as a struct, that points to arrays. They are kept and ordered as if they
+    were arguments. [anywhere]"""
 
 def copy(to: object, source: object, stream: _StreamLike | None = None) -> None:
-    """Copies the bytes of an array to one of equal size. With ordinary host memory on either side,
-    it waits for the copy. [concurrent]"""
+    """Copies an array to one of equal size, element type and layout. With ordinary host memory on
+    either side, it waits for the copy. [concurrent]"""
 
-def fill(to: object, value: float | bytes, stream: _StreamLike | None = None) -> None:
-    """Fills with a number of the array's type, or with a pattern of 1, 2 or 4 bytes. For bfloat16,
-    8-bit floats and types wider than 4 bytes, the only number is 0. [concurrent]"""
+def fill(to: object, value: complex | bytes, stream: _StreamLike | None = None) -> None:
+    """Fills with a number of the array's type, or with a pattern of 1, 2, 4, 8 or 16 bytes.
+    [concurrent]"""
 
 def listen_to_log(listener: Callable[[Notice], object]) -> Listener:
     """Calls `listener(notice)` on cupact's callback thread for each entry of the driver's log. It
@@ -423,6 +443,10 @@ def synchronize(device: int | None = None) -> None:
 def drain() -> None:
     """Returns once all cleanup that was due is done. It does not wait for the GPU. It is refused in
     finalizers, and in callbacks while finalizers run on the main thread. [concurrent]"""
+
+def release_finished() -> None:
+    """Releases what finished work has kept, as cupact's own waits do. Call it after a wait through
+    another library, such as before you donate a JAX array. [concurrent]"""
 
 def trim() -> None:
     """Synchronizes each device in use, frees all that was dropped, and empties the pools.

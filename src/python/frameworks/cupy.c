@@ -1,7 +1,12 @@
 /* CuPy's arrays are read by their attributes, which cost less than either of its protocols and make
  * no driver call under the GIL. Its pool cannot be told of other streams, so work keeps a reference
  * to the allocation. */
-#include "framework.h"
+#include "frameworks/cupy.h"
+
+#include "core/call.h"
+#include "core/convert.h"
+#include "core/owner.h"
+#include "protocols/read.h"
 
 static bool has_array(PyObject *value) {
     return py_is_from(value, "cupy._core.core._ndarray_base");

@@ -1,13 +1,16 @@
 /* JAX has no current stream. It orders its work through __dlpack__, in both directions. */
-#include "framework.h"
+#include "frameworks/jax.h"
+
+#include "core/call.h"
+#include "core/convert.h"
+#include "protocols/read_dlpack.h"
 
 static bool has_array(PyObject *value) {
     return (py_is_from(value, "jaxlib.") || py_is_from(value, "jax.")) &&
            py_has_dlpack(Py_TYPE(value));
 }
 
-/* Its arrays are immutable, which its capsules cannot say, and it takes -1 for a stream's handle.
- */
+/* Its capsules cannot say that its arrays are immutable, and it takes -1 for a real stream. */
 static bool read_array(py_call *Py_UNUSED(call), py_array *slot, PyObject *value) {
     slot->array.read_only = slot->needs_real_stream = true;
     return py_prepare_dlpack(slot, value);

@@ -1,6 +1,9 @@
 /* Finds out whether the program has loaded a framework, and which stream that is using. */
-#include "../dlpack.h"
-#include "framework.h"
+#include "frameworks/loaded.h"
+
+#include "core/convert.h"
+#include "protocols/dlpack.h"
+#include "protocols/read_dlpack.h"
 
 static py_loaded *describe(PyObject *module, PyObject *helper) {
     py_loaded found = {.module = module, .helper = helper};
@@ -24,7 +27,8 @@ static py_loaded *describe(PyObject *module, PyObject *helper) {
 __attribute__((cold, noinline)) static bool attach(py_framework *framework, py_loaded **loaded) {
     py_loaded *before = framework->loaded;
     PyObject *module = PyObject_GetItem(PyImport_GetModuleDict(), *framework->name);
-    PyObject *name = module ? PyUnicode_FromFormat("cupact._%U", *framework->name) : NULL;
+    PyObject *name =
+        module ? PyUnicode_FromFormat("cupact._frameworks.%U", *framework->name) : NULL;
     PyObject *file = name ? PyImport_Import(name) : NULL;
     PyObject *helper = file ? PyObject_CallMethod(file, "attach", "O", module) : NULL;
     /* There is no helper while the framework is only half imported. */

@@ -1,5 +1,9 @@
 /* All the frameworks, and questions that go to each. */
-#include "framework.h"
+#include "frameworks/table.h"
+
+#include "frameworks/cupy.h"
+#include "frameworks/jax.h"
+#include "frameworks/torch.h"
 
 py_framework *const py_frameworks[] = {&py_torch, &py_cupy, &py_jax, NULL};
 

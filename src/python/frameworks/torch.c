@@ -4,8 +4,16 @@
  * - for memory that it did not allocate, or that is pinned;
  * - on a stream that might be destroyed before the allocator records its event there;
  * - in a graph, unless the memory is in the pool of that very capture (GRAPH-2). */
-#include "../dlpack.h"
-#include "framework.h"
+#include "frameworks/torch.h"
+
+#include "core/call.h"
+#include "core/convert.h"
+#include "core/owner.h"
+#include "core/shared_stream.h"
+#include "core/stream_name.h"
+#include "protocols/dlpack.h"
+#include "protocols/read.h"
+#include "protocols/read_dlpack.h"
 
 enum {
     /* The least sizes of a tensor's Python object and of its C++ object, in words. */

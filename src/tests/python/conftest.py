@@ -4,6 +4,7 @@ import sys
 import cupact
 import libraries
 import pytest
+import stand_in_torch
 import stand_ins
 import support
 
@@ -57,6 +58,17 @@ def torch(gpu, k):
 def cupy(gpu, k):
     for library in libraries.emptied(libraries.CuPy()):
         yield library.module
+
+
+@pytest.fixture
+def torch_stand_in(model, k, monkeypatch):
+    """Not on a GPU, where what cupact remembers of it would be taken for the real PyTorch's."""
+    monkeypatch.setitem(sys.modules, "torch", torch := stand_in_torch.module())
+    yield torch
+    stand_ins.current.stream = None
+    # A tensor of the class that cupact last saw would lead it back to this module.
+    sys.modules["torch"] = stand_in_torch.module(tensor_class=None)
+    k.nothing[1, 1]()
 
 
 @pytest.fixture

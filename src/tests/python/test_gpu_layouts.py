@@ -82,7 +82,7 @@ def test_values_that_torch_has_yet_to_negate_are_refused(k, torch, use):
         use(k, torch._neg_view(plain))
     with pytest.raises(TypeError, match="resolve_neg"):
         use(k, torch.full((1,), 2j, device="cuda").conj().imag)
-    with pytest.raises(TypeError, match="resolve_conj|conjugate"):
+    with pytest.raises(TypeError, match=r"resolve_conj|conjugate"):
         use(k, torch.ones(12, dtype=torch.complex64, device="cuda").conj())
 
 
@@ -123,7 +123,7 @@ NO_MEMORY = {
 def test_a_tensor_with_no_memory_is_refused(k, torch, use, make):
     tensor = make(torch)
     for passed in tensor, cupact.borrowed(tensor):
-        with pytest.raises((TypeError, ValueError), match="memory|cannot be exported|not CUDA's"):
+        with pytest.raises((TypeError, ValueError), match=r"memory|cannot be exported|not CUDA's"):
             use(k, passed)
 
 

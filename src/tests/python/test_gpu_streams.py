@@ -1,6 +1,7 @@
 """Work follows the real frameworks' streams and captures, and they follow cupact's (LAUNCH-10)."""
 
 import ctypes
+import functools
 import threading
 
 import cupact
@@ -21,7 +22,7 @@ WORK = {
     "address": lambda k, word: lambda: k.add[1, 1](word.address, 1),
     "pointer": lambda k, word: lambda: k.add[1, 1](ctypes.c_void_p(word.address), 1),
     "fill": lambda k, word: lambda: cupact.fill(word, 1),
-    "copy": lambda k, word: lambda one=ones(): cupact.copy(word, one),
+    "copy": lambda k, word: functools.partial(cupact.copy, word, ones()),
     "executable": lambda k, word: adding_executable(k, word).launch,
 }
 

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "core/base.h"
+
+extern PyTypeObject py_stream_type, py_event_type;

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "frameworks/loaded.h"
+
+extern py_framework py_cupy;

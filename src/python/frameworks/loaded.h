@@ -1,0 +1,33 @@
+/* The libraries that cupact lives beside. Each has a C file for what a launch needs, and a Python
+ * file, its helper, for the rest. None is ever imported: it counts once the program has loaded it.
+ */
+#pragma once
+
+#include "core/call.h"
+#include "core/stream_name.h"
+
+/* A framework's module with what its helper found there. It lasts for good. */
+typedef struct py_loaded {
+    PyObject *module;
+    PyObject *helper;
+    PyObject *array_type;
+    PyObject *current_stream; /* Given a device, it returns a handle or an object with `ptr`. */
+    const struct dl_exchange_table *table;
+    atomic_bool is_in_use;
+} py_loaded;
+
+typedef struct py_framework {
+    PyObject **name; /* In sys.modules. NULL if it has no current stream, and so no helper. */
+    bool (*has_array)(PyObject *value);
+    /* Fills in the array and gives it an owner, or refuses it. */
+    bool (*read)(py_call *call, py_array *slot, PyObject *value);
+    /* Optional. Gives the array its owner once the call's stream is known, or known to be none. */
+    bool (*keep)(py_call *call, py_array *slot);
+    _Atomic(py_loaded *) loaded;
+} py_framework;
+
+/* `*loaded` is NULL unless the program has imported the framework. */
+bool py_framework_find(py_framework *framework, py_loaded **loaded);
+/* The same, but NULL too until the framework has begun to use CUDA. */
+bool py_framework_in_use(py_framework *framework, py_loaded **loaded);
+bool py_framework_stream(const py_loaded *loaded, int device, py_stream_name *name);
