@@ -26,10 +26,16 @@ def environment(kind: str, folder: Path) -> dict[str, str]:
     site.mkdir()
     (site / "cupact_watch").symlink_to(_PACKAGE)
     (site / "sitecustomize.py").symlink_to(_PACKAGE / "inside/sitecustomize.py")
+    paths = [str(site), *filter(None, [os.environ.get("PYTHONPATH")])]
+    if outer := os.environ.get("CUPACT_WATCH_FOLDER"):
+        # Under another watch, the hooks must still be loaded only once.
+        paths = [
+            path for path in os.pathsep.join(paths).split(os.pathsep) if path != f"{outer}/python"
+        ]
     ours = {
         "CUPACT_INTERPOSER_CLIENT": str(_LIBRARY),
         "CUPACT_WATCH_FOLDER": str(folder),
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
+        "PYTHONPATH": os.pathsep.join(paths),
     }
     # A profiler's own value wins.
     return {

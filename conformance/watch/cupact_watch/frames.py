@@ -59,11 +59,16 @@ class Frame:
         return f"{place} in {self.function}" if self.function else place
 
 
+def library_named(package: str) -> str:
+    """The name that reports give to a Python package."""
+    return _KNOWN_PACKAGES.get(package.lower(), package)
+
+
 def owner_of(file: str) -> str:
     if owner := next((owner for pattern, owner in _OWNERS if pattern.search(file)), None):
         return owner
     if package := _PACKAGE.match(file):
-        return _KNOWN_PACKAGES.get(package[1], package[1].replace("/", "."))
+        return library_named(package[1].replace("/", "."))
     if _STANDARD_LIBRARY.search(file):
         return PYTHON
     binary = re.search(r"([^/.]+)[^/]*\.so[\d.]*$", file)

@@ -9,6 +9,7 @@ from pathlib import Path
 from cupact_conform.errors import CannotRun
 
 from .findings import Finding
+from .frames import library_named
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,13 @@ class Suppression:
 
     def covers(self, finding: Finding) -> bool:
         functions = [frame.function for stack in finding.stacks for frame in stack.frames]
+        function = self.function.removesuffix("()")
+        # A function may be written without its class or namespace.
+        functions += [re.split(r"\.|::", name)[-1].removesuffix("()") for name in functions]
         return (
             _matches(self.rule, finding.rule)
-            and _matches(self.library, finding.library)
-            and any(_matches(self.function, name) for name in [*functions, _call_of(finding)])
+            and _matches(library_named(self.library), finding.library)
+            and any(_matches(function, name) for name in [*functions, _call_of(finding)])
         )
 
 
@@ -39,7 +43,8 @@ def read(file: Path, rules: Collection[str]) -> list[Suppression]:
     for number, line in enumerate(text.splitlines(), 1):
         # A C++ name may hold commas, and a # as in {lambda#1}.
         if content := re.split(r"(?:^|\s)#", line)[0].strip():
-            new = Suppression(*(part.strip() or "*" for part in content.split(",", 2)))
+            parts = (part.strip(",\"' \t") or "*" for part in content.split(",", 2))
+            new = Suppression(*parts)
             if not any(_matches(new.rule, rule) for rule in rules):
                 raise CannotRun(
                     f"{file}:{number}: {new.rule!r} is not a rule; write RULE, LIBRARY, FUNCTION"

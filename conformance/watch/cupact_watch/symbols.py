@@ -62,7 +62,8 @@ def _read_elf(image: mmap.mmap, addresses: list[int]) -> tuple[list[str], bool]:
                 and addresses[index] < start + length
                 and info & 15 == _FUNCTION
             ):
-                names[index] = text(strings, name)
+                # What follows a dot, such as `.cold`, changes from one build to the next.
+                names[index] = text(strings, name).partition(".")[0]
                 index += 1
     return names, any(text(names_index, section[0]) == ".debug_line" for section in sections)
 

@@ -12,7 +12,7 @@ import pytest
 from support import ENVIRONMENT, WATCH, python, scene, watch
 
 CLEAN = "import os, sys; from driver import *\n"
-BREACH = f"{CLEAN}def wait(): with_gil.CtxSynchronize()\nwait()\n"
+BREACH = f"{CLEAN}class Calls:\n  def wait(): with_gil.CtxSynchronize()\nCalls.wait()\n"
 
 
 def test_input_output_and_arguments_are_the_programs_own():
@@ -78,6 +78,12 @@ def test_the_findings_of_children_are_merged():
     assert [finding["count"] for finding in run.findings] == [6]
 
 
+def test_a_watch_under_a_watch_has_the_findings():
+    run = watch(*WATCH, *python(BREACH))
+    assert (run.status, run.findings) == (1, [])
+    assert run.errors.lstrip().startswith("HOST-1")
+
+
 def test_a_finding_names_its_test(tmp_path):
     (tmp_path / "test_it.py").write_text(f"{CLEAN}def test_wait(): with_gil.CtxSynchronize()")
     run = watch(sys.executable, "-m", "pytest", "-q", cwd=tmp_path)
@@ -137,6 +143,8 @@ def test_bad_input_gets_one_line(words, cause, tmp_path):
         ("HOST-1", "utf-8", 0),
         ("\r\n  host-1 ,THE  Program,\twait # why\r\n", "utf-8-sig", 0),
         ("HOST-*, *, cuCtxSync*", "utf-16", 0),
+        ('"HOST-1","the program","wait()",,\r', "utf-8", 0),
+        ("HOST-1,, Calls.wait", "utf-8", 0),
         ("HOST-2", "utf-8", 1),
         ("HOST-1, CuPy", "utf-8", 1),
         ("HOST-1, the program, other", "utf-8", 1),
