@@ -201,17 +201,16 @@ def test_their_capture_takes_work_or_has_it_refused(k, theirs, stream):
     assert (nodes, read(word)) == ([2], [0])
 
 
-def test_two_frameworks_streams_are_ordered_around_the_work(k, theirs, stream, monkeypatch):
-    cuda = types.SimpleNamespace(
-        get_current_stream=lambda _: types.SimpleNamespace(ptr=stream.handle)
-    )
+def test_two_frameworks_streams_are_ordered_around_the_work(k, torch, theirs, monkeypatch):
+    current = types.SimpleNamespace(ptr=(stream := torch.cuda.Stream()).handle)
+    cuda = types.SimpleNamespace(get_current_stream=lambda device: current)
     monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=cuda))
     first, second, third = words(), words(), words()
     with Held(stream), using(theirs):
         k.store[1, 1, stream](first, 4)
         k.copy_word[1, 1](second, first)
     k.copy_word[1, 1, stream](third, second)
-    stream.synchronize()
+    cupact.synchronize()
     assert memoryview(third)[0] == 4
 
 
