@@ -21,11 +21,6 @@ bool may_be_address(uintptr_t word) {
     return word >= all_memory.start && word < all_memory.end;
 }
 
-bool is_device_memory(uintptr_t address) {
-    const block *found = driver_block_at(address);
-    return found ? !found->on_host : pool_block_at(address) != NULL;
-}
-
 block *block_retain(block *kept) {
     if (kept)
         kept->references++;
@@ -113,7 +108,7 @@ static void allocated(watched *call) {
         return;
     }
     forget(&pool_blocks, range);
-    add_block(&driver_blocks, range, FROM_DRIVER)->on_host = strstr(call->name, "Host");
+    add_block(&driver_blocks, range, FROM_DRIVER);
 }
 
 /* Another thread may be given the address before this call has returned. */

@@ -18,7 +18,7 @@ typedef struct block {
     span range;
     block_source source;
     size_t references;
-    bool on_host, holds_pool, made_in_capture;
+    bool holds_pool, made_in_capture;
     bool freed;
     bool excused; /* It lies in a pool that keeps it for graphs. */
     bool accused; /* It is known not to. */
@@ -34,7 +34,6 @@ block *pool_block_at(uintptr_t address);
 block *driver_block_at(uintptr_t address);
 /* A quick test that most numbers fail. */
 bool may_be_address(uintptr_t word);
-bool is_device_memory(uintptr_t address);
 block *block_retain(block *kept);
 void block_release(block *kept);
 /* Whether a graph that uses this freed block is sure to be wrong. It may let go of the lock. */

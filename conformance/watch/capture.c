@@ -36,14 +36,12 @@ bool capture_point_of(CUstream stream, capture_point *point) {
     const CUgraphNode *last = NULL;
     const CUgraphEdgeData *edges = NULL;
     size_t count = 0;
-    watch_unlock();
-    asking_driver = true;
+    begin_asking_driver();
     if (get_capture_info(stream, &status, NULL, &point->graph, &last, &edges, &count) ==
             CUDA_SUCCESS &&
         status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1)
         point->node = *last;
-    asking_driver = false;
-    watch_lock();
+    end_asking_driver();
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
@@ -54,11 +52,9 @@ static bool is_reachable(const capture *open) {
 static bool has_broken(capture *open) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     open->askers++;
-    watch_unlock();
-    asking_driver = true;
+    begin_asking_driver();
     (void)is_capturing(open->stream, &status);
-    asking_driver = false;
-    watch_lock();
+    end_asking_driver();
     open->askers--;
     return status == CU_STREAM_CAPTURE_STATUS_INVALIDATED;
 }

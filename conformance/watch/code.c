@@ -86,10 +86,12 @@ static void before_unload(watched *call) {
 static void after_unload(watched *call) {
     code *gone = call->code;
     if (gone && call->call->result == CUDA_SUCCESS) {
-        while (!LIST_EMPTY(&gone->members))
-            remove_member(LIST_FIRST(&gone->members));
         gone->unloaded = true;
-        gone->unloaded_at = gone->references > 1 ? stack_of(call) : NULL;
+        gone->unloaded_at = stack_of(call);
+        for (member *each = LIST_FIRST(&gone->members), *next; each; each = next) {
+            next = LIST_NEXT(each, link);
+            remove_member(each);
+        }
     }
     code_release(gone);
 }
@@ -129,11 +131,9 @@ const kernel *kernel_of(uintptr_t handle) {
     kernel *known = spans_find(&kernels, handle);
     if (known)
         return known;
-    watch_unlock();
-    asking_driver = true;
+    begin_asking_driver();
     known = ask_driver(handle);
-    asking_driver = false;
-    watch_lock();
+    end_asking_driver();
     if (!known->name && !said_unknown) {
         said_unknown = true;
         record_fact("unknown parameters", "");

@@ -134,8 +134,10 @@ static void forget(span_set *set, uintptr_t handle) {
     if (!old)
         return;
     drop_entries(old, is_any, 0);
-    while (!LIST_EMPTY(&old->nodes))
-        unlink_node(LIST_FIRST(&old->nodes));
+    for (node_link *each = LIST_FIRST(&old->nodes), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        unlink_node(each);
+    }
     if (set == &graphs)
         LIST_REMOVE(old, link);
     free(old->entries);

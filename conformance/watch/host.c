@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "blocks.h"
 #include "capture.h"
 #include "checks.h"
 #include "python.h"
+#include "work.h"
 
 enum {
     TICK_MICROSECONDS = 250000,
@@ -26,6 +26,7 @@ typedef struct suspect {
 } suspect;
 
 static LIST_HEAD(, suspect) suspects;
+static __typeof__(cuPointerGetAttribute) *get_attribute;
 
 static void report_wait(watched *call) {
     if (call->holds_gil)
@@ -47,19 +48,33 @@ static void check_launch(watched *call) {
         report_wait(call);
 }
 
+/* The driver refuses an address of pageable memory. It lets go of the lock to ask. */
+static bool is_host_memory(uintptr_t address) {
+    if (!address || !get_attribute)
+        return false;
+    CUmemorytype type = CU_MEMORYTYPE_DEVICE;
+    begin_asking_driver();
+    CUresult result = get_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+    end_asking_driver();
+    return result == CUDA_ERROR_INVALID_VALUE || type == CU_MEMORYTYPE_HOST;
+}
+
 /* A copy between devices does not wait. */
 static void check_copy(watched *call) {
-    if (!is_device_memory(call->arguments[0]) || !is_device_memory(call->arguments[1]))
+    copy_ends copy = work_ends_of_copy(call);
+    if (call->holds_gil && copy.bytes &&
+        (is_host_memory(copy.destination) || is_host_memory(copy.source)))
         report_wait(call);
 }
 
 void host_start(void) {
+    get_attribute = interposer->unwatched("cuPointerGetAttribute");
     hook_before("cuLibraryUnload cuModuleUnload cuStreamSynchronize cuEventSynchronize "
                 "cuCtxSynchronize cuLogsUnregisterCallback cuMemcpyHto? cuMemcpy?toH",
                 report_wait);
     hook_before("cuMemFree cuMemFreeHost", check_free);
     hook_before("cuLaunchKernel cuLaunchKernelEx cuLaunchCooperativeKernel", check_launch);
-    hook_before("cuMemcpy", check_copy);
+    hook_before("cuMemcpy cuMemcpy2D cuMemcpy2DUnaligned cuMemcpy3D", check_copy);
 }
 
 static suspect *add_suspect(const watched *call, const stack *queued) {

@@ -191,8 +191,9 @@ static void note_graph(uintptr_t handle) {
 
 /* A stream that is not capturing leaves the caller's variable as it was. */
 static bool lends_graph(const watched *call) {
+    const CUstreamCaptureStatus *status = (const CUstreamCaptureStatus *)call->arguments[1];
     return strcmp(call->name, "cuStreamGetCaptureInfo") != 0 ||
-           *(const CUstreamCaptureStatus *)call->arguments[1] == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+           (status && *status == CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
 static void note_results(watched *call) {

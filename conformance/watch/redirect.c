@@ -23,7 +23,7 @@ static void redirect_table(uintptr_t base, const Elf64_Dyn *dynamic, const redir
     const Elf64_Rela *slots = (const Elf64_Rela *)dynamic_value(dynamic, DT_JMPREL);
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_value(dynamic, DT_SYMTAB);
     const char *names = (const char *)dynamic_value(dynamic, DT_STRTAB);
-    if ((uintptr_t)slots < base || !slots)
+    if ((uintptr_t)slots < base || !slots || !symbols || !names)
         return;
     uintptr_t page = getpagesize();
     for (size_t i = 0; i < dynamic_value(dynamic, DT_PLTRELSZ) / sizeof *slots; i++) {

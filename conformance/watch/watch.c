@@ -43,13 +43,23 @@ void watch_unlock(void) {
     pthread_mutex_unlock(&lock);
 }
 
+void begin_asking_driver(void) {
+    watch_unlock();
+    asking_driver = true;
+}
+
+void end_asking_driver(void) {
+    asking_driver = false;
+    watch_lock();
+}
+
 void *reallocate(void *memory, size_t size) {
-    memory = realloc(memory, size);
-    if (!memory) {
+    void *moved = realloc(memory, size);
+    if (!moved) {
         fputs("cupact-watch: out of memory\n", stderr);
         abort();
     }
-    return memory;
+    return moved;
 }
 
 void *allocate(size_t size) {
@@ -183,13 +193,11 @@ static void describe_driver(watched *call) {
     described = true;
     char device[256] = "";
     int version = 0;
-    watch_unlock();
-    asking_driver = true;
+    begin_asking_driver();
     ((__typeof__(cuDeviceGetName) *)interposer->unwatched("cuDeviceGetName"))(device, sizeof device,
                                                                               0);
     ((__typeof__(cuDriverGetVersion) *)interposer->unwatched("cuDriverGetVersion"))(&version);
-    asking_driver = false;
-    watch_lock();
+    end_asking_driver();
     record_fact("device", device);
     record_fact("cuda", TEXT("%d.%d", version / 1000, version % 1000 / 10));
 }

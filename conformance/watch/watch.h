@@ -41,6 +41,9 @@ void hook_roles(const char *roles, hook *before, hook *after);
 
 void watch_lock(void);
 void watch_unlock(void);
+/* Around a question of the watch's own to the driver. The lock is let go meanwhile. */
+void begin_asking_driver(void);
+void end_asking_driver(void);
 
 static inline bool is_call(const watched *call, const char *names) {
     return name_matches(call->name, names);
@@ -56,7 +59,7 @@ uintptr_t argument_in_role(const watched *call, char role);
 CUstream stream_named(const watched *call, uintptr_t argument);
 
 extern const interposer_controls *interposer;
-/* Set while the watch asks the driver a question of its own, whose log messages nobody hears. */
+/* Set during such a question, whose log messages the program's listeners must not hear. */
 extern _Thread_local bool asking_driver;
 
 /* Zeroed memory. The watch cannot go on without it, and says so. */

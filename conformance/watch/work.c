@@ -116,15 +116,13 @@ static void read_kernel(work *into, uintptr_t handle, void **parameters, void **
      : (copy)->side##MemoryType == CU_MEMORYTYPE_ARRAY ? 0                                         \
                                                        : (uintptr_t)(copy)->side##Device)
 
-static void read_copy(work *into, uintptr_t destination, uintptr_t source, size_t bytes) {
-    if (!bytes)
-        return;
-    add(into, operand_at(destination, 1));
-    add(into, operand_at(source, 2));
-}
+#define ENDS(copy) ((copy_ends){SIDE(copy, dst), SIDE(copy, src), (copy)->WidthInBytes})
 
-static void read_copy_3d(work *into, const CUDA_MEMCPY3D *copy) {
-    read_copy(into, SIDE(copy, dst), SIDE(copy, src), copy->WidthInBytes);
+static void read_copy(work *into, copy_ends copy) {
+    if (!copy.bytes)
+        return;
+    add(into, operand_at(copy.destination, 1));
+    add(into, operand_at(copy.source, 2));
 }
 
 /* ---- Nodes ---- */
@@ -136,7 +134,7 @@ static void read_any_node(work *into, const CUgraphNodeParams *node) {
                     given->kernelParams, given->extra, true);
     } else if (node->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         into->what = "a copy";
-        read_copy_3d(into, &node->memcpy.copyParams);
+        read_copy(into, ENDS(&node->memcpy.copyParams));
     } else if (node->type == CU_GRAPH_NODE_TYPE_MEMSET) {
         into->what = "a fill";
         add(into, operand_at(node->memset.dst, 1));
@@ -154,7 +152,7 @@ void work_of_node(const watched *call, work *found) {
         read_kernel(found, node->func ? (uintptr_t)node->func : (uintptr_t)node->kern,
                     node->kernelParams, node->extra, true);
     } else if (strstr(call->name, "Memcpy")) {
-        read_copy_3d(found, given);
+        read_copy(found, ENDS((const CUDA_MEMCPY3D *)given));
     } else if (strstr(call->name, "Memset")) {
         add(found, operand_at(((const CUDA_MEMSET_NODE_PARAMS *)given)->dst, 1));
     } else if (is_call(call, "cuGraphAddNode cuGraphNodeSetParams cuGraphExecNodeSetParams")) {
@@ -169,7 +167,7 @@ void work_note_enqueued(const work *done, stream_use use, watched *call) {
     for (const operand *each = done->operands; each < done->operands + done->count; each++) {
         block *used = each->pooled ? each->pooled : each->allocated;
         use.argument = each->argument;
-        if (!each->inferred && !used->freed && !used->holds_pool)
+        if (used && !each->inferred && !used->freed && !used->holds_pool)
             launch_note_use(&used->uses, use, call);
     }
 }
@@ -237,21 +235,25 @@ static bool is_linear_copy(const watched *call) {
     return strlen(roles) - (strchr(roles, 's') != NULL) == 3 && strchr(roles, 'p');
 }
 
+copy_ends work_ends_of_copy(const watched *call) {
+    const uintptr_t *given = call->arguments;
+    if (is_linear_copy(call))
+        return (copy_ends){given[0], given[1], given[2]};
+    /* Older forms have addresses of 32 bits. */
+    if (call->call->form->version < 3020 || !given[0])
+        return (copy_ends){0};
+    if (is_call(call, "cuMemcpyPeer*"))
+        return (copy_ends){given[0], given[2], given[4]};
+    if (is_call(call, "cuMemcpy2D*"))
+        return ENDS((const CUDA_MEMCPY2D *)given[0]);
+    if (is_call(call, "cuMemcpy3D cuMemcpy3DAsync"))
+        return ENDS((const CUDA_MEMCPY3D *)given[0]);
+    return (copy_ends){0};
+}
+
 static void read_any_copy(const watched *call, work *into, bool for_graph) {
     (void)for_graph;
-    const uintptr_t *given = call->arguments;
-    if (is_linear_copy(call)) {
-        read_copy(into, given[0], given[1], given[2]);
-    } else if (call->call->form->version < 3020) {
-        return;
-    } else if (is_call(call, "cuMemcpyPeer*")) {
-        read_copy(into, given[0], given[2], given[4]);
-    } else if (is_call(call, "cuMemcpy2D*")) {
-        const CUDA_MEMCPY2D *copy = (const CUDA_MEMCPY2D *)given[0];
-        read_copy(into, SIDE(copy, dst), SIDE(copy, src), copy->WidthInBytes);
-    } else if (is_call(call, "cuMemcpy3D cuMemcpy3DAsync")) {
-        read_copy_3d(into, (const CUDA_MEMCPY3D *)given[0]);
-    }
+    read_copy(into, work_ends_of_copy(call));
 }
 
 static void launched(watched *call) {

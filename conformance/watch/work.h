@@ -21,9 +21,16 @@ typedef struct work {
     operand *operands; /* Room for MOST_OPERANDS while it is being read. */
 } work;
 
+/* An end is 0 if it is a CUDA array, or unknown. */
+typedef struct copy_ends {
+    uintptr_t destination, source;
+    size_t bytes;
+} copy_ends;
+
 #define OPERAND_TEXT(what, argument) TEXT("%.800s, argument %d", what, argument)
 
 void work_start(void);
+copy_ends work_ends_of_copy(const watched *call);
 /* Reads what a successful call has put in a node. It may let go of the lock. */
 void work_of_node(const watched *call, work *found);
 /* Tells LAUNCH-5 of work that is enqueued. */

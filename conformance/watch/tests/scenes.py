@@ -15,6 +15,7 @@ from driver import (
     GLOBAL,
     LEGACY,
     RELAXED,
+    Driver,
     HostFunction,
     add_kernel_node,
     allocate,
@@ -56,6 +57,13 @@ def launch_with_gil(wrong):
 def copy_with_gil(wrong):
     host = ctypes.create_string_buffer(4)
     with_gil.Memcpy(host if wrong else allocate(), allocate(), 4)  # called
+
+
+def copy_of_rows_with_gil(wrong):
+    host = ctypes.create_string_buffer(4)
+    source = (1, ctypes.addressof(host), 0) if wrong else (2, 0, memory)
+    rows = (c_size_t * 16)(0, 0, *source, 0, 4, 0, 0, 2, 0, spare, 0, 4, 4, 1)  # A CUDA_MEMCPY2D.
+    Driver(ctypes.PyDLL("libcuda.so.1"), checked=False).Memcpy2D_v2(rows)  # called
 
 
 def deadlock(wrong):

@@ -4,7 +4,7 @@ import pytest
 from support import DRIVER, PROGRAMS, check_pair, watch
 
 SCENES = {
-    "HOST-1": "launch_with_gil copy_with_gil",
+    "HOST-1": "launch_with_gil copy_with_gil copy_of_rows_with_gil",
     "CALL-8": "call_in_host_function call_in_host_node",
     "CLEAN-1": "call_in_destructor",
     "OBJ-3": "two_threads_in_a_graph two_threads_in_an_executable",
