@@ -36,13 +36,12 @@ bool capture_point_of(CUstream stream, capture_point *point) {
     const CUgraphNode *last = NULL;
     const CUgraphEdgeData *edges = NULL;
     size_t count = 0;
-    watch_unlock();
-    asking_driver = true;
-    if (get_capture_info(stream, &status, NULL, &point->graph, &last, &edges, &count) == CUDA_SUCCESS &&
+    begin_asking_driver();
+    if (get_capture_info(stream, &status, NULL, &point->graph, &last, &edges, &count) ==
+            CUDA_SUCCESS &&
         status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1)
         point->node = *last;
-    asking_driver = false;
-    watch_lock();
+    end_asking_driver();
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
@@ -53,11 +52,9 @@ static bool is_reachable(const capture *open) {
 static bool has_broken(capture *open) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     open->askers++;
-    watch_unlock();
-    asking_driver = true;
+    begin_asking_driver();
     (void)is_capturing(open->stream, &status);
-    asking_driver = false;
-    watch_lock();
+    end_asking_driver();
     open->askers--;
     return status == CU_STREAM_CAPTURE_STATUS_INVALIDATED;
 }
@@ -68,12 +65,12 @@ static void report_break(capture *open, watched *culprit) {
     open->broken = true;
     bool is_drop = is_call(culprit, "cuMemFree* cu*Unload cu*Destroy cuMemUnmap cuMemRelease");
     const char *whose = open->thread == gettid() ? "its own" : "another";
-    report(&(breach){"capture",
-                     is_drop ? "CLEAN-6" : "LAUNCH-8",
-                     TEXT("%s broke %s thread's capture", culprit->name, whose),
-                     {{"broke", stack_of(culprit),
-                       TEXT("thread %d, error %d", gettid(), culprit->call->result)},
-                      {"began", open->began, TEXT("thread %d", open->thread)}}});
+    report(&(breach){
+        "capture",
+        is_drop ? "CLEAN-6" : "LAUNCH-8",
+        TEXT("%s broke %s thread's capture", culprit->name, whose),
+        {{"broke", stack_of(culprit), TEXT("thread %d, error %d", gettid(), culprit->call->result)},
+         {"began", open->began, TEXT("thread %d", open->thread)}}});
 }
 
 /* With the first of these errors, a call only suffers from what another has done. */

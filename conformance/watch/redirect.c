@@ -18,11 +18,12 @@ static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag) {
 }
 
 static void redirect_table(uintptr_t base, const Elf64_Dyn *dynamic, const redirection *wanted) {
-    /* The loader has made these absolute, except in the kernel's own library, which calls nothing. */
+    /* The loader has made these absolute, except in the kernel's own library, which calls nothing.
+     */
     const Elf64_Rela *slots = (const Elf64_Rela *)dynamic_value(dynamic, DT_JMPREL);
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_value(dynamic, DT_SYMTAB);
     const char *names = (const char *)dynamic_value(dynamic, DT_STRTAB);
-    if ((uintptr_t)slots < base || !slots)
+    if ((uintptr_t)slots < base || !slots || !symbols || !names)
         return;
     uintptr_t page = getpagesize();
     for (size_t i = 0; i < dynamic_value(dynamic, DT_PLTRELSZ) / sizeof *slots; i++) {
