@@ -6,7 +6,7 @@ add_custom_command(OUTPUT cpp_kernels.ptx cpp_kernels.cubin cpp_kernels.fatbin
   DEPENDS cpp_kernels.cu VERBATIM)
 add_custom_target(cupact_cpp_kernels ALL DEPENDS cpp_kernels.ptx)
 
-add_library(cupact_test_support OBJECT main.c fixtures.c heap.c operations.c)
+add_library(cupact_test_support OBJECT main.c fixtures.c heap.c operations.c parking.c)
 target_include_directories(cupact_test_support PUBLIC
   $<TARGET_PROPERTY:cupact_model,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(cupact_test_support PUBLIC cupact_static cupact_kernels cupact_cuda_headers m)

@@ -72,6 +72,33 @@ cupact_array owned_array(int *memory, atomic_int *releases) {
                           .owner = counted(releases)};
 }
 
+static atomic_bool is_stuck;
+
+static void stay(void *unused) {
+    (void)unused;
+    for (is_stuck = true; is_stuck;)
+        nap();
+}
+
+void stick_finalizer(void) {
+    cupact_buffer *buffer = NULL;
+    OK(cupact_buffer_adopt(&(cupact_array){.owner.release = stay}, &buffer));
+    cupact_release(buffer);
+    EVENTUALLY(is_stuck);
+}
+
+void unstick_finalizer(void) {
+    is_stuck = false;
+}
+
+bool always_interrupt(void) {
+    return true;
+}
+
+bool never_interrupt(void) {
+    return false;
+}
+
 /* The first alone is kept, so that reading it races with nothing. */
 static void hear(void *unused, cupact_status status, const char *message) {
     (void)unused;

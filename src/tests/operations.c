@@ -69,6 +69,14 @@ static void ignore_error(void *unused, cupact_status status, const char *message
     X(copy, 1,                                                                                     \
       cupact_copy(the.stream, &(cupact_array){&(int){0}, 4, .memory = CUPACT_MEMORY_PAGEABLE},     \
                   &owned))                                                                         \
+    X(fill_with, 1,                                                                                \
+      cupact_fill_with(the.stream,                                                                 \
+                       &(cupact_array){result.address, 0, CUPACT_INT32, .owner = OWNER},           \
+                       cupact_arg_int(0)))                                                         \
+    X(keep, 1, cupact_keep(NULL, &owned))                                                          \
+    X(keep_until_idle, 1, cupact_keep_until_idle(0, OWNER))                                        \
+    X(wait_buffer, 0, cupact_stream_wait_buffer(the.stream, the.buffer))                           \
+    X(capture_id, 0, cupact_stream_capture_id(the.side, &(uint64_t){0}))                           \
     X(host_function, 1, cupact_host_function(the.stream, do_nothing, OWNER))                       \
     X(completion, 1, cupact_on_completion(the.stream, NULL, OWNER, MADE))                          \
     X(begin, 0, cupact_capture_begin(the.stream, MADE))                                            \

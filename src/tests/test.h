@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,6 +80,14 @@ cupact_owner counted(atomic_int *releases);
 /* Pinned memory as an array of int32 with such an owner. */
 cupact_array owned_array(int *memory, atomic_int *releases);
 
+/* Keeps the finalizer thread in a finalizer, until the second call. */
+void stick_finalizer(void);
+void unstick_finalizer(void);
+
+/* Interrupt checks. */
+bool always_interrupt(void);
+bool never_interrupt(void);
+
 /* What the error hook has heard since listen_for_errors(). */
 extern struct heard_errors {
     atomic_int count;
@@ -86,6 +95,23 @@ extern struct heard_errors {
     char message[1024];
 } heard;
 void listen_for_errors(void);
+
+/* ---- Watching and parking a driver call, on the model ---- */
+
+extern atomic_int watched_calls;
+void watch_calls(const char *name);
+
+/* A new thread runs `body(data)`, and stops as its first such call begins or returns. */
+typedef struct parking {
+    const char *call;
+    bool on_return;
+    void (*body)(void *data);
+    void *data;
+} parking;
+extern atomic_bool is_parked;
+pthread_t start_parked(parking where);
+/* Lets the thread go on, and joins it. */
+void resume(pthread_t thread);
 
 /* ---- The runtime's use of the heap and of threads ---- */
 

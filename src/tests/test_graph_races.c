@@ -1,6 +1,4 @@
 /* Graphs and events where one call meets another, or meets what an earlier one left. */
-#include <pthread.h>
-
 #include "test.h"
 
 static cupact_stream *stream;
@@ -35,41 +33,6 @@ static int replay(cupact_executable *executable) {
     OK(cupact_executable_launch(executable, stream));
     OK(cupact_stream_synchronize(stream));
     return *word;
-}
-
-/* ---- Watching and parking a driver call, on the model ---- */
-
-static const char *watched;
-static atomic_int calls;
-static atomic_bool parks, parks_on_return, parked;
-
-static void watch_call(const char *name, bool returning) {
-    if (strcmp(name, watched) != 0)
-        return;
-    calls += !returning;
-    if (returning == parks_on_return && atomic_exchange(&parks, false)) {
-        parked = true;
-        EVENTUALLY(!parked);
-    }
-}
-
-static void watch(const char *name) {
-    watched = name;
-    need_model()->observe(watch_call);
-}
-
-static pthread_t start_parked(const char *name, void *(*body)(void *), void *data) {
-    parks = true;
-    watch(name);
-    pthread_t thread;
-    pthread_create(&thread, NULL, body, data);
-    EVENTUALLY(parked);
-    return thread;
-}
-
-static void resume(pthread_t thread) {
-    parked = false;
-    pthread_join(thread, NULL);
 }
 
 /* ---- Batches ---- */
@@ -110,10 +73,10 @@ TEST(edits_of_one_node_in_a_batch_follow_one_another) {
 TEST(the_private_clone_follows_a_kernel_there_and_back) {
     cupact_node node = 0;
     cupact_executable *executable = instantiate(graph_of(1, &node));
-    watch("cuGraphNodeSetParams");
+    watch_calls("cuGraphNodeSetParams");
     OK(cupact_executable_edit(executable, (cupact_node[]){node, node},
                               (cupact_work[]){STORE(2), ADD(3)}, 2));
-    CHECK(calls == 2);
+    CHECK(watched_calls == 2);
 }
 
 /* ---- Updates ---- */
@@ -150,13 +113,13 @@ TEST(new_arguments_and_updates_clone_nothing) {
     cupact_node node = 0;
     cupact_graph *graph = graph_of(1, &node);
     cupact_executable *executable = instantiate(graph);
-    watch("cuGraphClone");
+    watch_calls("cuGraphClone");
     for (int value = 2; value < 5; value++) {
         OK(cupact_graph_edit(graph, node, &ADD(value)));
         OK(cupact_executable_update(executable, graph));
         CHECK(replay(executable) == 100 + value);
     }
-    CHECK(calls == 0);
+    CHECK(watched_calls == 0);
 }
 
 /* The cleanup thread destroys what the executable was made from, while that is being launched. */
@@ -179,9 +142,8 @@ TEST(updates_and_launches_go_on_while_old_graphs_are_destroyed) {
     }
 }
 
-static void *instantiate_and_drop(void *graph) {
+static void instantiate_and_drop(void *graph) {
     cupact_release(instantiate(graph));
-    return NULL;
 }
 
 TEST(cleanup_goes_on_while_a_dropped_graphs_relative_instantiates) {
@@ -193,14 +155,15 @@ TEST(cleanup_goes_on_while_a_dropped_graphs_relative_instantiates) {
     cupact_array kept = owned_array(word, &releases);
     OK(cupact_graph_add(clone, &KERNEL_WORK(add, cupact_arg_array(&kept), cupact_arg_int(1)), NULL,
                         0, NULL));
-    pthread_t thread = start_parked("cuGraphInstantiateWithFlags", instantiate_and_drop, graph);
+    pthread_t thread =
+        start_parked((parking){"cuGraphInstantiateWithFlags", false, instantiate_and_drop, graph});
     cupact_release(clone);
     cupact_release(executable);
     cupact_stream *other = NULL;
     OK(cupact_stream_adopt(NULL, 0, counted(&releases), &other));
     cupact_release(other);
     OK(cupact_drain());
-    CHECK(parked && releases == 2);
+    CHECK(is_parked && releases == 2);
     resume(thread);
     OK(cupact_drain());
     CHECK(model->live(MODEL_GRAPHS) == 1 && model->live(MODEL_EXECUTABLES) == 0);
@@ -229,16 +192,15 @@ static void check_whole(cupact_graph *capture) {
     cupact_release(capture);
 }
 
-static void *record(void *unused) {
+static void record(void *unused) {
+    (void)unused;
     OK(cupact_event_record(event, stream));
-    return unused;
 }
 
 TEST(an_event_is_refused_as_soon_as_a_capture_records_it) {
     cupact_graph *capture = begin_capture();
     bool reached = false;
-    parks_on_return = true;
-    pthread_t thread = start_parked("cuEventRecord", record, NULL);
+    pthread_t thread = start_parked((parking){"cuEventRecord", true, record, NULL});
     REFUSED(cupact_event_query(event, &reached), CAPTURE, "recorded in a capture");
     REFUSED(cupact_event_synchronize(event), CAPTURE, "recorded in a capture");
     REFUSED(cupact_stream_wait_event(NULL, event), CAPTURE, "cannot join");
@@ -248,15 +210,14 @@ TEST(an_event_is_refused_as_soon_as_a_capture_records_it) {
     OK(cupact_event_synchronize(event));
 }
 
-static void *query(void *unused) {
-    bool reached = false;
-    OK(cupact_event_query(event, &reached));
-    return unused;
+static void query(void *unused) {
+    (void)unused;
+    OK(cupact_event_query(event, &(bool){0}));
 }
 
 TEST(a_capture_cannot_record_an_event_that_a_thread_keeps_asking_about) {
     cupact_graph *capture = begin_capture();
-    pthread_t thread = start_parked("cuEventQuery", query, NULL);
+    pthread_t thread = start_parked((parking){"cuEventQuery", false, query, NULL});
     REFUSED(cupact_event_record(event, stream), CAPTURE, "another thread");
     resume(thread);
     query(NULL);

@@ -24,14 +24,15 @@ TEST(closed_objects_are_refused) {
     memcpy(objects, &the, sizeof the);
     for (size_t i = 0; i < offsetof(struct world, made) / sizeof(void *); i++)
         OK(cupact_close(objects[i]));
-    expect_refusals(
-        CUPACT_ERROR_CLOSED, "is closed",
-        " adopt_stream adopt_kernel locate event synchronize graph abandon device_wait trim ");
+    expect_refusals(CUPACT_ERROR_CLOSED, "is closed",
+                    " adopt_stream adopt_kernel locate event synchronize keep_until_idle graph "
+                    "abandon device_wait trim ");
 }
 
 static int try_in_host_function(void *unused) {
     (void)unused;
     expect_refusals(CUPACT_ERROR_HOST_FUNCTION, "host function", " adopt_buffer abandon ");
+    REFUSED(cupact_release_finished(), HOST_FUNCTION, "host function");
     REFUSED(cupact_drain(), HOST_FUNCTION, "could wait for itself");
     return 0;
 }
@@ -48,6 +49,7 @@ TEST(a_forked_child_is_refused_everything) {
     set_up();
     if (fork() == 0) {
         expect_refusals(CUPACT_ERROR_FORKED, "forked", " abandon ");
+        REFUSED(cupact_release_finished(), FORKED, "forked");
         REFUSED(cupact_listener_remove(1), FORKED, "forked");
         _exit(0);
     }
@@ -91,7 +93,7 @@ TEST(a_device_that_does_not_exist_is_refused) {
                     cupact_library_global(the.library, "suite_global", device, out),
                     cupact_kernel_adopt_function(out, device, "", owner, out),
                     cupact_listen_to_device(device, hear_nothing, owner, out),
-                    cupact_graph_create(device, out));
+                    cupact_keep_until_idle(device, owner), cupact_graph_create(device, out));
     OK(cupact_drain());
     CHECK(releases == 0);
 }

@@ -25,6 +25,8 @@ static void describe_value(const cupact_arg *arg) {
         error_append("an array of %s", cupact_type_name(plain.as.array->type));
     else if (plain.kind == CUPACT_ARG_ARRAY || plain.kind == CUPACT_ARG_ADDRESS)
         error_append(plain.kind == CUPACT_ARG_ARRAY ? "an array" : "an address");
+    else if (plain.kind == CUPACT_ARG_KEPT)
+        error_append("an array that is only kept, which goes after the arguments");
     else
         error_append("%s", plain.kind == CUPACT_ARG_UNUSABLE ? plain.as.description : "(unknown)");
 }

@@ -20,6 +20,15 @@ static cupact_status dispose(void *self) {
     return buffer->block ? pool_free(buffer->block) : CUPACT_OK;
 }
 
+/* CLEAN-11: an owner's finalizer is queued at once, where a wait that follows the drop finds it.
+ * Views with owners may form a long chain, so the cleanup thread unwinds those. */
+static void schedule(job *disposal) {
+    const cupact_buffer *buffer = CONTAINER_OF(disposal, cupact_buffer, base.job);
+    bool holds_view = buffer->root != buffer && buffer->holder != &buffer->root->base;
+    bool defers = buffer->block || (holds_view && buffer->base.owner.release);
+    (defers ? cleanup_defer : dispose_at_once)(disposal);
+}
+
 static cupact_status traverse(void *self, const traversal *walk) {
     const cupact_buffer *buffer = self;
     walk->visit(walk->data, 0, buffer->holder, buffer->base.owner);
@@ -30,8 +39,11 @@ static void on_close(void *self) {
     ((cupact_buffer *)self)->root->open_buffers--;
 }
 
-static const object_kind buffer_kind = {
-    .name = "buffer", .on_close = on_close, .dispose = dispose, .traverse = traverse};
+static const object_kind buffer_kind = {.name = "buffer",
+                                        .on_close = on_close,
+                                        .schedule = schedule,
+                                        .dispose = dispose,
+                                        .traverse = traverse};
 
 static bool is_held(const void *identity, size_t references) {
     (void)references;
@@ -62,6 +74,7 @@ bool cupact_buffer_is_shared(const cupact_buffer *buffer) {
 
 cupact_status buffer_wrap(const cupact_array *array, void *holder, cupact_buffer **wrapped) {
     cupact_buffer *buffer = NULL;
+    TRY(cleanup_start());
     TRY(object_create(&buffer_kind, sizeof *buffer, &buffer));
     buffer->array = *array;
     buffer->array.buffer = buffer;

@@ -32,6 +32,8 @@ static cupact_status load_kernel(void *kernel) {
 
 /* The codes of a float8 rise with their values, so this walks up to the nearest. */
 static cupact_status to_float8(const cupact_arg *value, cupact_type type, unsigned char *code) {
+    if (value->kind == CUPACT_ARG_SCALAR && value->type == type)
+        return number_convert(value, type, code);
     double number = 0;
     TRY(number_convert(value, CUPACT_FLOAT64, (unsigned char *)&number));
     bool has_infinity = type == CUPACT_FLOAT8_E5M2;
