@@ -78,6 +78,7 @@ CASE("CALL-2.1", FORCED, "A host function's data lives until it has run, and is 
 }
 
 CASE("CALL-2.2", FORCED, "A completion callback's data lives until it has run, likewise") {
+    NEED(on_completion);
     lives_until_run(as_completion);
 }
 
@@ -98,7 +99,7 @@ CASE("CALL-2.4", FORCED, "A host function that the driver refuses is released, u
     observer_start();
     as_host_function(stream, probe_new(NULL, NULL));
     stream_finish(stream);
-    fail_next("cuLaunchHostFunc cuStreamAddCallback");
+    fail_next("cuLaunchHostFunc cuStreamAddCallback cuGraphLaunch");
     probe *refused = probe_new(NULL, NULL);
     PREMISE(!TRY(enqueue, stream, HOST_WORK(refused)), "the driver's error passed on (LAUNCH-6)");
     expect_released(refused, "after the refusal");
@@ -179,6 +180,7 @@ CASE("CALL-4.1", FORCED, "Memory dropped in a host function is freed") {
 }
 
 CASE("CALL-4.2", FORCED, "Memory dropped in a completion callback is freed") {
+    NEED(on_completion);
     freed_from(as_completion, CONFORM_DEVICE);
 }
 
@@ -194,6 +196,7 @@ static bool launch_and_wait(void *data) {
 }
 
 CASE("CALL-5.1", FORCED, "A completion callback may launch on its own stream, and wait for it") {
+    NEED(on_completion);
     adder *counter = adder_warm();
     attempt inside = {.call = launch_and_wait, .data = counter};
     as_completion(counter->stream, probe_attempting(&inside));
@@ -203,6 +206,7 @@ CASE("CALL-5.1", FORCED, "A completion callback may launch on its own stream, an
 }
 
 CASE("CALL-5.2", FORCED, "Waiting for an unfinished completion inside another is a named error") {
+    NEED(completion_wait);
     conform_object *stream = new_stream();
     DO(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
     _Atomic(conform_object *) later = NULL;
@@ -219,6 +223,7 @@ CASE("CALL-5.2", FORCED, "Waiting for an unfinished completion inside another is
 }
 
 CASE("CALL-5.3", FORCED, "A completion waits for its own stream, and for no other") {
+    NEED(on_completion);
     conform_object *slow = new_stream();
     conform_object *quick = new_stream();
     probe *late = probe_new(NULL, NULL);

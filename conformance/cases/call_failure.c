@@ -34,6 +34,7 @@ CASE("CALL-6.1", FORCED, "A host function's failure is reported, and its stream 
 }
 
 CASE("CALL-6.2", FORCED, "A completion callback's failure is reported, and others go on") {
+    NEED(on_completion);
     conform_object *stream = new_stream();
     int *tally = tally_new();
     probe *reports = reports_catch();
@@ -86,6 +87,7 @@ static int count_errors(probe *self, const char *text) {
 }
 
 CASE("CALL-7.1", FAULTS_GPU, "After a GPU fault, completions get the error and are released") {
+    NEED(on_completion);
     static atomic_int errors;
     conform_object *stream = new_stream();
     probe *callbacks[] = {probe_new(count_errors, &errors), probe_new(count_errors, &errors),

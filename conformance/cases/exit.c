@@ -100,6 +100,7 @@ static void leave_stuck_completion(void) {
 }
 
 CASE("EXIT-1.4", FORCED, "Exit during a completion callback that never returns, and its waiter") {
+    NEED(on_completion);
     exits_promptly(leave_stuck_completion);
 }
 

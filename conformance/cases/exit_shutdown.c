@@ -108,6 +108,7 @@ CASE("EXIT-2.1", FORCED, "No host function enters the host once shutdown has beg
 }
 
 CASE("EXIT-2.2", FORCED, "No completion callback enters the host once shutdown has begun") {
+    NEED(on_completion);
     nothing_enters(lay_completion, false);
 }
 
@@ -117,6 +118,7 @@ CASE("EXIT-2.3", FORCED,
 }
 
 CASE("EXIT-2.4", FORCED, "No listener enters the host once shutdown has begun") {
+    NEED(listen);
     nothing_enters(lay_listener, false);
 }
 

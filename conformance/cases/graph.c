@@ -48,6 +48,7 @@ CASE("GRAPH-1.1", FORCED, "A graph keeps an added node's callback") {
 }
 
 CASE("GRAPH-1.2", FORCED, "A graph keeps its added nodes' arrays") {
+    NEED(graph_create);
     variant("a kernel's argument");
     graph_keeps(graph_of_node, OWNED_ARRAY);
     variant("a copy and a fill");
@@ -55,6 +56,7 @@ CASE("GRAPH-1.2", FORCED, "A graph keeps its added nodes' arrays") {
 }
 
 CASE("GRAPH-1.3", FORCED, "A graph keeps an added node's buffer and kernel") {
+    NEED(graph_create);
     variant("the buffer");
     graph_keeps(graph_of_node, OWNED_BUFFER);
     variant("the kernel");
@@ -62,6 +64,7 @@ CASE("GRAPH-1.3", FORCED, "A graph keeps an added node's buffer and kernel") {
 }
 
 CASE("GRAPH-1.4", FORCED, "A node keeps its argument values, which were temporaries") {
+    NEED(graph_create);
     enum {
         NODES = 8
     };
@@ -81,6 +84,7 @@ CASE("GRAPH-1.4", FORCED, "A node keeps its argument values, which were temporar
 }
 
 CASE("GRAPH-1.5", FORCED, "A graph keeps what an edit gives to a node") {
+    NEED(graph_create);
     conform_object *node = NULL;
     owner *given = owner_new(OWNED_BUFFER);
     conform_object *graph = graph_added(&owner_new(OWNED_BUFFER)->work, &node);
@@ -191,10 +195,12 @@ CASE("GRAPH-3.1", FORCED, "An executable keeps a callback after its graph is gon
 }
 
 CASE("GRAPH-3.2", FORCED, "An executable keeps a buffer after its graph is gone") {
+    NEED(graph_add);
     copy_outlives_source(executable_of, OWNED_BUFFER);
 }
 
 CASE("GRAPH-3.3", FORCED, "A copy keeps a buffer after its source is gone") {
+    NEED(graph_add);
     variant("a clone");
     copy_outlives_source(clone_of, OWNED_BUFFER);
     variant("a parent graph");
@@ -211,6 +217,7 @@ CASE("GRAPH-3.4", FORCED, "A launch in flight keeps a callback after its executa
 }
 
 CASE("GRAPH-3.5", FORCED, "A launch in flight keeps an array after its executable is gone") {
+    NEED(graph_add);
     launch_outlives_executable(OWNED_ARRAY);
 }
 
@@ -222,6 +229,7 @@ static void executable_keeps_update(update_fn *update) {
 }
 
 CASE("GRAPH-3.6", FORCED, "An executable keeps the buffer that an update gave it") {
+    NEED(graph_create);
     variant("an update from a graph");
     executable_keeps_update(update_executable);
     variant("an edit of one node");
@@ -245,6 +253,7 @@ CASE("GRAPH-4.1", FORCED, "Editing a node spares an earlier executable's callbac
 }
 
 CASE("GRAPH-4.2", FORCED, "Editing a node spares the buffer of an earlier copy") {
+    NEED(graph_create);
     variant("an executable");
     copy_survives_change(executable_of, OWNED_BUFFER, false);
     variant("a clone");
@@ -252,6 +261,7 @@ CASE("GRAPH-4.2", FORCED, "Editing a node spares the buffer of an earlier copy")
 }
 
 CASE("GRAPH-4.3", FORCED, "Removing a node spares the buffer of an earlier copy") {
+    NEED(graph_create);
     variant("an executable");
     copy_survives_change(executable_of, OWNED_BUFFER, true);
     variant("a parent graph");
@@ -259,6 +269,7 @@ CASE("GRAPH-4.3", FORCED, "Removing a node spares the buffer of an earlier copy"
 }
 
 CASE("GRAPH-4.4", FORCED, "Editing an executable spares its graph's buffer") {
+    NEED(graph_create);
     editable_graph it = editable_graph_new(OWNED_BUFFER);
     edit_executable(&it, owner_new(OWNED_BUFFER));
     replay(it.executable);
@@ -274,6 +285,7 @@ static void launch_survives_update(update_fn *update) {
 }
 
 CASE("GRAPH-4.5", FORCED, "Updating an executable spares an earlier launch's array") {
+    NEED(graph_create);
     variant("an update from a graph");
     launch_survives_update(update_executable);
     variant("an edit of one node");

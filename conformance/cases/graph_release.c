@@ -21,6 +21,7 @@ static void updates_release(update_fn *update) {
 }
 
 CASE("GRAPH-6.1", FORCED, "A buffer that an edit of an executable replaces is freed") {
+    NEED(graph_create);
     editable_graph it = editable_graph_new(OWNED_BUFFER);
     owner *replaced = owner_new(OWNED_BUFFER);
     owner *given = owner_new(OWNED_BUFFER);
@@ -39,6 +40,7 @@ static void released_when_launch_ends(update_fn *update) {
 }
 
 CASE("GRAPH-6.2", FORCED, "Each edit of an executable's node releases the array that it replaces") {
+    NEED(graph_create);
     variant("between launches");
     updates_release(edit_executable);
     variant("under a launch");
@@ -46,6 +48,7 @@ CASE("GRAPH-6.2", FORCED, "Each edit of an executable's node releases the array 
 }
 
 CASE("GRAPH-6.3", FORCED, "Each update of an executable releases the array that it replaces") {
+    NEED(graph_create);
     variant("between launches");
     updates_release(update_executable);
     variant("under a launch");
@@ -101,18 +104,22 @@ static void refusal_changes_nothing(mutation_fn *mutate) {
 }
 
 CASE("GRAPH-7.1", FORCED, "A refused node leaves the graph as it was") {
+    NEED(graph_create);
     refusal_changes_nothing(add_node);
 }
 
 CASE("GRAPH-7.2", FORCED, "A refused edit leaves the node as it was") {
+    NEED(graph_create);
     refusal_changes_nothing(edit_node);
 }
 
 CASE("GRAPH-7.3", FORCED, "A refused edit leaves the executable as it was") {
+    NEED(graph_create);
     refusal_changes_nothing(edit_executable_node);
 }
 
 CASE("GRAPH-7.4", FORCED, "An update from a graph of another shape changes nothing") {
+    NEED(graph_create);
     require_graphs_release(OWNED_ARRAY);
     editable_graph it = editable_graph_new(OWNED_ARRAY);
     update_executable(&it, it.first = owner_new(OWNED_ARRAY));
@@ -152,14 +159,17 @@ static void driver_failures_change_nothing(mutation_fn *mutate) {
 }
 
 CASE("GRAPH-7.5", FORCED, "Adding a node fails at each driver call, and changes nothing") {
+    NEED(graph_create);
     driver_failures_change_nothing(add_node);
 }
 
 CASE("GRAPH-7.6", FORCED, "Editing a node fails at each driver call, and changes nothing") {
+    NEED(graph_create);
     driver_failures_change_nothing(edit_node);
 }
 
 CASE("GRAPH-7.7", FORCED, "Editing an executable fails in the driver, and changes nothing") {
+    NEED(graph_create);
     driver_failures_change_nothing(edit_executable_node);
 }
 
@@ -263,6 +273,7 @@ CASE("GRAPH-8.4", FORCED, "A captured callback is released once, after a launch 
 }
 
 CASE("GRAPH-8.5", FORCED, "Arrays that were shared, replaced or removed are each released once") {
+    NEED(graph_create);
     owner *shared = owner_new(OWNED_ARRAY);
     owner *replaced = owner_new(OWNED_ARRAY);
     owner *removed = owner_new(OWNED_ARRAY);

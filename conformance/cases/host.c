@@ -120,6 +120,7 @@ static int launch_and_wait(probe *self, const char *text) {
 }
 
 CASE("HOST-2.4", FORCED, "A completion callback launches and waits without the host lock") {
+    NEED(on_completion);
     adder *counter = adder_warm();
     watch_waiting_calls();
     AWAIT(&complete(new_stream(), launch_and_wait, counter)->runs, 1, "the callback returns");

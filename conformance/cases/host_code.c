@@ -36,6 +36,7 @@ CASE("HOST-4.2", FORCED, "A host function runs with the host lock") {
 }
 
 CASE("HOST-4.3", FORCED, "A completion callback and the error hook run with the host lock") {
+    NEED(on_completion);
     require_host();
     conform_object *stream = new_stream();
     expect_ran_locked(complete(stream, NULL, NULL));
@@ -108,6 +109,7 @@ static void open_and_synchronize(void *data) {
 }
 
 CASE("HOST-6.1", FORCED, "A stream with a completion callback finishes under the host lock") {
+    NEED(on_completion);
     require_host();
     conform_object *stream = new_stream();
     AWAIT(&complete(stream, NULL, NULL)->runs, 1, "a completion callback runs");

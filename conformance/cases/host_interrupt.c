@@ -72,5 +72,6 @@ static bool try_wait_for_new_completion(void *stream) {
 }
 
 CASE("HOST-7.3", FORCED, "An interrupt ends a wait for a completion") {
+    NEED(completion_wait);
     expect_interruptible(try_wait_for_new_completion);
 }

@@ -31,6 +31,7 @@ static int reenter_on_run(probe *self, const char *text) {
 }
 
 CASE("HOST-3.1", FORCED, "A completion callback calls the library") {
+    NEED(on_completion);
     adder *counter = adder_warm();
     AWAIT(&complete(counter->stream, reenter_on_run, counter)->runs, 1,
           "a callback that calls the library returns");

@@ -105,20 +105,40 @@ CASE("INIT-3.2", FORCED, "A thread with the host lock waits for a device's set-u
     overlap_with_host_lock(CONTEXT_SET_UP);
 }
 
-static void reenter_once(const observed_call *call, void *entries) {
-    if (!call->returning && !atomic_exchange((atomic_int *)entries, 1))
-        try_first_use(NULL);
+static atomic_int reentries_begun, reentries_ended;
+
+static void reenter(void) {
+    try_first_use(NULL);
+    reentries_ended++;
 }
 
-/* The hook stands in for a warning or a finalizer that runs during initialization. */
+/* User code runs only where it could in a real program: as a signal's handler or a finalizer does,
+ * when the thread next runs host code; or as a listener does, inside the driver's call. */
+static void reenter_once(const observed_call *call, void *unused) {
+    (void)unused;
+    if (call->returning || atomic_exchange(&reentries_begun, 1))
+        return;
+    if (adapter->host_defer)
+        adapter->host_defer(reenter);
+    else
+        reenter();
+}
+
+static void first_use_on_main_thread(void *unused) {
+    main_call(first_use, unused);
+}
+
 static void expect_reentry_returns(const char *calls) {
-    static atomic_int entries;
+    if (!adapter->host_defer && (!adapter->listen || adapter->raw_binding))
+        case_not_applicable("no user code can run while it initializes");
     require_first_launch_works();
     observer_start();
-    observer_watch(calls, reenter_once, &entries);
-    task_join(task_start(first_use, NULL), "a call that re-enters initialization returns");
-    if (!entries)
+    observer_watch(calls, reenter_once, NULL);
+    const char *expected = "a call that re-enters initialization returns";
+    task_join(task_start(first_use_on_main_thread, NULL), expected);
+    if (!reentries_begun)
         case_not_applicable("the first use did not enter %s", calls);
+    AWAIT(&reentries_ended, 1, expected);
     expect_launch_works();
 }
 

@@ -32,6 +32,7 @@ CASE("OBJ-1.1", FORCED, "Two threads load and launch their own code at once") {
 }
 
 CASE("OBJ-1.2", FORCED, "Two threads build and run their own graphs at once") {
+    NEED(graph_create);
     CONTROL(adder_build_graph(adder_new()));
     const char *calls[] = {NODE_ADDITIONS, "cuGraphInstantiate*", "cuGraphLaunch"};
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -45,6 +45,7 @@ static void drop_copy(void *copy) {
 
 /* The model reports the overlap, on which a real driver only sometimes crashes. */
 CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the graph is edited") {
+    NEED(graph_create);
     project source = {.counter = adder_warm()};
     create_graph(&source);
     CONTROL(on_new_thread(add_node, &source));
@@ -57,6 +58,7 @@ CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the 
 }
 
 CASE("OBJ-3.1", FORCED, "A graph and its executable move from thread to thread") {
+    NEED(graph_create);
     CONTROL(adder_build_graph(adder_new()));
     project moving = {.counter = adder_new()};
     create_graph(&moving);
@@ -157,6 +159,7 @@ static bool try_close(void *data) {
 }
 
 CASE("OBJ-4.1", FORCED, "Edits and instantiations of one graph refuse each other") {
+    NEED(graph_create);
     project *shared = new_project();
     instantiate_graph(shared);
     expect_refused("an edit during an edit is refused", NODE_ADDITIONS, add_node, try_add, shared);
@@ -169,6 +172,7 @@ CASE("OBJ-4.1", FORCED, "Edits and instantiations of one graph refuse each other
 }
 
 CASE("OBJ-4.2", FORCED, "A launch of an executable is refused during another") {
+    NEED(graph_create);
     project *shared = new_project();
     instantiate_graph(shared);
     launch_executable(shared);
@@ -189,6 +193,7 @@ CASE("OBJ-4.3", FORCED, "Closing a graph is refused during an edit") {
 }
 
 CASE("OBJ-6.4", FORCED, "Use of a closed graph or executable is an error") {
+    NEED(graph_create);
     project *closing = new_project();
     instantiate_graph(closing);
     launch_executable(closing);

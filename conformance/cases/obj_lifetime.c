@@ -71,6 +71,7 @@ CASE("OBJ-5.2", STRESS, "Threads take and drop references at once, the last two 
 /* ---- OBJ-6 ---- */
 
 CASE("OBJ-6.1", FORCED, "A closed stream refuses a launch, and a second close does nothing") {
+    NEED(close);
     adder *closed = adder_warm();
     DO(close, closed->stream);
     settle();
@@ -86,6 +87,7 @@ CASE("OBJ-6.1", FORCED, "A closed stream refuses a launch, and a second close do
 }
 
 CASE("OBJ-6.2", FORCED, "A launch with a closed buffer is an error") {
+    NEED(close);
     conform_object *stream = new_stream(), *buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
     const conform_work *work = KERNEL_WORK(kernel("store"), ARG_BUFFER(buffer), ARG_I32(1));
     DO(enqueue, stream, work);
@@ -95,6 +97,7 @@ CASE("OBJ-6.2", FORCED, "A launch with a closed buffer is an error") {
 }
 
 CASE("OBJ-6.3", FORCED, "A closed library gives no kernel") {
+    NEED(close);
     conform_object *library = own_library(), *unwanted;
     DO(kernel_get, library, "nothing", "", &unwanted);
     DO(close, library);
@@ -102,6 +105,7 @@ CASE("OBJ-6.3", FORCED, "A closed library gives no kernel") {
 }
 
 CASE("OBJ-6.5", FORCED, "A buffer that is closed twice and dropped is released once") {
+    NEED(close);
     probe *owner = probe_new(NULL, NULL);
     conform_object *buffer = owned_buffer(owner);
     DO(close, buffer);

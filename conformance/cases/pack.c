@@ -221,6 +221,7 @@ CASE("PACK-8.1", FORCED, "Values are overwritten while their launch is still que
 }
 
 CASE("PACK-8.2", FORCED, "Values are overwritten before their graph is instantiated") {
+    NEED(graph_create);
     echo target = require_padded_arrives();
     memset(target.out, 0, sizeof sample + 2);
     padded value;

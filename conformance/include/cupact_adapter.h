@@ -293,6 +293,9 @@ typedef struct conform_adapter {
 
     /* Interrupts the main thread, as Ctrl-C does. A call that it ends gives CONFORM_ERROR. */
     void (*host_interrupt)(void);
+    /* Has the main thread run `call` as soon as it next runs host code, as it would a signal's
+     * handler. It may be called inside a driver call. */
+    void (*host_defer)(void (*call)(void));
     /* Makes `*container` refer to the object, in a way that the host's collector sees. If
      * `*container` is NULL, it only makes an empty container. */
     void (*host_hold)(conform_object **container, conform_object *object);

@@ -126,6 +126,16 @@ static bool host_post(void) {
     return Py_AddPendingCall(do_nothing, NULL) == 0;
 }
 
+static int run_deferred(void *call) {
+    ((void (*)(void))call)();
+    return 0;
+}
+
+static void host_defer(void (*call)(void)) {
+    if (Py_AddPendingCall(run_deferred, (void *)call) != 0)
+        conform_cannot_run("the interpreter's queue of pending calls is full");
+}
+
 static void host_at_shutdown(void (*late)(void)) {
     late_call = late;
 }
@@ -166,6 +176,7 @@ void host_install(conform_adapter *table, bool free_threaded) {
     table->host_collect = host_collect;
     table->host_hold = host_hold;
     table->host_interrupt = host_interrupt;
+    table->host_defer = host_defer;
     table->host_fork = host_fork;
     table->host_at_shutdown = host_at_shutdown;
     table->host_shutdown = host_shutdown;

@@ -48,6 +48,10 @@ def _use(device: int = 0) -> Any:
     return context
 
 
+def _finds_no_log_callbacks() -> bool:
+    return tuple(map(int, bindings.__version__.split(".")[:2])) < (13, 5)
+
+
 class CudaBindings(Adapter):
     adapter_version = 1
     library = bindings
@@ -135,10 +139,9 @@ class CudaBindings(Adapter):
         listener = object()
         if source == "log":
             on_log = _LOG_CALLBACK(lambda data, level, text, length: payload(text.decode()))
-            try:
-                handle = call(driver.cuLogsRegisterCallback, address_of(on_log), 0)
-            except RuntimeError as error:  # Before 13.5, it never finds the driver's function.
-                raise Unsupported(error) from error
+            if _finds_no_log_callbacks():
+                raise Unsupported("before 13.5, it never finds cuLogsRegisterCallback")
+            handle = call(driver.cuLogsRegisterCallback, address_of(on_log), 0)
             self._listeners[listener] = (
                 lambda: call(driver.cuLogsUnregisterCallback, handle),
                 on_log,

@@ -90,6 +90,7 @@ class CudaCore(Adapter):
         | {
             "array_view": "launch() takes numbers and buffers, and no array",
             "enqueue_unnamed": "every launch names its stream",
+            "graph_clone": "a graph cannot be copied",
             "drain": "cleanup is a pending call of Python's, which nothing waits for",
         }
     )

@@ -73,7 +73,8 @@ static void record_skip(const char *why) {
 
 /* The cases about what a library owns, and about the set-up that a raw binding's caller does. */
 #define BEYOND_RAW_BINDINGS                                                                        \
-    "OBJ-5.* OBJ-6.* INIT-2.* LAUNCH-2.* LAUNCH-5.* LAUNCH-11.* CALL-2.* CALL-4.* REG-4.* "        \
+    "OBJ-5.* OBJ-6.* INIT-2.* LAUNCH-2.* LAUNCH-5.* LAUNCH-11.* CALL-2.* CALL-4.* CALL-7.2 "       \
+    "REG-4.* "                                                                                     \
     "GRAPH-1.* GRAPH-2.* GRAPH-3.* GRAPH-4.* GRAPH-6.* GRAPH-7.* GRAPH-8.* CLEAN-* "               \
     "EXIT-2.3 EXIT-2.5"
 

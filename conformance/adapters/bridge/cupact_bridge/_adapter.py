@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, ClassVar, Literal
 
-from ._errors import LibraryError, Unsupported
+from ._errors import Lacking, LibraryError, Unsupported
 from ._values import ForeignArray, Memory, Payload
 from ._work import Launch, Work
 
@@ -86,7 +86,7 @@ class Adapter:
     def buffer_export(self, buffer: Any, handle: int) -> object:
         """The unversioned DLPack capsule that an importer on that CUstream gets."""
         if not hasattr(buffer, "__dlpack__"):
-            raise Unsupported(f"{type(buffer).__name__} has no __dlpack__")
+            raise Lacking(f"{type(buffer).__name__} has no __dlpack__")
         try:
             return buffer.__dlpack__(stream=handle)
         except Exception as error:

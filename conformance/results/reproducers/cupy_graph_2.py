@@ -1,4 +1,4 @@
-"""GRAPH-3: dropping a graph frees its host function under a launch in flight.
+"""GRAPH-2: dropping a graph frees its host function under a launch in flight.
 
 Expected: "ran", then "released". Seen: "released" first; the driver then calls freed memory.
 """
