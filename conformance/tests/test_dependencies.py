@@ -30,10 +30,11 @@ MAY_USE = {
     "conformance/cases/fixtures": [*HARNESS, KERNELS],
     "conformance/cases": ["conformance/cases/fixtures", "conformance/cases/harness/harness.h"],
     "conformance/runner": [ENTRY],
+    "conformance/watch": [INTERPOSER, RUNNER],
     "conformance/runner/tests": [RUNNER, "conformance/cases/case.h", "conformance/include"],
     "conformance/adapters/reference": ["conformance/include", PUBLIC_C],
     "conformance/adapters/runtime_api": ["conformance/include"],
-    "conformance/adapters/bridge": [ENTRY, "src/python/dlpack.h"],
+    "conformance/adapters/bridge": [ENTRY, "src/python/protocols/dlpack.h"],
     "conformance/adapters/python": [f"{BRIDGE}/cupact_bridge/__init__.py", PUBLIC_PYTHON],
     "conformance/adapters/faulty": [
         "conformance/adapters/reference",
@@ -42,9 +43,9 @@ MAY_USE = {
         PUBLIC_PYTHON,
         RUNNER,  # For catch.py, which runs them.
     ],
-    "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/dlpack.h"],
+    "conformance/bench": [PUBLIC_C, PUBLIC_PYTHON, "src/python/protocols/dlpack.h"],
     "conformance/renew": [],
-    "conformance/results": [],
+    "conformance/results": ["conformance/watch/cupact_watch/__init__.py"],
     "conformance/tests": [],
     "docs": [PUBLIC_C, PUBLIC_PYTHON, "conformance/include", BRIDGE, RUNNER],
 }
@@ -54,6 +55,7 @@ PACKAGES = {
     "cupact_adapters": "conformance/adapters/python",
     "cupact_bridge": f"{BRIDGE}/cupact_bridge",
     "cupact_conform": f"{RUNNER}/cupact_conform",
+    "cupact_watch": "conformance/watch/cupact_watch",
 }
 SUFFIXES = {".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".inc", ".py"}
 FILES = {

@@ -30,7 +30,7 @@ extern "C" {
 
 /* ---- Constants ---- */
 
-#define CUPACT_VERSION "0.1.0"
+#define CUPACT_VERSION "0.2.0"
 #define CUPACT_MAX_ARGUMENT_BYTES 32764
 #define CUPACT_MAX_SIGNATURE_BYTES (1 << 20)
 /** Once a device's unfinished work keeps this much memory that the caller has dropped, work that
@@ -144,7 +144,8 @@ cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing)
 /** The driver's number for the capture that the stream is in, or 0. [concurrent] */
 cupact_status cupact_stream_capture_id(cupact_stream *stream, uint64_t *id);
 /** Keeps the CUstream valid for good, for an allocator that will record events on it later. A new
- * stream takes it over once this one is gone. False if the stream was adopted. [anywhere] */
+ * stream takes it over once this one is gone. False if the stream is adopted or closed. [anywhere]
+ */
 bool cupact_stream_preserve(cupact_stream *stream);
 /** Whether all of its work has finished. Refused while it captures. [concurrent] */
 cupact_status cupact_stream_query(cupact_stream *stream, bool *idle);
