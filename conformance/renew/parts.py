@@ -13,8 +13,9 @@ from xml.etree import ElementTree
 import watching
 from workspace import EARLIER, EARLIER_COMMIT, FREE_THREADED, MAIN, ROOT, CannotRun, Workspace
 
-# Those that take longest come first.
-PYTHON_LIBRARIES = ["torch", "triton", "numba-cuda", "cuda-core", "cupy", "cuda-bindings", "pycuda"]
+# PyTorch, Triton and Numba keep the CPU busy with imports, and the others wait for the driver to
+# make contexts. In this order, one of each kind runs at a time.
+PYTHON_LIBRARIES = ["torch", "cuda-core", "triton", "cupy", "numba-cuda", "cuda-bindings", "pycuda"]
 _C_LIBRARIES = ["cuda-runtime"]
 _README_PROGRAM = ROOT / "docs/examples/freed_replay.py"
 # Whether it passed, and a sentence.
