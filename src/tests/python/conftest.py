@@ -2,7 +2,9 @@ import os
 import sys
 
 import cupact
+import libraries
 import pytest
+import stand_in_torch
 import stand_ins
 import support
 
@@ -39,6 +41,34 @@ def model():
     if not support.on_model():
         pytest.skip("needs the model")
     return support.model()
+
+
+@pytest.fixture(params=[libraries.Torch, libraries.CuPy])
+def lib(gpu, k, request):
+    yield from libraries.emptied(request.param())
+
+
+@pytest.fixture
+def torch(gpu, k):
+    for library in libraries.emptied(libraries.Torch()):
+        yield library.module
+
+
+@pytest.fixture
+def cupy(gpu, k):
+    for library in libraries.emptied(libraries.CuPy()):
+        yield library.module
+
+
+@pytest.fixture
+def torch_stand_in(model, k, monkeypatch):
+    """Not on a GPU, where what cupact remembers of it would be taken for the real PyTorch's."""
+    monkeypatch.setitem(sys.modules, "torch", torch := stand_in_torch.module())
+    yield torch
+    stand_ins.current.stream = None
+    # A tensor of the class that cupact last saw would lead it back to this module.
+    sys.modules["torch"] = stand_in_torch.module(tensor_class=None)
+    k.nothing[1, 1]()
 
 
 @pytest.fixture
