@@ -6,6 +6,7 @@
 #include "core/convert.h"
 #include "core/errors.h"
 #include "core/object.h"
+#include "core/turn.h"
 #include "core/wrappers.h"
 #include "streams/foreign_stream.h"
 #include "streams/order.h"
@@ -23,11 +24,16 @@ __attribute__((flatten)) static PyObject *launch(PyObject *callable, PyObject *c
     py_call call;
     py_call_begin(&call);
     call.kernel = py_handle(self->kernel);
-    bool launched =
-        py_convert_all(&call, values, count) &&
-        py_call_choose_stream(&call, self->stream ? py_handle(self->stream) : NULL) &&
-        py_ok(cupact_launch(call.kernel, &self->config, call.stream, call.args, call.count));
-    return py_call_result(&call, launched);
+    PyThreadState *detached = NULL;
+    if (!py_convert_all(&call, values, count) ||
+        !py_call_choose_stream(&call, self->stream ? py_handle(self->stream) : NULL) ||
+        (call.has_deferred && !py_call_keep_deferred(&call, &detached)))
+        return py_call_result(&call, false);
+    cupact_status status =
+        cupact_launch(call.kernel, &self->config, call.stream, call.args, call.count);
+    if (detached)
+        turn_attach(detached);
+    return py_call_result(&call, py_ok(status));
 }
 
 static bool to_number(PyObject *value, const char *what, unsigned least, unsigned *number) {

@@ -1,6 +1,7 @@
 /* A call's memory, and the end of what it held. */
 #include "core/call.h"
 
+#include "core/errors.h"
 #include "core/owner.h"
 #include "core/wrappers.h"
 

@@ -2,7 +2,6 @@
  * conversion that launches does not disturb it (PACK-2). */
 #pragma once
 
-#include "core/errors.h"
 #include "core/stream_name.h"
 
 #include <stdalign.h>
@@ -25,6 +24,7 @@ typedef struct py_array {
     bool borrowed;
     bool is_padded;         /* Each element of less than a byte has a whole one. */
     bool is_extra;          /* It came in keeping(). */
+    bool is_deferred;       /* Its framework keeps it once the GIL has been released. */
     bool is_waiting;        /* To be exported through __dlpack__ once the stream is known. */
     bool takes_stream;      /* Its __dlpack__ can order a stream. */
     bool needs_real_stream; /* Its __dlpack__ cannot be told to order nothing. */
@@ -64,6 +64,7 @@ typedef struct py_call {
     py_array **unexported; /* The first array of its latest work. */
     int device;            /* Of its event or executable, or CUPACT_CURRENT_DEVICE. */
     bool shares_memory;    /* A framework may have work on something that it uses. */
+    bool has_deferred;
     cupact_stream *stream;
     uint64_t capture; /* The number of the stream's capture, or 0. */
     cupact_stream *own_capture;
@@ -81,7 +82,7 @@ static inline void py_call_begin(py_call *call) {
     call->last = call->unexported = &call->arrays;
     call->count = call->extra_count = 0;
     call->device = CUPACT_CURRENT_DEVICE;
-    call->shares_memory = false;
+    call->shares_memory = call->has_deferred = false;
     call->stream = call->own_capture = NULL;
     call->capture = CAPTURE_NOT_ASKED;
     call->followers = NULL;
@@ -105,10 +106,11 @@ static inline PyObject *py_call_result(py_call *call, bool accepted) {
 /* Makes the argument one that the runtime refuses, naming its parameter. */
 bool py_refuse(py_call *call, cupact_arg *arg, PyObject *value, const char *why);
 
-/* Sets `capture`, once the stream is chosen. */
-static inline bool py_call_find_capture(py_call *call) {
+/* Sets `capture`, once the stream is chosen. It needs no GIL. */
+static inline cupact_status py_call_find_capture(py_call *call) {
     if (call->capture == CAPTURE_NOT_ASKED && cupact_stream_handle(call->stream) == LEGACY_STREAM)
         call->capture = 0;
-    return call->capture != CAPTURE_NOT_ASKED ||
-           py_ok(cupact_stream_capture_id(call->stream, &call->capture));
+    return call->capture == CAPTURE_NOT_ASKED
+               ? cupact_stream_capture_id(call->stream, &call->capture)
+               : CUPACT_OK;
 }

@@ -23,6 +23,9 @@ typedef struct py_framework {
     bool (*read)(py_call *call, py_array *slot, PyObject *value);
     /* Optional. Gives the array its owner once the call's stream is known, or known to be none. */
     bool (*keep)(py_call *call, py_array *slot);
+    /* Runs without the GIL, for an array that `keep` has deferred, on a stream that is not
+     * capturing. After false, `keep` is called again. */
+    bool (*keep_detached)(const py_array *slot);
     _Atomic(py_loaded *) loaded;
 } py_framework;
 

@@ -8,18 +8,14 @@
 
 #include "core/call.h"
 #include "core/convert.h"
+#include "core/errors.h"
 #include "core/owner.h"
 #include "core/shared_stream.h"
 #include "core/stream_name.h"
+#include "frameworks/torch_native.h"
 #include "protocols/dlpack.h"
 #include "protocols/read.h"
 #include "protocols/read_dlpack.h"
-
-enum {
-    /* The least sizes of a tensor's Python object and of its C++ object, in words. */
-    TENSOR_WORDS = sizeof(PyObject) / sizeof(void *) + 2,
-    IMPLEMENTATION_WORDS = 24
-};
 
 /* What is known of one allocation. It is an attribute of the storage, so it goes with that, and its
  * reference count tells the runtime whether the caller still has the memory (CLEAN-11). */
@@ -47,48 +43,7 @@ static PyObject *call_method(PyObject *object, PyObject *name) {
     return result;
 }
 
-/* ---- Values that PyTorch has yet to negate or conjugate ----
- * Its methods for these release the GIL, and would cost more than all other checks together. So the
- * tensor's dispatch keys are read where the first tensor was seen to have them. If they are found
- * nowhere, or show either key, the methods are asked. */
-
-typedef struct key_place {
-    int in_tensor, in_implementation;
-    uint64_t lazy_keys; /* 0 if the place was not found. */
-} key_place;
-
-static int find_word(const uint64_t *words, int count, uint64_t wanted) {
-    while (count-- && words[count] != wanted)
-        continue;
-    return count;
-}
-
-__attribute__((cold, noinline)) static void find_keys(const py_loaded *torch, PyObject *tensor,
-                                                      key_place *place) {
-    unsigned long long implementation = 0, keys = 0, lazy_keys = 0;
-    PyObject *facts = PyObject_CallMethod(torch->helper, "dispatch_keys", "O", tensor);
-    if (facts && PyArg_Parse(facts, "(KKK)", &implementation, &keys, &lazy_keys) &&
-        (place->in_tensor = find_word((uint64_t *)tensor, TENSOR_WORDS, implementation)) >= 0 &&
-        (place->in_implementation =
-             find_word(((uint64_t **)tensor)[place->in_tensor], IMPLEMENTATION_WORDS, keys)) >= 0)
-        place->lazy_keys = lazy_keys;
-    Py_XDECREF(facts);
-    PyErr_Clear();
-}
-
-static bool may_be_lazy(const py_loaded *torch, PyObject *tensor) {
-    static key_place place;
-    static _Atomic(const py_loaded *) found_for; /* Setting it publishes `place`. */
-    static atomic_bool searched;
-    if (!torch || !PyObject_TypeCheck(tensor, (PyTypeObject *)torch->array_type))
-        return true;
-    if (!searched && !atomic_exchange(&searched, true)) {
-        find_keys(torch, tensor, &place);
-        found_for = place.lazy_keys ? torch : NULL;
-    }
-    return found_for != torch ||
-           ((uint64_t **)tensor)[place.in_tensor][place.in_implementation] & place.lazy_keys;
-}
+/* ---- Reading ---- */
 
 static bool refuse_if(py_call *call, py_array *slot, PyObject *question, const char *why) {
     PyObject *method = NULL;
@@ -100,8 +55,6 @@ static bool refuse_if(py_call *call, py_array *slot, PyObject *question, const c
     Py_DECREF(method);
     return done;
 }
-
-/* ---- Reading ---- */
 
 /* Before 2.10 there is no table. A capsule serves, if PyTorch is asked to order nothing. */
 static bool read_without_table(py_call *call, py_array *slot, const py_loaded *torch) {
@@ -175,13 +128,14 @@ static bool read_array(py_call *call, py_array *slot, PyObject *value) {
               ? py_refuse_export(call, slot, value, PyExc_RuntimeError)
               : py_describe_tensor(call, slot, value, &tensor)))
         return false;
-    if (!py_is_refused(slot) && may_be_lazy(torch, value) &&
+    if (!py_is_refused(slot) && py_torch_may_be_lazy(torch, value) &&
         !(refuse_if(call, slot, py_names.is_conj,
                     "that is lazily conjugated: use resolve_conj()") &&
           refuse_if(call, slot, py_names.is_neg, "that is lazily negated: use resolve_neg()")))
         return false;
     bool is_on_device = slot->array.memory == CUPACT_MEMORY_DEVICE;
-    if (!py_is_refused(slot) && !read_storage(call, slot, torch))
+    if (!py_is_refused(slot) && !py_torch_is_allocators(torch, slot) &&
+        !read_storage(call, slot, torch))
         return false;
     if (py_is_refused(slot) || !is_on_device || py_shares_producer(call, slot, &py_torch))
         return true;
@@ -236,8 +190,9 @@ static int leave_to_allocator(py_call *call, py_array *slot) {
     if (!call->stream || !note || !note->is_allocators ||
         slot->array.memory != CUPACT_MEMORY_DEVICE)
         return 0;
+    py_torch_learn_allocator(py_torch.loaded, slot->value);
     py_stream_name name = py_name_of(call->stream);
-    if (!py_call_find_capture(call))
+    if (!py_ok(py_call_find_capture(call)))
         return -1;
     if (call->capture)
         return leave_to_capture(slot, name, call->capture);
@@ -253,7 +208,15 @@ static int leave_to_allocator(py_call *call, py_array *slot) {
 }
 
 static bool keep(py_call *call, py_array *slot) {
-    if (slot->borrowed || !slot->storage || py_is_refused(slot))
+    if (slot->borrowed || py_is_refused(slot) || slot->array.owner.release)
+        return true;
+    /* With no storage in hand, the tensor is known to be the allocator's. */
+    if (!slot->storage && !slot->is_deferred && call->stream &&
+        py_same_stream(py_name_of(call->stream), slot->producer))
+        return call->has_deferred = slot->is_deferred = true;
+    if (!slot->storage && !read_storage(call, slot, py_torch.loaded))
+        return false;
+    if (py_is_refused(slot))
         return true;
     int left = leave_to_allocator(call, slot);
     if (left == 0)
@@ -261,5 +224,8 @@ static bool keep(py_call *call, py_array *slot) {
     return left >= 0;
 }
 
-py_framework py_torch = {
-    .name = &py_names.torch, .has_array = has_array, .read = read_array, .keep = keep};
+py_framework py_torch = {.name = &py_names.torch,
+                         .has_array = has_array,
+                         .read = read_array,
+                         .keep = keep,
+                         .keep_detached = py_torch_record_current_stream};

@@ -99,6 +99,13 @@ class PyTorch(Helper):
         lazy = native.DispatchKeySet(keys.Negative) | native.DispatchKeySet(keys.Conjugate)
         return tensor._cdata, native._dispatch_keys(tensor).raw_repr(), lazy.raw_repr()
 
+    def allocation(self, tensor: Any) -> tuple[int, int, int, str] | None:
+        """Its storage's C++ object, memory and size, and a library that links the allocator."""
+        if self._cuda.get_allocator_backend() != "native":
+            return None
+        storage = tensor.untyped_storage()
+        return storage._cdata, storage.data_ptr(), len(storage), self._torch._C.__file__
+
     def pooled_streams(self, device: int) -> dict[int, Any]:
         """PyTorch deals these out in turn, so whole rounds leave the next one as it was."""
         if device not in self._pooled:

@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "core/shared_stream.h"
 #include "core/stream_name.h"
+#include "core/turn.h"
 #include "core/wrappers.h"
 #include "frameworks/loaded.h"
 #include "frameworks/table.h"
@@ -146,7 +147,7 @@ static bool choose_among(py_call *call, const sources *all) {
 static bool order_with(py_call *call, const source *other, bool is_named) {
     if (is_same(other->name, py_name_of(call->stream)) || (other->is_own_capture && !other->slot))
         return true;
-    if (!py_call_find_capture(call))
+    if (!py_ok(py_call_find_capture(call)))
         return false;
     bool is_left_out =
         call->capture && !is_named && other->slot && other->name.handle != LEGACY_STREAM;
@@ -189,7 +190,7 @@ __attribute__((noinline)) static bool reconcile(py_call *call, const sources *al
 __attribute__((noinline)) static bool finish_arrays(py_call *call, bool has_stream) {
     for (py_array *slot = *call->unexported; slot; slot = slot->next) {
         if (slot->is_waiting &&
-            ((has_stream && !py_call_find_capture(call)) ||
+            ((has_stream && !py_ok(py_call_find_capture(call))) ||
              !py_read_dlpack(call, slot,
                              has_stream && !call->capture ? cupact_stream_handle(call->stream)
                                                           : NULL)))
@@ -221,10 +222,31 @@ bool py_call_choose_stream(py_call *call, cupact_stream *named) {
     return !call->arrays || finish_arrays(call, true);
 }
 
+bool py_call_keep_deferred(py_call *call, PyThreadState **detached) {
+    *detached = turn_detach();
+    cupact_status status = py_call_find_capture(call);
+    bool kept = status == CUPACT_OK && !call->capture;
+    for (const py_array *slot = call->arrays; kept && slot; slot = slot->next)
+        kept = !slot->is_deferred || slot->framework->keep_detached(slot);
+    if (kept)
+        return true;
+    turn_attach(*detached);
+    *detached = NULL;
+    kept = py_ok(status);
+    for (py_array *slot = call->arrays; kept && slot; slot = slot->next)
+        kept = !slot->is_deferred || slot->framework->keep(call, slot);
+    return kept;
+}
+
 bool py_call_on(py_call *call, PyObject *named) {
     if (named && named != Py_None && !(call->held = py_stream(named)))
         return false;
-    return py_call_choose_stream(call, call->held ? py_handle(call->held) : NULL);
+    PyThreadState *detached = NULL;
+    bool done = py_call_choose_stream(call, call->held ? py_handle(call->held) : NULL) &&
+                (!call->has_deferred || py_call_keep_deferred(call, &detached));
+    if (detached)
+        turn_attach(detached);
+    return done;
 }
 
 bool py_call_without_stream(py_call *call) {

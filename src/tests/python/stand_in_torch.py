@@ -5,13 +5,16 @@ import ctypes
 import functools
 import itertools
 import types
+from pathlib import Path
 
+import cupact
 import stand_ins
 import support
 from stand_ins import current
 
 NEGATIVE, CONJUGATE, PLAIN_KEYS = 1 << 20, 1 << 19, 0x5EED << 40
-NON_BLOCKING = 1
+NON_BLOCKING, DELETER = 1, 0xDE1E7E
+LIBRARY = str(Path(cupact.__file__).parents[1] / "tests/libstand_in_torch.so")
 
 
 def raw_stream():
@@ -65,6 +68,12 @@ def using(stream):
 class Storage(stand_ins.Allocation):
     is_imported = False
 
+    def __init__(self, *args):
+        super().__init__(*args)
+        address = self.memory.address
+        self.native = (ctypes.c_uint64 * 10)(1, 1, address, DELETER, address, 0, self.size)
+        self._cdata = ctypes.addressof(self.native)
+
     def data_ptr(self):
         return self.memory.address
 
@@ -80,14 +89,14 @@ class Keys(int):
 
 
 class Tensor(type("torch._C.TensorBase", (), {"__slots__": ["native"]}), stand_ins.TableArray):
-    """Like a real one, it points to a native object that has its dispatch keys."""
+    """Like a real one, it points to a native object that has its storage and dispatch keys."""
 
     def __init__(self, *args, keys=0, **keywords):
         super().__init__(*args, **keywords)
         self.keys = Keys(PLAIN_KEYS | keys)
-        self.native = bytes(ctypes.c_uint64(self.keys)).ljust(256, b"\0")
-        self._cdata = id(self.native)
         self.storage, self.recorded = Storage(self.memory, self.whole_bytes), []
+        self.native = bytes((ctypes.c_uint64 * 24)(self.storage._cdata, self.keys))
+        self._cdata = id(self.native)
 
     def untyped_storage(self):
         return self.storage
@@ -132,6 +141,7 @@ def module(tensor_class=Tensor):
     )
     native = types.SimpleNamespace(
         DispatchKey=types.SimpleNamespace(Negative=NEGATIVE, Conjugate=CONJUGATE),
+        __file__=LIBRARY,
         DispatchKeySet=Keys,
         _dispatch_keys=lambda tensor: tensor.keys,
         _cuda_beginAllocateCurrentStreamToPool=lambda device, pool: pool_calls.append("begin"),

@@ -140,6 +140,52 @@ def test_the_first_tensor_shows_where_lazy_values_are_marked():
     assert output_of(code) == str([NEGATIVE])
 
 
+def test_the_first_tensor_shows_the_short_way_to_the_allocator():
+    code = """
+        import ctypes, sys, cupact, stand_in_torch, support
+        from stand_in_torch import Tensor, using
+        sys.modules["torch"] = torch = stand_in_torch.module()
+        native, k = ctypes.CDLL(stand_in_torch.LIBRARY), support.kernels()
+        records, current_id = (ctypes.c_uint64.in_dll(native, n) for n in ("records", "current_id"))
+
+        def ways(use, tensor):
+            before = records.value
+            use(tensor)
+            return records.value - before, len(tensor.recorded)
+
+        def launch(tensor):
+            k.store[1, 1](tensor, 1)
+
+        assert ways(launch, Tensor()) == (0, 1)
+        assert ways(launch, Tensor()) == (1, 0)
+        assert ways(lambda tensor: cupact.fill(tensor, 1), Tensor()) == (1, 0)
+        assert ways(lambda tensor: k.store[1, 1, cupact.Stream()](tensor, 1), Tensor()) == (0, 1)
+        imported = Tensor()
+        imported.storage.native[3], imported.storage.is_imported = 1, True
+        assert ways(launch, imported) == (0, 0)
+        with using(torch.cuda.Stream()):
+            assert ways(launch, Tensor()) == (1, 0)
+        with cupact.Stream().capture():
+            assert ways(launch, Tensor()) == (0, 0)
+        with using(torch.cuda.ExternalStream(handle := stand_in_torch.raw_stream(), 0)):
+            current_id.value = handle
+            assert ways(launch, Tensor()) == (0, 0)
+        current_id.value = 0
+
+        class Moves:
+            def __index__(self):
+                moved.storage.memory = other = cupact.Buffer(4)
+                moved.storage.native[2] = other.address
+                return 1
+
+        try:
+            k.store[1, 1](moved := Tensor(), Moves())
+        except TypeError as error:
+            print(error)
+    """
+    assert "no memory behind it" in output_of(code)
+
+
 @pytest.mark.parametrize("size", [8, 64])
 def test_a_storage_that_has_moved_is_read_again(k, size):
     tensor = Tensor(2)

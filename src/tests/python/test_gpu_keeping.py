@@ -107,6 +107,19 @@ def test_memory_is_kept_when_its_tensor_moves(k, torch, stream, change):
         assert address not in [again.data_ptr() for again in [ints(torch, 4 * LARGE) for _ in "ab"]]
 
 
+def test_a_tensor_from_another_stream_is_kept_for_the_current_one(k, torch):
+    """It takes the short way to the allocator, which leaves no note on the storage."""
+    k.store[1, 1](ints(torch, 4), 1)
+    tensor, spare, theirs = ints(torch, 4 * LARGE), ints(torch, 4 * LARGE), torch.cuda.Stream()
+    address = tensor.data_ptr()
+    with Held(theirs):
+        with torch.cuda.stream(theirs):
+            k.store[1, 1](tensor, 5)
+        assert not vars(tensor.untyped_storage())
+        del tensor, spare
+        assert address not in [each.data_ptr() for each in [ints(torch, 4 * LARGE) for _ in "ab"]]
+
+
 def test_a_launch_leaves_autograds_version_alone(k, torch, stream):
     x = torch.ones(1, device="cuda", requires_grad=True)
     loss = (x * x).sum()
