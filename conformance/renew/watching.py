@@ -42,7 +42,11 @@ def _watch(space: Workspace, name: str, command: list[str | Path]) -> tuple[bool
     file = space.new_file(f"results/watch/{name}.json")
     known = "--suppressions", _FOLDER / "confirmed.txt"
     watch = sys.executable, space.builds[MAIN] / "bin/cupact-watch", "--driver", space.driver
-    ran = space.run(*watch, "--json", file, *known, "--", *command, **_VARIABLES)
+    try:
+        ran = space.run(*watch, "--json", file, *known, "--", *command, **_VARIABLES)
+    except CannotRun:
+        file.unlink(missing_ok=True)  # It has no stamp, so it would spoil the storing of the rest.
+        raise
     if not file.exists():
         raise CannotRun(ran.last_line)
     report = json.loads(file.read_bytes())

@@ -11,6 +11,8 @@ from cupact_conform import layout
 from cupact_conform.pages.markup import tag, write_page
 
 from . import report as text
+from .checks import Check
+from .findings import Finding
 from .report import Report
 
 FORMAT = 1
@@ -65,6 +67,19 @@ def write_junit(file: Path, report: Report) -> None:
     ET.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
 
 
+def _finding_as_html(finding: Finding) -> ET.Element:
+    first, *lines = text.brief(finding)
+    stacks = tag("summary", "Whole stacks"), tag("pre", "\n".join(text.full(finding)))
+    parts = tag("summary", first), tag("pre", "\n".join(lines)), tag("details", *stacks)
+    return tag("details.rule", *parts, **({} if finding.suppressed else {"open": ""}))
+
+
+def _check_as_html(check: Check) -> ET.Element:
+    outcome = "did not run" if not check.ran else "ran in part" if check.limits else "ran"
+    reasons = f" ({'; '.join(check.limits)})" * bool(check.limits)
+    return tag("li", f"{check.title}: ", tag("strong", outcome), reasons)
+
+
 def write_html(file: Path, report: Report) -> None:
     title = text.tally(report)
     body = [
@@ -76,22 +91,6 @@ def write_html(file: Path, report: Report) -> None:
     suppressed = [finding for finding in report.findings if finding.suppressed]
     for heading, findings in ("Findings", report.standing), ("Suppressed", suppressed):
         body += [tag("h2", heading)] * bool(findings)
-        for finding in findings:
-            first, *lines = text.brief(finding)
-            stacks = tag(
-                "details", tag("summary", "Whole stacks"), tag("pre", "\n".join(text.full(finding)))
-            )
-            body.append(
-                tag("details.rule", tag("summary", first), tag("pre", "\n".join(lines)), stacks)
-            )
-    rows = (
-        tag(
-            "tr",
-            tag("th", check.title),
-            tag("td", "Ran" if check.ran else "Did not run"),
-            tag("td", "; ".join(check.limits)),
-        )
-        for check in report.checks
-    )
-    body += [tag("h2", "Checks"), tag("table", *rows)]
+        body += map(_finding_as_html, findings)
+    body += [tag("h2", "Checks"), tag("ul", *map(_check_as_html, report.checks))]
     write_page(file, f"cupact-watch: {title}", tag("main.run", *body))

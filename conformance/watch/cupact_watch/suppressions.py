@@ -43,8 +43,8 @@ def read(file: Path, rules: Collection[str]) -> list[Suppression]:
     for number, line in enumerate(text.splitlines(), 1):
         # A C++ name may hold commas, and a # as in {lambda#1}.
         if content := re.split(r"(?:^|\s)#", line)[0].strip():
-            parts = (part.strip(",\"' \t") or "*" for part in content.split(",", 2))
-            new = Suppression(*parts)
+            parts = re.split(r"\s*[,;\t]\s*", content, maxsplit=2)
+            new = Suppression(*(part.strip(",;\"' ") or "*" for part in parts))
             if not any(_matches(new.rule, rule) for rule in rules):
                 raise CannotRun(
                     f"{file}:{number}: {new.rule!r} is not a rule; write RULE, LIBRARY, FUNCTION"
@@ -59,7 +59,7 @@ def write(file: Path, findings: Iterable[Finding]) -> None:
         function = (finding.culprit and finding.culprit.function) or _call_of(finding) or "*"
         parts = (
             re.sub(r"\s#|[\r\n]", "*", part)
-            for part in (finding.library.replace(",", "*"), function)
+            for part in (re.sub("[,;\t]", "*", finding.library), function)
         )
         lines[", ".join([finding.rule, *parts])] = finding.summary
     text = "".join(f"# {summary}\n{line}\n" for line, summary in lines.items())

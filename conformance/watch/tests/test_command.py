@@ -145,6 +145,7 @@ def test_bad_input_gets_one_line(words, cause, tmp_path):
         ("HOST-*, *, cuCtxSync*", "utf-16", 0),
         ('"HOST-1","the program","wait()",,\r', "utf-8", 0),
         ("HOST-1,, Calls.wait", "utf-8", 0),
+        ("HOST-1\tthe program; wait", "utf-8", 0),
         ("HOST-2", "utf-8", 1),
         ("HOST-1, CuPy", "utf-8", 1),
         ("HOST-1, the program, other", "utf-8", 1),
