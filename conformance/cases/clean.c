@@ -157,16 +157,23 @@ static void drain_and_count(void *data) {
                "number %d had not finished", i + 1);
 }
 
+/* A free-threaded host ends an object promptly only on the thread that made it. */
+static void make_and_drop_held(void *data) {
+    backlog *due = data;
+    cleanup_trigger held = cleanup_trigger_new(DROPPED, hold_finalizer, due);
+    due->lives[0] = held.life;
+    cleanup_trigger_drop(&held);
+}
+
 static void drain_waits(int count) {
     backlog due = {.count = count};
     NEED(drain);
-    cleanup_trigger held = cleanup_trigger_new(DROPPED, hold_finalizer, &due);
-    due.lives[0] = held.life;
+    require_graphs_release(OWNED_CALLBACK);
     /* Unlike a graph's owners, which wait for the driver, an unused buffer's is due at its drop. */
     conform_object *buffers[DUE];
     for (int i = 1; i < count; i++)
         buffers[i] = owned_buffer(due.lives[i] = probe_new(NULL, NULL));
-    task_start(cleanup_trigger_drop, &held);
+    task_start(make_and_drop_held, &due);
     PREMISE(reaches(&due.begun, 1, PATIENCE), "cleanup that starts by itself (CLEAN-5)");
     for (int i = 1; i < count; i++)
         adapter->drop(buffers[i]);

@@ -107,12 +107,13 @@ class InC(Guide):
 
     def test_it_builds_and_gets_a_report(self):
         self.build()
-        on_gpu = DRIVER == "gpu"
-        facts, verdicts = self.report(0 if on_gpu else 1, "pack-3.1", "graph-1.1", *self.options)
+        arguments = "pack-3.1", "graph-1.1", *self.options
+        if DRIVER != "gpu":  # The runtime API does not start on the model.
+            self.assert_cannot_run("the model lacks cuGetExportTable", *arguments)
+            return
+        facts, verdicts = self.report(0, *arguments)
         self.assertEqual(facts["name"], "CUDA runtime API")
-        # The runtime API refuses to start on the model, and the adapter passes that error on.
-        launch = "pass" if on_gpu else "fail"
-        self.assertEqual(verdicts, {"PACK-3.1": launch, "GRAPH-1.1": "unsupported"})
+        self.assertEqual(verdicts, {"PACK-3.1": "pass", "GRAPH-1.1": "not-applicable"})
 
     def test_a_missing_library(self):
         self.build()
@@ -124,4 +125,4 @@ class InC(Guide):
     def test_a_wrong_version(self):
         self.edit(self.source, "= CONFORM_ADAPTER_VERSION", "= CONFORM_ADAPTER_VERSION + 1")
         self.build()
-        self.assert_cannot_run("version 2", *self.options)
+        self.assert_cannot_run("version 3", *self.options)

@@ -61,10 +61,10 @@ def _column_head(report: Report) -> Node:
 
 def _totals(reports: Sequence[Report], rows: dict[Rule, _Row]) -> Iterator[Node]:
     columns = [Counter(found for _, found in cells) for cells in zip(*rows.values(), strict=True)]
-    totals = [_total("Rules judged", (claims.judged(one, one.scope) for one in reports))]
+    totals = [_total("Rules judged", (tag("td", claims.judged(one, one.scope)) for one in reports))]
     for profile in PROFILES:
         standings = (claims.standing(one, claims.in_profile(profile, one.scope)) for one in reports)
-        totals.append(_total(f"Profile {profile}", standings))
+        totals.append(_total(f"Profile {profile}", map(_standing, standings)))
     for finding, heading in (Finding.BREAKS, "MUSTs broken"), (Finding.LEAVES, "SHOULDs left"):
         style = f"td.{finding.name.lower()}"
         counts = (tag(style if n[finding] else "td", str(n[finding])) for n in columns)
@@ -73,8 +73,13 @@ def _totals(reports: Sequence[Report], rows: dict[Rule, _Row]) -> Iterator[Node]
         yield tag("tbody.totals", *totals)
 
 
-def _total(heading: str, cells: Iterable[str]) -> Node:
-    return tag("tr", tag("th", heading, scope="row"), *(tag("td", cell) for cell in cells))
+def _total(heading: str, cells: Iterable[Node]) -> Node:
+    return tag("tr", tag("th", heading, scope="row"), *cells)
+
+
+def _standing(words: str) -> Node:
+    """A column is narrow, so the reason for a gap shows only in the cell's title."""
+    return tag("td", words.partition(":")[0], title=words)
 
 
 def _families(rows: dict[Rule, _Row]) -> Iterator[Node]:
