@@ -76,15 +76,12 @@ static cupact_status issue_and_keep(const prepared_work *ready, const cupact_wor
     return CUPACT_OK;
 }
 
-static cupact_status enqueue(cupact_stream *stream, cupact_work *work) {
+static cupact_status enqueue(cupact_stream *stream, const cupact_work *work) {
     TRY_SCOPE(scope_open_for, &stream);
     bool capturing = false;
     TRY(stream_is_capturing(stream, &capturing));
     if (capturing || work->kind == CUPACT_WORK_HOST)
         return enqueue_as_node(*work, stream, capturing);
-    wide_fill fill;
-    if (work->kind == CUPACT_WORK_FILL)
-        TRY(fill_resolve(work, false, &fill));
     void *storage[work_storage_length(work)];
     prepared_work ready;
     TRY(work_prepare(&ready, work, stream->gpu, storage));
@@ -120,7 +117,13 @@ cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_
 }
 
 cupact_status cupact_fill_with(cupact_stream *stream, const cupact_array *to, cupact_arg value) {
-    return enqueue(stream, &(cupact_work){CUPACT_WORK_FILL, .to = to, .args = &value});
+    TRY_SCOPE(scope_open_for, &stream);
+    bool capturing = false;
+    TRY(stream_is_capturing(stream, &capturing));
+    cupact_work work = {CUPACT_WORK_FILL, .to = to, .args = &value};
+    wide_fill storage;
+    TRY(fill_resolve(&work, capturing, &storage));
+    return enqueue(stream, &work);
 }
 
 /* A fill of no bytes queues nothing, and keeps what any work would. */

@@ -162,10 +162,8 @@ cupact_status layout_check(const kernel_layout *made, CUfunction function);
 
 /* ---- pack.c ---- */
 
-/* Room that `values` needs past the layout's `bytes`, so that a small value can be stored whole. */
-#define PACK_SLACK sizeof(uint64_t)
-
 /* Checks the arguments for a launch on `device`, writes them to `values`, and counts the arrays
- * that are to be kept. */
+ * that are to be kept. It may write 8 bytes past the last value, so that it can store each whole.
+ */
 cupact_status pack(const kernel_layout *layout, const cupact_arg *args, size_t count, int device,
                    unsigned char *values, size_t *kept_count);

@@ -144,25 +144,26 @@ static bool pack_quickly(const slot *target, const cupact_arg *arg, unsigned cha
     return false;
 }
 
+SLOW_PATH static void name_argument(const kernel_layout *layout, size_t index) {
+    const char *text = layout->parameters[index].text;
+    error_prefix(*text ? "argument %zu (%.200s)" : "argument %zu%s", index + 1, text);
+}
+
 cupact_status pack(const kernel_layout *layout, const cupact_arg *args, size_t count, int device,
                    unsigned char *values, size_t *kept_count) {
     if (count != layout->count) /* PACK-6: the driver would accept a short buffer. */
         return FAIL(CUPACT_ERROR_TYPE, "expected %zu argument%s, got %zu", layout->count,
                     layout->count == 1 ? "" : "s", count);
-    if (count)
-        TRY_NOT_NULL(args);
-    const slot *slots = layout->slots;
-    for (size_t i = 0; i < count; i++) {
-        const slot *target = &slots[i];
-        if (pack_quickly(target, &args[i], values + target->offset))
-            continue;
-        bool is_array = args[i].kind == CUPACT_ARG_ARRAY;
+    const slot *target = layout->slots;
+    for (const cupact_arg *arg = args; count--; arg++, target++) {
         unsigned char *out = values + target->offset;
-        TRY_DOING(is_array && takes_pointer(target) ? pack_array(target, &args[i], device, out)
-                                                    : pack_other(target, &args[i], out),
-                  *layout->parameters[i].text ? "argument %zu (%.200s)" : "argument %zu%s", i + 1,
-                  layout->parameters[i].text);
-        *kept_count += is_array && array_is_kept(args[i].as.array);
+        if (pack_quickly(target, arg, out))
+            continue;
+        bool is_array = arg->kind == CUPACT_ARG_ARRAY;
+        TRY_OR(is_array && takes_pointer(target) ? pack_array(target, arg, device, out)
+                                                 : pack_other(target, arg, out),
+               name_argument(layout, (size_t)(target - layout->slots)));
+        *kept_count += is_array && array_is_kept(arg->as.array);
     }
     return CUPACT_OK;
 }

@@ -153,11 +153,14 @@ static cupact_status allow_cluster(CUfunction function, const cupact_config *con
 static cupact_status check_sizes(const cupact_config *config, int max_threads) {
     const unsigned *grid = config->grid;
     const unsigned *block = config->block;
-    if (grid[0] > INT32_MAX || grid[1] > UINT16_MAX || grid[2] > UINT16_MAX)
+    if (grid[0] > INT32_MAX || (grid[1] | grid[2]) > UINT16_MAX)
         return FAIL(CUPACT_ERROR_INVALID,
                     "a grid of %u x %u x %u blocks is more than %d x 65535 x 65535", grid[0],
                     grid[1], grid[2], INT32_MAX);
-    if (block[0] == 0 || block[2] > 64 || (double)block[0] * block[1] * block[2] > max_threads)
+    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
+    /* The first two tests rule out that the product has wrapped round. */
+    if ((block[0] | block[1]) > UINT16_MAX || block[2] > 64 || threads == 0 ||
+        threads > (uint64_t)max_threads)
         return FAIL(CUPACT_ERROR_INVALID,
                     "a block of %u x %u x %u threads is not between 1 and %d, with z at most 64",
                     block[0], block[1], block[2], max_threads);

@@ -109,8 +109,9 @@ cupact_status node_params_create(const cupact_work *given, const node_params *ed
 
 void node_params_commit(node_params *params) {
     assert(!params->base.owner.release);
-    if (params->keeps.has_owners)
-        params->base.owner = (cupact_owner){&params->keeps, keepalive_release_owners};
+    for (size_t i = 0; i < params->keeps.count; i++)
+        if (params->items[i].owner.release)
+            params->base.owner = (cupact_owner){&params->keeps, keepalive_release_owners};
 }
 
 void node_params_keep(node_params *params, keepalive *keeper) {

@@ -2,43 +2,42 @@
  * buffer, and by holding each owner back until they are done. */
 #include "stream.h"
 
-/* Steps through the arrays that the work keeps. Begin with `*cursor` at 0, and stop at NULL. */
-static const cupact_array *next_kept(const cupact_work *work, size_t *cursor) {
-    bool is_kernel = work->kind == CUPACT_WORK_KERNEL && work->args;
-    size_t count = is_kernel                        ? work->count
-                   : work->kind == CUPACT_WORK_COPY ? 2
-                                                    : work->kind == CUPACT_WORK_FILL;
-    while (*cursor < count) {
-        size_t place = (*cursor)++;
-        if (is_kernel && work->args[place].kind != CUPACT_ARG_ARRAY &&
-            work->args[place].kind != CUPACT_ARG_KEPT)
-            continue;
-        const cupact_array *array = is_kernel ? work->args[place].as.array
-                                    : place   ? work->from
-                                              : work->to;
-        if (array && array_is_kept(array))
-            return array;
-    }
-    return NULL;
+/* Work has a place for each argument of a kernel, or for a target and a source. */
+static size_t count_places(const cupact_work *work) {
+    if (work->kind == CUPACT_WORK_KERNEL)
+        return work->args ? work->count : 0;
+    return work->kind == CUPACT_WORK_COPY ? 2 : work->kind == CUPACT_WORK_FILL;
+}
+
+/* NULL unless that place has an array to keep. */
+static const cupact_array *kept_at(const cupact_work *work, size_t place) {
+    const cupact_array *array = NULL;
+    if (work->kind != CUPACT_WORK_KERNEL)
+        array = place ? work->from : work->to;
+    else if (work->args[place].kind == CUPACT_ARG_ARRAY ||
+             work->args[place].kind == CUPACT_ARG_KEPT)
+        array = work->args[place].as.array;
+    return array && array_is_kept(array) ? array : NULL;
 }
 
 size_t keepalive_count_arrays(const cupact_work *work) {
     size_t count = 0;
-    for (size_t cursor = 0; next_kept(work, &cursor);)
-        count++;
+    for (size_t place = count_places(work); place-- > 0;)
+        count += kept_at(work, place) != NULL;
     return count;
 }
 
 void keepalive_add(keepalive *all, kept item) {
     all->items[all->count++] = item;
-    all->has_owners |= item.owner.release != NULL;
     all->leads_to_finalizers |= item.owner.release != NULL;
     all->has_large_memory |= item.memory.bytes != 0;
 }
 
 cupact_status keepalive_add_arrays(keepalive *all, const cupact_work *work) {
-    const cupact_array *array = NULL;
-    for (size_t cursor = 0; (array = next_kept(work, &cursor));) {
+    for (size_t place = 0, count = count_places(work); place < count; place++) {
+        const cupact_array *array = kept_at(work, place);
+        if (!array)
+            continue;
         cupact_buffer *buffer = array->buffer;
         if (buffer) {
             TRY(object_use(buffer));

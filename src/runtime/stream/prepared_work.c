@@ -5,12 +5,14 @@
 /* A launch's storage holds the driver's list `extra`, then room for a pointer to each value, and
  * then the values. */
 #define EXTRA_LENGTH 5
+/* One word for the remainder of the values' size, and one that pack() may write past their end. */
+#define SLACK_LENGTH 2
 
 size_t work_storage_length(const cupact_work *work) {
     if (work->kind != CUPACT_WORK_KERNEL)
         return 1;
     const kernel_layout *layout = work->kernel->layout;
-    return EXTRA_LENGTH + layout->count + howmany(layout->bytes + PACK_SLACK, sizeof(void *));
+    return EXTRA_LENGTH + layout->count + layout->bytes / sizeof(void *) + SLACK_LENGTH;
 }
 
 /* One packed buffer is the faster way to pass values, but a cooperative kernel is documented to
@@ -51,16 +53,18 @@ static cupact_status prepare_launch(prepared_work *ready, const cupact_work *wor
     *config = *work->config;
     fill_in_ones(config->grid, 1);
     fill_in_ones(config->block, 1);
-    if (config->cluster[0] || config->cluster[1] || config->cluster[2])
+    if (config->cluster[0] | config->cluster[1] | config->cluster[2])
         fill_in_ones(config->cluster, 0);
     ready->launch.kernel = work->kernel;
-    size_t count = work->args ? work->count : 0;
+    size_t count = work->count;
+    if (count)
+        TRY_NOT_NULL(work->args);
     for (; count && work->args[count - 1].kind == CUPACT_ARG_KEPT; count--) {
         const cupact_array *array = work->args[count - 1].as.array;
         TRY_DOING(check_kept(array), "an array that is only kept");
         ready->kept_count += array_is_kept(array);
     }
-    TRY(pack(work->kernel->layout, work->args, work->args ? count : work->count, ready->gpu->index,
+    TRY(pack(work->kernel->layout, work->args, count, ready->gpu->index,
              point_to_values(ready, storage), &ready->kept_count));
     return kernel_prepare(work->kernel, config, ready->gpu, &ready->launch.function);
 }

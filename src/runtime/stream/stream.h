@@ -16,7 +16,6 @@ typedef struct kept {
 typedef struct keepalive {
     kept *items;
     size_t count;
-    bool has_owners;
     bool leads_to_finalizers; /* It has owners, or uses something that has. */
     bool has_large_memory;    /* Some of it counts in the ledger. */
 } keepalive;
