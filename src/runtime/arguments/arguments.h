@@ -77,8 +77,7 @@ bool source_type_is_near(const token *name);
 /* Whether a signature may say `written` for a parameter that was compiled as `actual`. */
 agreement source_type_compare(source_type written, source_type actual);
 
-/* ---- signature.c: reads a kernel's name and parameters, from a signature or from a mangled name
- * ---- */
+/* ---- signature.c: reads a kernel's name and parameters, from text or from a mangled name ---- */
 
 typedef struct declaration {
     source_type type;
@@ -118,8 +117,7 @@ cupact_arg number_untyped(const cupact_arg *arg);
 /* False if `type` is no integer type. */
 bool number_range(cupact_type type, int64_t *least, uint64_t *most);
 
-/* ---- layout.c: how a kernel's arguments are checked and laid out. It never changes once made ----
- */
+/* ---- layout.c: how a kernel's arguments are checked and laid out ---- */
 
 typedef enum slot_form {
     SLOT_UNDECLARED,
@@ -140,6 +138,7 @@ typedef struct slot {
     int64_t least, most;    /* The integers that go in as they are; none if `least` is greater. */
 } slot;
 
+/* It never changes once it is made. */
 typedef struct kernel_layout {
     const char *kernel_name;
     size_t count;
@@ -155,15 +154,14 @@ typedef struct layout_source {
     const char *ptx;       /* The text after the kernel's name in its `.entry`, or NULL. */
 } layout_source;
 
-/* Call it in a bound driver scope. The caller frees the layout, one block, also after a failure. */
+/* It needs a bound scope. The caller frees the layout, one block, also after a failure. */
 cupact_status layout_create(const layout_source *source, kernel_layout **created);
 /* Over-aligned values lie differently on different kinds of GPU, so each device is checked. */
 cupact_status layout_check(const kernel_layout *made, CUfunction function);
 
-/* ---- pack.c ---- */
+/* ---- pack.c: checks and places the arguments of one launch ---- */
 
 /* Checks the arguments for a launch on `device`, writes them to `values`, and counts the arrays
- * that are to be kept. It may write 8 bytes past the last value, so that it can store each whole.
- */
+ * that are to be kept. It may write 8 bytes past the last value. */
 cupact_status pack(const kernel_layout *layout, const cupact_arg *args, size_t count, int device,
                    unsigned char *values, size_t *kept_count);

@@ -64,38 +64,42 @@ cupact_arg number_untyped(const cupact_arg *arg) {
     }
 }
 
-/* Rounds once, to nearest even, into 16 bits: going through float would round twice. */
-static cupact_status store_short_float(double value, int fraction_bits, unsigned char *out) {
+/* Rounds once, to nearest even, into 8 or 16 bits. Going through float would round twice. */
+static cupact_status store_short_float(double value, cupact_type type, int fraction_bits,
+                                       unsigned char *out) {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
-    uint64_t infinity = 0x7FFFU >> fraction_bits << fraction_bits;
+    uint64_t sign = 1U << (8 * cupact_type_size(type) - 1);
+    uint64_t top_exponent = (sign - 1) >> fraction_bits << fraction_bits;
+    /* The first code that is no finite number. E4M3 has no infinity, and one NaN. */
+    uint64_t limit = type == CUPACT_FLOAT8_E4M3 ? sign - 1 : top_exponent;
     uint64_t fraction = bits & ((1ULL << 52) - 1);
     /* A NaN keeps the top of its payload, as in a cast to float. */
-    uint64_t result = infinity | (fraction ? (fraction | 1ULL << 51) >> (52 - fraction_bits) : 0);
-    if (isfinite(value)) {
-        int exponent = (int)(bits >> 52 & 0x7FF) - 1023 + (int)(infinity >> (fraction_bits + 1));
-        int dropped = 52 - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
+    uint64_t result = limit | (fraction ? (fraction | 1ULL << 51) >> (52 - fraction_bits) : 0);
+    if (isfinite(value) || (isinf(value) && limit != top_exponent)) {
+        int bias = (int)(top_exponent >> (fraction_bits + 1));
+        int exponent = (int)(bits >> 52 & 0x7FF) - 1023 + bias;
+        int dropped = MIN(52 - fraction_bits + MAX(1 - exponent, 0), 63);
         uint64_t significand = fraction | 1ULL << 52;
-        result = 0;
-        if (dropped < 64) {
-            uint64_t odd = significand >> dropped & 1;
-            result = (significand + (1ULL << (dropped - 1)) - 1 + odd) >> dropped;
-        }
-        result += exponent > 1 ? (uint64_t)(exponent - 1) << fraction_bits : 0;
-        if (result >= infinity)
+        uint64_t odd = significand >> dropped & 1;
+        result = (significand + (1ULL << (dropped - 1)) - 1 + odd) >> dropped;
+        result += (uint64_t)MAX(exponent - 1, 0) << fraction_bits;
+        if (result >= limit)
             return CUPACT_ERROR_RANGE;
     }
-    result |= bits >> 63 << 15;
-    memcpy(out, &result, 2);
+    result |= signbit(value) ? sign : 0;
+    memcpy(out, &result, cupact_type_size(type));
     return CUPACT_OK;
 }
 
 static cupact_status store_real(double value, cupact_type type, unsigned char *out) {
     switch (type) {
+    case CUPACT_FLOAT8_E4M3:
+    case CUPACT_FLOAT8_E5M2:
+        return store_short_float(value, type, type == CUPACT_FLOAT8_E4M3 ? 3 : 2, out);
     case CUPACT_FLOAT16:
-        return store_short_float(value, 10, out);
     case CUPACT_BFLOAT16:
-        return store_short_float(value, 7, out);
+        return store_short_float(value, type, type == CUPACT_FLOAT16 ? 10 : 7, out);
     case CUPACT_FLOAT32: {
         float narrow = (float)value;
         memcpy(out, &narrow, sizeof narrow);

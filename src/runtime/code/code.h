@@ -3,7 +3,7 @@
 
 #include "arguments/arguments.h"
 
-/* ---- image.c ---- */
+/* ---- image.c: PTX, cubins and fatbins as they come from the user ---- */
 
 /* Refuses an image that is cut short or damaged. It gives an aligned, terminated copy, which the
  * caller frees in any case. */

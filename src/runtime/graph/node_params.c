@@ -64,7 +64,6 @@ static cupact_status use_kernel(cupact_work *work, const node_params *edited, ob
 /* GRAPH-1: they keep the kernel, the arrays and the callback's data. */
 cupact_status node_params_create(const cupact_work *given, const node_params *edited, device *gpu,
                                  node_params **created) {
-    TRY_NOT_NULL(given);
     cupact_work work = *given;
     wide_fill fill;
     TRY(fill_resolve(&work, !edited || edited->work.kind == CUPACT_WORK_KERNEL, &fill));

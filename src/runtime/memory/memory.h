@@ -49,8 +49,7 @@ typedef struct pool_block {
     struct pool_block *next;
 } pool_block;
 
-/* Call it in a relaxed driver scope that is bound to `gpu`. Any stream may use the memory at once.
- */
+/* It needs a relaxed scope that is bound to `gpu`. Any stream may use the memory at once. */
 cupact_status pool_allocate(device *gpu, cupact_memory memory, size_t bytes, pool_block **made);
 /* For the cleanup thread, once no work uses the block. It never waits for the GPU. */
 cupact_status pool_free(pool_block *block);

@@ -30,28 +30,6 @@ static cupact_status load_kernel(void *kernel) {
     return status;
 }
 
-/* The codes of a float8 rise with their values, so this walks up to the nearest. */
-static cupact_status to_float8(const cupact_arg *value, cupact_type type, unsigned char *code) {
-    if (value->kind == CUPACT_ARG_SCALAR && value->type == type)
-        return number_convert(value, type, code);
-    double number = 0;
-    TRY(number_convert(value, CUPACT_FLOAT64, (unsigned char *)&number));
-    bool has_infinity = type == CUPACT_FLOAT8_E5M2;
-    unsigned per_exponent = has_infinity ? 4 : 8, too_large = has_infinity ? 0x7C : 0x7F;
-    double reached = 0, step = has_infinity ? 0x1p-16 : 0x1p-9;
-    for (*code = 0; *code < too_large; ++*code) {
-        if (*code > per_exponent && *code % per_exponent == 0)
-            step *= 2;
-        double left = fabs(number) - reached;
-        if (left < step / 2 || (left == step / 2 && *code % 2 == 0))
-            break;
-        reached += step;
-    }
-    bool fits = *code < too_large || isnan(number) || (has_infinity && isinf(number));
-    *code = (isnan(number) ? 0x7F : *code) | (signbit(number) ? 0x80 : 0);
-    return fits ? CUPACT_OK : CUPACT_ERROR_RANGE;
-}
-
 static cupact_status make_pattern(const cupact_arg *value, cupact_type type,
                                   unsigned char pattern[16], size_t *bytes) {
     if (value->kind == CUPACT_ARG_BYTES) {
@@ -66,9 +44,7 @@ static cupact_status make_pattern(const cupact_arg *value, cupact_type type,
     bool is_raw = type == CUPACT_UNTYPED || type >= CUPACT_OPAQUE;
     if (value->kind == CUPACT_ARG_REAL && value->as.natural == 0) /* Any type takes 0.0. */
         return CUPACT_OK;
-    cupact_status status = type == CUPACT_FLOAT8_E4M3 || type == CUPACT_FLOAT8_E5M2
-                               ? to_float8(value, type, pattern)
-                               : number_convert(value, is_raw ? CUPACT_UINT8 : type, pattern);
+    cupact_status status = number_convert(value, is_raw ? CUPACT_UINT8 : type, pattern);
     if (status != CUPACT_OK)
         return FAIL(status, "the fill's value is %s %s",
                     status == CUPACT_ERROR_RANGE ? "out of the range of" : "no number of type",
