@@ -14,7 +14,8 @@
  *   to each object that it passes, until the call returns.
  * - A call that succeeds takes over each cupact_owner that it was given. After a failure they are
  *   still the caller's.
- * - A call that waits for the GPU releases what the finished work kept before it returns.
+ * - A call that waits for the GPU releases the arrays and executables of the finished work before
+ *   it returns. It does not wait for a finalizer that is stuck, or bound to another thread.
  */
 #ifndef CUPACT_H
 #define CUPACT_H
@@ -117,8 +118,8 @@ cupact_status cupact_driver_version(int *version);
 cupact_status cupact_device_count(int *count);
 /** The device that CUPACT_CURRENT_DEVICE means on this thread now. [concurrent] */
 cupact_status cupact_device_current(int *device);
-/** Waits for all work on a device, then unloads dropped code that ran nowhere else. Refused while a
- * cupact capture is open on the device; another library's capture it breaks. [concurrent] */
+/** Waits for all work on a device, then unloads dropped code that ran nowhere else. CUDA forbids
+ * this during any capture on the device. It is refused if that capture is cupact's. [concurrent] */
 cupact_status cupact_device_synchronize(int device);
 /** Synchronizes each device in use, frees all that was dropped, code too, and empties the pools.
  * [concurrent] */
@@ -143,9 +144,9 @@ int cupact_stream_device(const cupact_stream *stream);
 cupact_status cupact_stream_is_capturing(cupact_stream *stream, bool *capturing);
 /** The driver's number for the capture that the stream is in, or 0. [concurrent] */
 cupact_status cupact_stream_capture_id(cupact_stream *stream, uint64_t *id);
-/** Keeps the CUstream valid for good, for an allocator that will record events on it later. A new
- * stream takes it over once this one is gone. False if the stream is adopted or closed. [anywhere]
- */
+/** Keeps the CUstream valid for good, for an allocator that will record events on it later. Once
+ * this stream is gone, a new one reuses the handle. It gives false for a stream that is adopted or
+ * closed. [anywhere] */
 bool cupact_stream_preserve(cupact_stream *stream);
 /** Whether all of its work has finished. Refused while it captures. [concurrent] */
 cupact_status cupact_stream_query(cupact_stream *stream, bool *idle);
@@ -166,12 +167,12 @@ cupact_status cupact_event_create(int device, cupact_event **event);
 void *cupact_event_handle(const cupact_event *event);
 /** The event's device. [anywhere] */
 int cupact_event_device(const cupact_event *event);
-/** Marks the work now on a stream, in place of any earlier mark. A capture's record is refused if
- * another thread stays in a wait for the event for a second. [concurrent] */
+/** Records the work now on a stream, in place of any earlier record. A record into a capture is
+ * refused if another thread keeps waiting for the event for a second. [concurrent] */
 cupact_status cupact_event_record(cupact_event *event, cupact_stream *stream);
-/** Whether the marked work has finished. Refused if it was marked in a capture. [concurrent] */
+/** Whether the recorded work has finished. Refused if it is in a capture. [concurrent] */
 cupact_status cupact_event_query(cupact_event *event, bool *reached);
-/** Waits for the marked work. Refused if it was marked in a capture. [concurrent] */
+/** Waits for the recorded work. Refused if it is in a capture. [concurrent] */
 cupact_status cupact_event_synchronize(cupact_event *event);
 
 /* ---- Memory ---- */
@@ -254,9 +255,9 @@ void cupact_buffer_share(cupact_buffer *buffer);
 /** Whether cupact_buffer_share() was called for the same memory. [anywhere] */
 bool cupact_buffer_is_shared(const cupact_buffer *buffer);
 
-/** Copies between arrays of equal size and element type, in stream order. If one is pageable, the
- * call waits for the copy and cannot be captured; an interrupt may leave it half done.
- * [concurrent] */
+/** Copies between arrays of equal size and element type, in stream order. An untyped array matches
+ * any type. If one is pageable, the call waits for the copy and cannot be captured. An interrupt
+ * may then leave the copy half done. [concurrent] */
 cupact_status cupact_copy(cupact_stream *stream, const cupact_array *to, const cupact_array *from);
 /** Fills an array with a pattern of 1, 2 or 4 bytes, in stream order. [concurrent] */
 cupact_status cupact_fill(cupact_stream *stream, const cupact_array *to, uint32_t value,
@@ -550,9 +551,9 @@ cupact_status cupact_drain(void);
  * another library. It does not wait for the GPU, nor for a finalizer that is stuck. [concurrent] */
 cupact_status cupact_release_finished(void);
 
-/** Has this thread's waits call `check` every 20 ms, without the host lock. If it returns true,
- * the wait fails with CUPACT_ERROR_INTERRUPTED. NULL, the default, leaves waits to the driver.
- * [anywhere] */
+/** Has this thread's waits call `check` every 20 ms, without the host lock. If it returns true, the
+ * wait fails with CUPACT_ERROR_INTERRUPTED and the work goes on. With NULL, the default, the thread
+ * waits in the driver. [anywhere] */
 void cupact_set_interrupt_check(bool (*check)(void));
 
 /** What a binding knows of its owners. Without it, all that an owner keeps counts as dropped. */
@@ -560,7 +561,8 @@ typedef struct cupact_owner_hooks {
     /** The object whose life is the memory's, or NULL. It must last as long as the owner. */
     const void *(*object_of)(cupact_owner owner);
     /** Whether the object has more references than the `references` of cupact's owners. Like
-     * `object_of`, it is called on any thread without the host lock, and must only read. */
+     * `object_of`, it is called on any thread without the host lock. It must only read memory, and
+     * must take no lock. */
     bool (*is_held)(const void *object, size_t references);
     /** Optional. Releases the owner if that frees nothing, and says whether it did. It is called
      * on a thread that has just waited, with the host lock held. */
@@ -573,11 +575,11 @@ cupact_status cupact_set_owner_hooks(const cupact_owner_hooks *hooks);
 typedef struct cupact_host {
     /** Releases the host lock if this thread holds it. `relock` gets the result, unless NULL. */
     void *(*unlock)(void);
-    void (*relock)(void *token);
+    void (*relock)(void *state);
     /** Takes the lock on any thread, also one that holds it or that the host has never seen.
-     * False refuses for good, as at shutdown; otherwise `leave` gets the token. */
-    bool (*enter)(void **token);
-    void (*leave)(void *token);
+     * False refuses for good, as at shutdown; otherwise `leave` gets the state. */
+    bool (*enter)(void **state);
+    void (*leave)(void *state);
     /** Optional. Asks for one call of cupact_run_finalizers() on the main thread. It is called on
      * cupact's cleanup thread without the lock, and again later if it returns false. */
     bool (*schedule)(void);
@@ -611,10 +613,9 @@ void cupact_set_mirror(void *object, void *mirror);
 void *cupact_mirror(const void *object);
 
 /** First runs the completion callbacks whose work has finished. That takes at most 4 seconds, and
- * ends once a callback has run for a second. Then it closes the gate, for good: pending waits fail,
- * callbacks and finalizers no longer start, those running get at most a second, and what is left is
- * leaked. Launches still work. A host calls it as its shutdown begins; exit() does too.
- * [anywhere] */
+ * ends once a callback has run for a second. After that no callback or finalizer starts, and waits
+ * for them fail. Those that are running get at most a second, and what is left is leaked. Launches
+ * still work. A host calls this as its shutdown begins, and exit() does too. [anywhere] */
 void cupact_shutdown(void);
 
 #pragma GCC visibility pop
