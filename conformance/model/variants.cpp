@@ -30,6 +30,10 @@ VARIANT(cuDeviceComputeCapability, 2000, int *major, int *minor, CUdevice device
 
 /* Only cuLaunchGrid, which the model lacks, would use the shape. */
 VARIANT(cuFuncSetBlockShape, 2000, CUfunction function, int x, int y, int z) {
+    /* Unlike a launch, it needs a current context (H100, driver 580). */
+    CUdevice device = 0;
+    if (CUresult missing = cuCtxGetDevice(&device))
+        return missing;
     int most = 0;
     CUresult result = cuFuncGetAttribute(&most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
     bool fits = std::min({x, y, z}) > 0 && std::max({x, y, z}) <= most && x * y * z <= most;

@@ -34,7 +34,7 @@ _contexts: dict[int, list[Any]] = {}
 
 @contextlib.contextmanager
 def _pushed(device: int = 0) -> Iterator[None]:
-    """The manual asks this of each thread. Launches go without, to show whether they need it."""
+    """The manual asks this of each thread. Without it, even a launch fails."""
     if not _contexts.get(device):
         driver.init()
         retained = driver.Device(device).retain_primary_context()
@@ -141,18 +141,19 @@ class PyCUDA(Adapter):
         return int(thing.gpudata if isinstance(thing, GPUArray) else thing.handle)
 
     def enqueue(self, stream: Any, work: Work) -> None:
-        if isinstance(work, Launch):
-            _launch(stream, work)
-            return
         with _pushed():
-            _transfer(stream, work)
+            if isinstance(work, Launch):
+                _launch(stream, work)
+            else:
+                _transfer(stream, work)
 
     def enqueue_unnamed(self, work: Launch) -> None:
         with _pushed():
             _launch(None, work)
 
     def stream_wait(self, stream: Any) -> None:
-        stream.synchronize()
+        with _pushed():
+            stream.synchronize()
 
     def device_wait(self, device: int) -> None:
         with _pushed(device):

@@ -6,6 +6,7 @@ Expected: "survived". Seen: SIGSEGV or SIGABRT. It is a race.
 """
 
 import contextlib
+import faulthandler
 import sys
 import threading
 import time
@@ -31,6 +32,8 @@ def drop_executables() -> None:
         together.wait()
 
 
+faulthandler.enable()
+faulthandler.dump_traceback_later(3 * SECONDS, exit=True)
 threading.Thread(target=drop_executables, daemon=True).start()
 end = time.monotonic() + SECONDS
 while time.monotonic() < end:

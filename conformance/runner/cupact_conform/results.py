@@ -10,6 +10,7 @@ from .errors import CannotRun
 from .process import Outcome
 
 _SANITIZER_REPORT = re.compile(r"(?:WARNING|ERROR): (\w+Sanitizer: [^(\n]+)|(runtime error: .+)")
+_OVERLOADED = "time ran out while the driver was making a context; try a smaller -j"
 _MODEL_LACKS = re.compile(r"cupact's model of the driver lacks (\w+)")
 
 
@@ -56,8 +57,10 @@ def interpret(case: Case, seed: int, outcome: Outcome) -> Result:
         verdict, remarks = Verdict.FAIL, _contrast("no error from compute-sanitizer", str(errors))
     elif errors == 0:
         remarks.append("compute-sanitizer: 0 errors")
-    remarks += [note for _, note in outcome.fields("note")]
     threads = stacks.describe(outcome) if verdict in WENT_WRONG else []
+    if verdict in (Verdict.FAIL, Verdict.HANG) and stacks.show_driver_set_up(threads):
+        verdict, remarks = Verdict.BLOCKED, [_OVERLOADED]
+    remarks += [note for _, note in outcome.fields("note")]
     return Result(case, seed, verdict, outcome.seconds, remarks, threads, outcome.output, errors)
 
 

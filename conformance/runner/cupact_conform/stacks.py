@@ -1,11 +1,20 @@
 """Says where the threads of a hung or crashed case stood."""
 
+import re
 import shutil
 import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 from .process import Outcome
+
+# The driver's own frames have no names, but for the one that was called.
+_IN_SET_UP = re.compile(r":\n  \w*ioctl .*\n(?:  \? .*\n)*  (?:cuInit|cuDevicePrimaryCtxRetain) ")
+
+
+def show_driver_set_up(lines: list[str]) -> bool:
+    """Whether a thread waits for the kernel, which sets up one process's context at a time."""
+    return _IN_SET_UP.search("\n".join(lines)) is not None
 
 
 def describe(outcome: Outcome) -> list[str]:

@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import samples
+from cupact_conform import catalog, process, results
 
 
 class Verdicts(samples.SampleSuite):
@@ -88,6 +89,17 @@ class Verdicts(samples.SampleSuite):
         self.assertEqual(result["verdict"], "crash")
         self.assertIn("signal 6", result["detail"])
         self.assertRegex(result["detail"], r"create_sample_stream|crashes\.so")
+
+    def test_a_slow_driver_is_not_the_librarys_hang(self):
+        def verdict(*functions):
+            stack = "".join(f"0x1\t{function}\t/missing.so\n" for function in functions)
+            outcome = process.Outcome(None, 30, [("stack", "7", stack)], "")
+            case = catalog.Case("INIT-1.1", "", catalog.Flag(0), None)
+            return results.interpret(case, 1, outcome).verdict
+
+        self.assertEqual(verdict("ioctl", "", "", "cuDevicePrimaryCtxRetain", "main"), "blocked")
+        self.assertEqual(verdict("pthread_once", "", "cuInit", "main"), "hang")
+        self.assertEqual(verdict("ioctl", "", "cuMemFree", "main"), "hang")
 
     def test_a_flaw_at_exit_shows_only_in_a_case_that_exits(self):
         report = self.report(1, "pack-1.1", "exit-1", flaw="crashes")
