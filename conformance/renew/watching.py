@@ -55,8 +55,9 @@ def _watch(space: Workspace, name: str, command: list[str | Path]) -> tuple[bool
 
 
 def _own_tests(space: Workspace) -> int:
-    options = "-L", "^watch$", "-j", "3", "--output-on-failure", "--no-tests=error"
-    command = "ctest", "--test-dir", space.builds[MAIN], *options
+    """Those of the checks. The others do not depend on the driver, and CI runs them."""
+    chosen = "-R", "^watch.test_(checks|python|frameworks)$", "--no-tests=error"
+    command = "ctest", "--test-dir", space.builds[MAIN], *chosen, "-j", "3", "--output-on-failure"
     return space.run(*command, PYTEST_ADDOPTS="-n 4").status
 
 
@@ -70,7 +71,7 @@ def real_work(space: Workspace) -> tuple[bool, str]:
     reports = [report for _, report in runs.values()]
     findings = [finding for report in reports for finding in report["findings"]]
     summary = (
-        f"The watch's own tests {'failed' if tests.result() else 'passed'}. "
+        f"The tests of the eight checks {'failed' if tests.result() else 'passed'}. "
         f"{len(reports)} programs made {sum(report['calls'] for report in reports):,} driver calls "
         f"under it, and gave {len(findings)} findings, of which "
         f"{sum(finding['suppressed'] for finding in findings)} are confirmed."

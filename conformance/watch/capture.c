@@ -21,6 +21,7 @@ typedef struct capture {
 static LIST_HEAD(, capture) captures;
 static __typeof__(cuStreamGetCaptureInfo) *get_capture_info;
 static __typeof__(cuStreamIsCapturing) *is_capturing;
+static __typeof__(cuGetErrorName) *get_error_name; /* It only reads a table, so the lock is kept. */
 
 bool any_capture_is_open(void) {
     return !LIST_EMPTY(&captures);
@@ -65,12 +66,13 @@ static void report_break(capture *open, watched *culprit) {
     open->broken = true;
     bool is_drop = is_call(culprit, "cuMemFree* cu*Unload cu*Destroy cuMemUnmap cuMemRelease");
     const char *whose = open->thread == gettid() ? "its own" : "another";
-    report(&(breach){
-        "capture",
-        is_drop ? "CLEAN-6" : "LAUNCH-8",
-        TEXT("%s broke %s thread's capture", culprit->name, whose),
-        {{"broke", stack_of(culprit), TEXT("thread %d, error %d", gettid(), culprit->call->result)},
-         {"began", open->began, TEXT("thread %d", open->thread)}}});
+    const char *error = "an error";
+    (void)get_error_name(culprit->call->result, &error);
+    report(&(breach){"capture",
+                     is_drop ? "CLEAN-6" : "LAUNCH-8",
+                     TEXT("%s broke %s thread's capture", culprit->name, whose),
+                     {{"broke", stack_of(culprit), TEXT("thread %d, %s", gettid(), error)},
+                      {"began", open->began, TEXT("thread %d", open->thread)}}});
 }
 
 /* With the first of these errors, a call only suffers from what another has done. */
@@ -138,6 +140,7 @@ static void after_end(watched *call) {
 
 void capture_start(void) {
     get_capture_info = interposer->unwatched("cuStreamGetCaptureInfo_v3");
+    get_error_name = interposer->unwatched("cuGetErrorName");
     is_capturing = interposer->unwatched("cuStreamIsCapturing");
     hook_success("cuStreamBeginCapture cuStreamBeginCaptureToGraph", begin);
     hook_before("cuStreamEndCapture cuStreamDestroy", before_end);

@@ -29,11 +29,14 @@ static LIST_HEAD(, suspect) suspects;
 static __typeof__(cuPointerGetAttribute) *get_attribute;
 
 static void report_wait(watched *call) {
-    if (call->holds_gil)
-        report(&(breach){"gil",
-                         "HOST-1",
-                         TEXT("%s can wait, and was entered with the GIL", call->name),
-                         {{"called", stack_of(call), NULL}}});
+    if (!call->holds_gil)
+        return;
+    /* torch.compile launches every kernel in this way. A deadlock's report needs the stack too. */
+    call->stack = usual_stack_of(call);
+    report(&(breach){"gil",
+                     "HOST-1",
+                     TEXT("%s can wait, and was entered with the GIL", call->name),
+                     {{"called", call->stack, NULL}}});
 }
 
 /* Freeing NULL is a common way to start the runtime, and waits for nothing. */

@@ -133,7 +133,7 @@ static bool claim_objects(watched *call, const object *const *used, size_t count
     claim *own = call->claim = allocate(sizeof *own);
     own->thread = gettid();
     own->name = call->name;
-    own->stack = strcmp(call->name, "cuGraphLaunch") ? stack_of(call) : brief_stack_of(call);
+    own->stack = strcmp(call->name, "cuGraphLaunch") ? usual_stack_of(call) : brief_stack_of(call);
     for (size_t i = 0; i < count; i++)
         own->used[i] = used[i]->serial;
     own->source = is_destroying(call) ? used[0]->source : 0;

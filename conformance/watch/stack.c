@@ -12,7 +12,8 @@
 
 enum {
     MOST_NATIVE = 40,
-    MOST_PYTHON = 32,
+    MOST_PYTHON = 128,
+    MOST_PYTHON_IN_BRIEF = 32,
     /* A program that makes new code without end must not make the watch grow without end. */
     MOST_STACKS = 100000,
 };
@@ -25,12 +26,13 @@ typedef struct frame {
 struct stack {
     span key;
     uintptr_t place;
+    const stack *usual; /* Of a brief stack: the first whole one that was taken there. */
     size_t count;
     const frame *frames[];
 };
 
 static span_set known_frames, known_stacks;
-static size_t stack_count;
+static size_t stack_counts[2]; /* Brief stacks are many, and must not crowd out the whole ones. */
 static char executable[TEXT_SIZE];
 
 void stack_start(void) {
@@ -84,9 +86,10 @@ static const frame *stored_frame(uintptr_t key, void (*write)(FILE *, const void
     return known;
 }
 
-static const stack *stored_stack(void *const *native, size_t native_count, const void *thread) {
+static stack *stored_stack(void *const *native, size_t native_count, const void *thread,
+                           bool whole) {
     python_frame python[MOST_PYTHON];
-    size_t python_count = python_frames(thread, python, MOST_PYTHON);
+    size_t python_count = python_frames(thread, python, whole ? MOST_PYTHON : MOST_PYTHON_IN_BRIEF);
     uintptr_t place = 0;
     for (size_t i = 0; i < native_count; i++)
         place = mix(place, (uintptr_t)native[i]);
@@ -97,8 +100,8 @@ static const stack *stored_stack(void *const *native, size_t native_count, const
     stack *known = spans_find(&known_stacks, key);
     if (known)
         return known;
-    if (stack_count++ >= MOST_STACKS) {
-        if (stack_count == MOST_STACKS + 1)
+    if (stack_counts[whole]++ >= MOST_STACKS) {
+        if (stack_counts[whole] == MOST_STACKS + 1)
             record_fact("too many stacks", "");
         return NULL;
     }
@@ -119,12 +122,20 @@ const stack *stack_here(const void *caller) {
     while (first < count && native[first] != caller)
         first++;
     if (first == count)
-        return stack_brief(caller, python_thread());
-    return stored_stack(native + first, count - first, python_thread());
+        return stored_stack((void *const *)&caller, caller != NULL, python_thread(), true);
+    return stored_stack(native + first, count - first, python_thread(), true);
+}
+
+const stack *stack_usual(const void *caller) {
+    stack *brief = stored_stack((void *const *)&caller, 1, python_thread(), false);
+    /* Without Python's lines, one caller stands for too many places. */
+    if (!brief || brief->count == 1)
+        return stack_here(caller);
+    return brief->usual ? brief->usual : (brief->usual = stack_here(caller));
 }
 
 const stack *stack_brief(const void *caller, const void *thread) {
-    return stored_stack((void *const *)&caller, caller != NULL, thread);
+    return stored_stack((void *const *)&caller, caller != NULL, thread, false);
 }
 
 uintptr_t stack_place(const stack *frames) {

@@ -117,6 +117,10 @@ const stack *stack_of(watched *call) {
     return call->stack ? call->stack : (call->stack = stack_here(call->call->caller));
 }
 
+const stack *usual_stack_of(const watched *call) {
+    return call->stack ? call->stack : stack_usual(call->call->caller);
+}
+
 const stack *brief_stack_of(const watched *call) {
     return call->stack ? call->stack : stack_brief(call->call->caller, python_thread());
 }

@@ -51,6 +51,8 @@ static inline bool is_call(const watched *call, const char *names) {
 
 /* The calling thread's whole stack, which takes microseconds. */
 const stack *stack_of(watched *call);
+/* That of the first call from the same Python lines, for calls that a program makes in a loop. */
+const stack *usual_stack_of(const watched *call);
 /* Its Python lines and the direct caller, which is cheap enough for every launch. */
 const stack *brief_stack_of(const watched *call);
 /* Its first argument in a role of interposer.h, or 0. */

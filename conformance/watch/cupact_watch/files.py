@@ -84,7 +84,16 @@ def write_html(file: Path, report: Report) -> None:
     title = text.tally(report)
     body = [
         tag("header", tag("small", "cupact-watch report"), tag("h1", title[0].upper() + title[1:])),
-        tag("pre.command", shlex.join(report.command)),
+        tag(
+            "pre.command",
+            shlex.join(
+                [
+                    "cupact-watch",
+                    *["--driver=model"] * (report.driver["kind"] == "model"),
+                    *report.command,
+                ]
+            ),
+        ),
         *(tag("p.notice", notice) for notice in [report.obstacle] if notice),
         tag("p", "What was not seen in this run may still happen in another."),
     ]

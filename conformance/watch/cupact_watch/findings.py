@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from . import symbols
+from .checks import ADVICE
 from .frames import PROGRAM, Frame, Namer
 from .journal import Record
 
@@ -23,7 +24,9 @@ class Stack:
     def own_frame(self) -> Frame | None:
         """The line that its reader is most likely to know."""
         shown = [frame for frame in self.frames if not frame.is_plumbing]
-        own = (frame for frame in shown if frame.library == PROGRAM and frame.line)
+        lines = [frame for frame in shown if frame.library == PROGRAM and frame.line]
+        # A file such as <string> is often a library's generated code.
+        own = iter(sorted(lines, key=lambda frame: frame.file.startswith("<")))
         python = (frame for frame in shown if not frame.offset)
         return next(own, None) or next(python, None) or next(iter(shown or self.frames), None)
 
@@ -39,8 +42,18 @@ class Finding:
     suppressed: bool = False
 
     @property
+    def _is_callers_fault(self) -> bool:
+        """A library that was only asked to make the call is not to blame for these."""
+        if self.rule == "LAUNCH-8":
+            return "its own thread" in self.summary or self.summary.startswith("cuCtxSynchronize")
+        return self.rule in ("CALL-8", "OBJ-3")
+
+    @property
     def culprit(self) -> Frame | None:
         """The innermost frame of the library to blame."""
+        if self._is_callers_fault:
+            first = self.stacks[0]
+            return next((f for f in first.frames if f.library == PROGRAM), first.own_frame)
         passing_on = set() if self.check == "gil" else _RAW_BINDINGS
         frames = (frame for stack in self.stacks for frame in stack.frames)
         return next((f for f in frames if not f.is_plumbing and f.library not in passing_on), None)
@@ -48,6 +61,12 @@ class Finding:
     @property
     def library(self) -> str:
         return self.culprit.library if self.culprit else "unknown"
+
+    @property
+    def advice(self) -> str:
+        if self.summary.startswith("cuStreamEndCapture broke"):
+            return "Join every other stream again, and end the capture where it began."
+        return ADVICE[self.rule]
 
     @property
     def place(self) -> object:

@@ -31,11 +31,13 @@ _OWNERS = [
         (r"/lib(cuda|cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl)\w*\.so", CUDA),
         (r"/libcupact_(driver|model|watch)\.so|/cupact_watch/|^$", CUDA),
         (r"/(libc|libpthread|libstdc\+\+|libgcc_s|libffi|ld-linux)[-.][^/]*$", SYSTEM),
-        (r"/(lib)?python3?[\d.]*t?(\.so[\d.]*)?$|/_cffi_backend\.|^<(frozen|shim)", PYTHON),
-        (r"/lib(torch|c10)\w*\.so", "PyTorch"),
+        (r"/(lib)?python3?[\d.]*t?(\.so[\d.]*)?$|/_cffi_backend\.|^<frozen", PYTHON),
+        (r"/lib(torch|c10)\w*\.so|/torchinductor_[^/]*/|^<eval_with_key>", "PyTorch"),
         (r"/libcupact\.so|/cupact/[^/]*\.(so|py)$", "cupact"),
     ]
 ]
+# Further out than this, only the program's own Python lines are kept.
+_INNER_LINES = 16
 _STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3\.\d+t?/")
 # The CUDA runtime is often linked into the code that uses it.
 _RUNTIME_FUNCTION = re.compile(r"(__|lib)?cuda(rt|[A-Z])")
@@ -88,7 +90,12 @@ class Namer:
     def frames(self, stack: Sequence[list[Any]]) -> tuple[Frame, ...]:
         """Innermost first. The interpreter's own frames give way to Python's."""
         native = [self._native(*frame) for frame in stack if len(frame) == 2]
-        python = [Frame(owner_of(f[0]), f[2], f[0], f[1], 0) for f in stack if len(f) == 3]
+        python = [
+            Frame(owner_of(f[0]), f[2], f[0], f[1], 0)
+            for f in stack
+            if len(f) == 3 and f[0] != "<shim>"
+        ]
+        python[_INNER_LINES:] = [f for f in python[_INNER_LINES:] if f.library == PROGRAM]
         if python:
             starts = (i for i, frame in enumerate(native) if "PyEval_EvalFrame" in frame.function)
             native = native[: next(starts, len(native))]

@@ -1,13 +1,14 @@
 """The outcome of a run, and its text."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .checks import ADVICE, Check
+from .checks import Check
 from .findings import Finding, Stack
 
-_WIDEST_NOTE = 160
+_INNERMOST_TEMPLATE = re.compile(r"(?<=\w)<[^<>]*>")
 
 
 @dataclass(frozen=True)
@@ -38,20 +39,23 @@ def heading(finding: Finding) -> str:
 def brief(finding: Finding) -> Iterator[str]:
     yield heading(finding)
     for stack in finding.stacks:
-        note = stack.note
-        if len(note) > _WIDEST_NOTE:
-            note = f"{note[: _WIDEST_NOTE - 50]} ... {note[-45:]}"
-        yield f"  {stack.role:<9} {_line_of(stack)}     {note}".rstrip()
-        if finding.culprit in stack.frames[: _depth(stack)] and stack is finding.stacks[0]:
-            yield f"  {'through':<9} {str(finding.culprit)[:_WIDEST_NOTE]}"
-    yield f"  {ADVICE[finding.rule]}"
+        line = _short(stack.own_frame or "(no stack)")
+        yield f"  {stack.role:<9} {line}     {_short(stack.note)}".rstrip()
+        # The name of a kernel says more than the code that launched it.
+        if (
+            stack is finding.stacks[0]
+            and finding.check not in ("replay", "streams")
+            and finding.culprit in stack.frames[: _depth(stack)]
+        ):
+            yield f"  {'through':<9} {_short(finding.culprit)}"
+    yield f"  {finding.advice}"
 
 
 def full(finding: Finding) -> Iterator[str]:
     for stack in finding.stacks:
         yield f"{stack.role}: {stack.note}".rstrip(": ")
         yield from (f"    {frame}  [{frame.library}]" for frame in stack.frames)
-    yield ADVICE[finding.rule]
+    yield finding.advice
 
 
 def limits(report: Report) -> Iterator[str]:
@@ -72,8 +76,12 @@ def tally(report: Report) -> str:
     return f"{found} in this run of {report.calls:,} driver calls on the {where}"
 
 
-def _line_of(stack: Stack) -> str:
-    return str(stack.own_frame or "(no stack)")[:_WIDEST_NOTE]
+def _short(thing: object) -> str:
+    """Leaves out the arguments of templates, which can fill a screen."""
+    text = str(thing)
+    while (shorter := _INNERMOST_TEMPLATE.sub("\0", text)) != text:
+        text = shorter
+    return text.replace("\0", "<...>")
 
 
 def _depth(stack: Stack) -> int:

@@ -2,6 +2,7 @@
 
 import bisect
 import mmap
+import re
 import shutil
 import struct
 import subprocess
@@ -36,7 +37,22 @@ def look_up(library: str, returns: Collection[int]) -> dict[int, tuple[str, str,
 
 def demangle(names: Sequence[str]) -> Sequence[str]:
     readable = _run("c++filt", ["--no-params"], names)
-    return readable if len(readable) == len(names) else names
+    return [_from_cython(name) for name in (readable if len(readable) == len(names) else names)]
+
+
+def _from_cython(symbol: str) -> str:
+    """`__pyx_pw_4cupy_6random_23seed` is `cupy.random.seed`. Its last number is a serial one."""
+    start = re.match(r"__pyx_(pw|pf|f)_(?=\d)", symbol)
+    if not start:
+        return symbol
+    scopes, rest = [], symbol[start.end() :]
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        if rest[end : end + 1] != "_":
+            break
+        scopes.append(rest[length.end() : end])
+        rest = rest[end + 1 :]
+    return ".".join([*scopes, rest.lstrip("0123456789")])
 
 
 def _read_elf(image: mmap.mmap, addresses: list[int]) -> tuple[list[str], bool]:

@@ -31,7 +31,8 @@ def library_of(name):
 )
 def test_scene(name, rule):
     library = library_of(name)
-    assert check_pair(name, rule, "framework_scenes.py", besides=["HOST-1"])["library"] == library
+    finding = check_pair(name, rule, "framework_scenes.py", besides=["HOST-1"])
+    assert finding["library"] == ("the program" if rule == "LAUNCH-8" else library)
 
 
 @pytest.mark.parametrize("name", ["cupy_deadlock", "jax_deadlock"])

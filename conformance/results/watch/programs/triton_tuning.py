@@ -6,6 +6,7 @@ import cupact_watch
 import torch
 import triton
 import triton.language as tl
+import triton.testing
 
 
 @triton.jit
@@ -14,8 +15,13 @@ def double(x, y, size, BLOCK: tl.constexpr):
     tl.store(y + at, 2 * tl.load(x + at, at < size), at < size)
 
 
+def time_briefly(call, quantiles):
+    return triton.testing.do_bench(call, warmup=1, rep=1, quantiles=quantiles)
+
+
 def make():
-    tuned = triton.autotune([triton.Config({"BLOCK": n}) for n in (128, 256)], ["size"])(double)
+    configs = [triton.Config({"BLOCK": n}) for n in (128, 256)]
+    tuned = triton.autotune(configs, ["size"], do_bench=time_briefly)(double)
     x = torch.ones(4096, device="cuda")
 
     def call():
