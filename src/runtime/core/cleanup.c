@@ -145,7 +145,7 @@ static poll_result run_pass(void) {
         wakeup_all(&progress);
     job *arrived = job_take_all(&incoming);
     bool has_news = atomic_exchange(&poll_is_wanted, false) || arrived;
-    poll_result polled = poller ? poller() : POLL_IDLE;
+    poll_result polled = poller ? atomic_load(&poller)() : POLL_IDLE;
     run_jobs(arrived, 0);
     do {
         while (consequences)

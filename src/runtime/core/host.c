@@ -25,6 +25,10 @@ void host_relock(host_pause *pause) {
         pause->host->relock(pause->lock_state);
 }
 
+static bool exchange_mode(host_call *call) {
+    return atomic_load(&exchange_capture_mode)(&call->previous_mode) == CUDA_SUCCESS;
+}
+
 bool host_enter(host_call *call, role as) {
     if (!gate_enter()) /* EXIT-2 */
         return false;
@@ -44,14 +48,14 @@ bool host_enter(host_call *call, role as) {
         this_thread.role = as;
     /* CLEAN-6: whatever another library's destructor frees here breaks no capture. */
     if (this_thread.role != ROLE_HOST_FUNCTION && exchange_capture_mode)
-        call->relaxed = exchange_capture_mode(&call->previous_mode) == CUDA_SUCCESS;
+        call->relaxed = exchange_mode(call);
     return true;
 }
 
 void host_leave(host_call *call) {
     /* Nobody can hear of a failure to restore the mode, so it gets a second try. */
-    if (call->relaxed && gate_is_open() && exchange_capture_mode(&call->previous_mode))
-        IGNORE_ERROR(exchange_capture_mode(&call->previous_mode));
+    if (call->relaxed && gate_is_open() && !exchange_mode(call))
+        IGNORE_ERROR(exchange_mode(call));
     if (call->host)
         call->host->leave(call->lock_state);
     this_thread.role = call->previous_role;

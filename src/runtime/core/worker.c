@@ -13,7 +13,7 @@ _Atomic(void (*)(void)) before_shutdown;
 /* EXIT-1: it waits for neither the GPU nor, past the grace, for a callback. */
 void cupact_shutdown(void) {
     if (before_shutdown && gate_is_open())
-        before_shutdown();
+        atomic_load (&before_shutdown)();
     if (!gate_begin_closing())
         return;
     wakeup_all(&progress);
