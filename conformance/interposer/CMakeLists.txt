@@ -6,6 +6,10 @@ add_library(cupact_interposer_objects OBJECT interposer.c callbacks.c failure.c)
 target_link_libraries(cupact_interposer_objects PUBLIC cupact_interposer_header)
 # An exception or a thread's exit may unwind through a callback.
 target_compile_options(cupact_interposer_objects PRIVATE -fexceptions)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Each call clears a small struct, which `rep stos` is slow to do.
+  target_compile_options(cupact_interposer_objects PRIVATE -mstringop-strategy=libcall)
+endif()
 set_target_properties(cupact_interposer_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 
 # Builds FOLDER/libcuda.so.1, which stands in front of the library `driver`.

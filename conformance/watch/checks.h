@@ -36,4 +36,5 @@ void exit_check_late_callback(running_callback *running, const void *caller);
 void exit_report_forked_call(watched *call);
 
 /* park.c: what interleave() needs. */
+extern atomic_bool any_parking;
 void park_if_due(const watched *call);

@@ -16,9 +16,11 @@ typedef struct parking {
     const char *call;
 } parking;
 
+atomic_bool any_parking;
 static _Thread_local parking *own;
 
 EXPORTED void cupact_watch_park(parking *order) {
+    any_parking = true;
     own = order;
 }
 

@@ -23,6 +23,7 @@ enum {
 typedef struct form_hooks {
     hook *before[MOST_HOOKS], *success[MOST_HOOKS], *after[MOST_HOOKS];
     bool harmless; /* It only looks up a name, so any thread may make it at any time. */
+    bool question; /* It never waits or breaks a capture. Most of PyTorch's calls are these. */
 } form_hooks;
 
 const interposer_controls *interposer;
@@ -146,6 +147,8 @@ static void *before(const driver_call *given) {
     count_call();
     if (own->harmless || nest.depth == MOST_NESTING)
         return NULL;
+    if (own->question && !any_callback_queued && !forked_after_init && !any_parking)
+        return NULL;
     watched *call = &nest.calls[nest.depth++];
     *call = (watched){.call = given,
                       .name = given->form->name,
@@ -218,9 +221,12 @@ void cupact_client_start(const interposer_controls *controls) {
         return;
     interposer = controls;
     hooks = allocate(controls->form_count * sizeof *hooks);
-    for (size_t i = 0; i < controls->form_count; i++)
-        hooks[i].harmless = name_matches(controls->forms[i].name,
-                                         "cuGetProcAddress cuGetError* cuDriverGetVersion");
+    for (size_t i = 0; i < controls->form_count; i++) {
+        const char *name = controls->forms[i].name;
+        hooks[i].harmless = name_matches(name, "cuGetProcAddress cuGetError* cuDriverGetVersion");
+        hooks[i].question = name_matches(
+            name, "cuCtxGetCurrent cuCtxGetDevice cuDevicePrimaryCtxGetState cuDeviceGetAttribute");
+    }
     Dl_info driver;
     if (dladdr(controls->unwatched("cuInit"), &driver))
         record_fact("driver", strstr(driver.dli_fname, "libcupact_model") ? "model" : "gpu");

@@ -103,6 +103,9 @@ static void read_kernel(work *into, uintptr_t handle, void **parameters, void **
     into->code = for_graph ? code_of(handle) : NULL;
     for (size_t i = 0; i < known->count; i++) {
         struct parameter each = known->parameters[i];
+        /* With one stream and no graph, only a struct's fields need to be remembered. */
+        if (each.size <= WORD && !for_graph && !order_matters())
+            continue;
         if (parameters)
             add_parameter(into, parameters[i], each.size, (int)i + 1, for_graph);
         else if (buffer && each.offset + each.size <= buffer_size)
