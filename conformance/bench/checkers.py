@@ -1,7 +1,10 @@
 """What the watch and two other checkers cost a training step. Each has a process of its own."""
 
 import json
+import os
+import select
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +19,7 @@ from timing import Trial
 from world import Absent, World
 
 _PROGRAM = sys.executable, "-B", str(Path(__file__).with_name("training.py"))
+_PATIENCE_SECONDS = 40
 
 
 class _Training:
@@ -24,18 +28,24 @@ class _Training:
         self._errors = enter(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         pipe = subprocess.PIPE
         self._process = enter(
-            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._errors, bufsize=0)
+            subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=self._errors, bufsize=0, process_group=0
+            )
         )
+        world.during_contest.callback(os.killpg, self._process.pid, signal.SIGTERM)
 
     def trial(self) -> dict[str, float]:
-        assert self._process.stdin and self._process.stdout
-        self._process.stdin.write(b"\n")
-        for line in self._process.stdout:
+        questions, answers = self._process.stdin, self._process.stdout
+        assert questions and answers
+        questions.write(b"\n")
+        while select.select([answers], [], [], _PATIENCE_SECONDS)[0] and (
+            line := answers.readline()
+        ):
             if line.startswith(b"{"):  # A checker may print too.
                 times: dict[str, float] = json.loads(line)
                 return times
         self._errors.seek(0)
-        raise RuntimeError(f"the program ended: {self._errors.read().strip()[-300:]}")
+        raise RuntimeError(f"the program gave no answer: {self._errors.read().strip()[-300:]}")
 
     def warm(self) -> Trial:
         self.trial()

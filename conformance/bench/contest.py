@@ -1,6 +1,7 @@
 """Contestants take turns in one process, since absolute times move between processes."""
 
 import gc
+import math
 import random
 import statistics
 import time
@@ -24,6 +25,8 @@ class Contest:
     # It ends after so many rounds, or with the round in which its time runs out.
     rounds: int = 100
     seconds: float = 1.0
+    # Its time starts only after so many rounds, in which code is compiled and pools are filled.
+    free_rounds: int = 0
     unit: str = "µs"
     compared: bool = True
     # If not 0, it runs in a new process that has only so many cores.
@@ -66,8 +69,10 @@ class Contest:
     ) -> list["_Round"]:
         """Removes from `trials` those that fail. With enough rounds, the first is a warm-up."""
         rounds: list[_Round] = []
-        deadline = time.perf_counter() + self.seconds
-        while trials and len(rounds) < most and (not rounds or time.perf_counter() < deadline):
+        deadline = math.inf
+        while trials and len(rounds) < most and time.perf_counter() < deadline:
+            if len(rounds) == self.free_rounds:
+                deadline = time.perf_counter() + self.seconds
             rounds.append({})
             # In a lone round the baseline is last, so it never pays for growing the heap.
             names = random.sample(list(trials), len(trials)) if rounds[1:] else list(trials)[::-1]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from contest import Contest, Entries
-from peers import CudaBindings, CudaCore, CuPy, Triton, TvmFfi
+from peers import CudaBindings, CudaCore, CuPy, Triton, TvmFfi, inside
 from record import ADDRESSES, BARE, BORROWED, FLOOR, IN_TURN
 from timing import Loop, Trial, calls, statement, timed
 from world import World
@@ -103,11 +103,18 @@ def _with_two(world: World, make: _Maker, y: Any, x: Any) -> Loops:
     }
 
 
+def _beside_cupy(world: World, y: Any, x: Any) -> Loop:
+    import cupy
+
+    return inside(cupy.cuda.Stream.null, _ours([y, x], world))
+
+
 def _with_tensors(world: World) -> Entries:
     y, x = world.tensors()
     return entered(
         {
             **_with_two(world, World.tensors, y, x),
+            "cupact, with CuPy on another stream": partial(_beside_cupy, world, y, x),
             "Triton": lambda: world.once(Triton, world).arrays(y, x, False),
             "Triton, precompiled": lambda: world.once(Triton, world).arrays(y, x, True),
         }

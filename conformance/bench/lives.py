@@ -233,5 +233,6 @@ def contests() -> Iterator[Contest]:
     for kind, name, life, counts in _LIVES:
         for count in counts:
             entries = partial(_entries, name=name, life=life, count=count)
-            seconds = 0.15 if count <= 100 else 5 if name in _JUDGED else 0.5
-            yield Contest("Operations", f"{kind}: {count:,}", entries, 30, seconds)
+            seconds = 0.15 if count <= 100 else 2 if name in _JUDGED else 0.5
+            title, free_rounds = f"{kind}: {count:,}", int(name in _JUDGED)
+            yield Contest("Operations", title, entries, 30, seconds, free_rounds)

@@ -30,7 +30,7 @@ def _numbers(ready: bool, real: Any, integer: Any) -> tuple[str, dict[str, Any]]
     return "real(a), integer(n)", {"a": 2.0, "n": 1, "real": real, "integer": integer}
 
 
-def _inside(stream: Any, loop: Loop) -> Loop:
+def inside(stream: Any, loop: Loop) -> Loop:
     def on_stream(count: int) -> None:
         with stream:
             loop(count)
@@ -156,7 +156,7 @@ class CuPy:
     def numbers(self, stream: int, arguments: int) -> Loop:
         y, x, *_ = self._world.values()
         current = self._cupy.cuda.ExternalStream(self._world.stream(stream).handle)
-        return _inside(current, self.arrays(y, x, True, arguments))
+        return inside(current, self.arrays(y, x, True, arguments))
 
     def host_functions(self) -> Loop:
         stream = self._cupy.cuda.ExternalStream(self._world.stream().handle)
@@ -218,4 +218,4 @@ class TvmFfi:
         import cupy
 
         # Its best case: on any other stream, CuPy answers its __dlpack__() with an event.
-        return _inside(cupy.cuda.Stream.null, loop)
+        return inside(cupy.cuda.Stream.null, loop)

@@ -146,7 +146,7 @@ def _contestants(world: World) -> dict[str, Callable[[], SumRows]]:
     ptx = (world.build / "lib/cupact/bench.ptx").read_text()
     return {
         BORROWED: partial(_ours, ptx, world, borrow=True),
-        **world.in_each_build("cupact", partial(_ours, ptx)),
+        "cupact": partial(_ours, ptx, world),
         "cuda.core": lambda: world.once(CudaCore, world).sum_rows(ptx),
         "tvm-ffi": lambda: world.once(TvmFfi, world).sum_rows(ptx),
         "Triton": lambda: world.once(Triton, world).sum_rows(),
@@ -207,4 +207,4 @@ def contests() -> Iterator[Contest]:
         ("A training step", _training, 2, 8, 2.0),
     ):
         entries = partial(_entries, prepare=prepare, steps=steps, needed_gib=needed_gib)
-        yield Contest("Real work", title, entries, seconds=seconds)
+        yield Contest("Real work", title, entries, seconds=seconds, free_rounds=1)

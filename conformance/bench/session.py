@@ -22,7 +22,7 @@ from world import World
 
 _PARTS = launches, real_work, other_work, costs, lives, threads, checkers
 CONTESTS = [contest for part in _PARTS for contest in part.contests()]
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 90
 
 
 class CannotStart(Exception):

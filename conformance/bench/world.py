@@ -103,20 +103,30 @@ class World:
         return [*(buffer.address for buffer in self.buffers), 2.0, 1] * (arguments // 4)
 
     def tensors(self, count: int = 2, floats: int = 64) -> list[Any]:
-        """Until the contest ends, PyTorch uses stream 0. So does CuPy after cupy_arrays()."""
         self.need_gpu()
         import torch
 
-        current = torch.cuda.ExternalStream(self.stream().handle)
-        self.during_contest.enter_context(torch.cuda.stream(current))
+        self._share_stream()
         return [torch.empty(floats, device="cuda") for _ in range(count)]
 
     def cupy_arrays(self, count: int = 2, floats: int = 64) -> list[Any]:
         self.need_gpu()
         import cupy
 
-        self.during_contest.enter_context(cupy.cuda.ExternalStream(self.stream().handle))
+        self._share_stream()
         return [cupy.empty(floats, "float32") for _ in range(count)]
+
+    def _share_stream(self) -> None:
+        """Until the contest ends, each loaded framework uses stream 0.
+
+        A launch is ordered with all of them. One that an earlier contest loaded would otherwise
+        cost it two waits, which a program with a single framework never pays.
+        """
+        enter, handle = self.during_contest.enter_context, self.stream().handle
+        if torch := sys.modules.get("torch"):
+            enter(torch.cuda.stream(torch.cuda.ExternalStream(handle)))
+        if cupy := sys.modules.get("cupy"):
+            enter(cupy.cuda.ExternalStream(handle))
 
     def need_gpu(self) -> None:
         if hasattr(self._driver, "cupact_model"):

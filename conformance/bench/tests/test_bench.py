@@ -33,6 +33,22 @@ def test_every_contest_runs_on_the_model(tmp_path):
                 assert {"cupact, from C", "cupact, from Python"} <= set(figures), (title, step)
 
 
+def test_a_checked_program_answers_each_round_or_says_why_not():
+    code = """if True:
+        import contextlib, sys, types, checkers
+        with contextlib.ExitStack() as stack:
+            world = types.SimpleNamespace(during_contest=stack)
+            print(checkers._Training(world, ["sh", "-c", sys.argv[1]]).warm()())
+            checkers._Training(world, [sys.executable, "-c", "input(); exit('its reason')"]).warm()
+    """
+    paths = {"PYTHONPATH": f"{BUILD}/python:{BENCH}"}
+    answers = """for n in 1 2; do read _; echo noise; echo '{"": '$n'}'; done"""
+    command = [sys.executable, "-B", "-c", code, answers]
+    done = subprocess.run(command, env=os.environ | paths, capture_output=True, text=True)
+    assert done.stdout == "{'': 2}\n"
+    assert done.stderr.endswith("the program gave no answer: its reason\n")
+
+
 @pytest.fixture
 def other_build(tmp_path):
     for folder in ("lib", "python"):
