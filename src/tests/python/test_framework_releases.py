@@ -90,7 +90,7 @@ def test_torch_tensors_are_read_or_refused(torch):
         (tensor.int(), "int32"),
         (torch._neg_view(tensor), "resolve_neg"),
         (torch.ones(2, dtype=torch.complex64).conj(), "conj"),
-        (shrunk, "no memory"),
+        (shrunk, "no memory|out of bounds"),
         (fake, "no memory|cannot be exported"),
     ):
         with pytest.raises((TypeError, ValueError), match=cause):
