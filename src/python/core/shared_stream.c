@@ -12,7 +12,8 @@
 
 enum {
     MAX_SHARED_STREAMS = 4096,
-    MAX_DEVICES = 64
+    MAX_DEVICES = 64,
+    PLACE_BITS = 8
 };
 
 /* By handle and device. They own nothing, so the limit may drop them at any time. */
@@ -69,6 +70,24 @@ cupact_stream *py_legacy_stream(int device) {
         return stream;
     cupact_release(stream);
     return first;
+}
+
+/* The first stream to come to each place stays there for good, so a reader needs no reference. */
+cupact_stream *py_stream_named(py_stream_name name, PyObject **held) {
+    static _Atomic(cupact_stream *) places[1 << PLACE_BITS];
+    if (name.handle == LEGACY_STREAM)
+        return py_legacy_stream(name.device);
+    _Atomic(cupact_stream *) *place = &places[py_stream_hash(name, PLACE_BITS)];
+    cupact_stream *known = *place;
+    if (known && py_same_stream(py_name_of(known), name))
+        return known;
+    if (!(*held = py_shared_stream(name)))
+        return NULL;
+    cupact_stream *stream = py_handle(*held);
+    if (!known && name.handle != PER_THREAD_STREAM &&
+        atomic_compare_exchange_strong(place, &known, stream))
+        cupact_retain(stream);
+    return stream;
 }
 
 void py_list_own_stream(py_own_stream *stream) {

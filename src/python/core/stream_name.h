@@ -26,3 +26,7 @@ static inline bool py_same_stream(py_stream_name a, py_stream_name b) {
 static inline uint64_t py_stream_key(py_stream_name name) {
     return (uintptr_t)name.handle ^ (uint64_t)name.device << 56;
 }
+
+static inline size_t py_stream_hash(py_stream_name name, int bits) {
+    return py_stream_key(name) * 0x9E3779B97F4A7C15U >> (64 - bits);
+}

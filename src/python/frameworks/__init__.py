@@ -22,6 +22,14 @@ class Helper:
         """Whether it has begun to use CUDA. Until then it has no streams to follow."""
         return True
 
+    def field_places(self) -> tuple[int, ...] | None:
+        """Where C can read its arrays' fields: a `py_field_places`."""
+        return None
+
+    def stream_function(self) -> object:
+        """A capsule with a C function that does what `current_stream` does."""
+        return None
+
     def name_stream(self, stream: object) -> tuple[int, int] | None:
         """The handle and device of a stream of its own that does not show them."""
         return None

@@ -1,6 +1,6 @@
-/* CuPy's arrays are read by their attributes, which cost less than either of its protocols and make
- * no driver call under the GIL. Its pool cannot be told of other streams, so work keeps a reference
- * to the allocation. */
+/* CuPy's arrays are read by their fields, or else their attributes. Both cost less than either of
+ * its protocols, and make no driver call under the GIL. Its pool cannot be told of other streams,
+ * so work keeps a reference to the allocation. */
 #include "frameworks/cupy.h"
 
 #include "core/call.h"
@@ -20,9 +20,9 @@ static bool read_other_dtype(PyObject *dtype, cupact_type *type, int64_t *elemen
     return scalar && py_integer_attribute(dtype, py_names.itemsize, element_bytes);
 }
 
-static bool read_type(PyObject *value, cupact_type *type, int64_t *element_bytes) {
-    /* By NumPy's number for the type, which is part of its binary interface. */
-    static const cupact_type numbered[] = {
+/* By NumPy's number for the type, which is part of its binary interface. */
+static cupact_type type_numbered(int64_t number) {
+    static const cupact_type types[] = {
         [0] = CUPACT_BOOL,     [1] = CUPACT_INT8,       [2] = CUPACT_UINT8,
         [3] = CUPACT_INT16,    [4] = CUPACT_UINT16,     [5] = CUPACT_INT32,
         [6] = CUPACT_UINT32,   [7] = CUPACT_INT64,      [8] = CUPACT_UINT64,
@@ -30,10 +30,14 @@ static bool read_type(PyObject *value, cupact_type *type, int64_t *element_bytes
         [12] = CUPACT_FLOAT64, [14] = CUPACT_COMPLEX64, [15] = CUPACT_COMPLEX128,
         [23] = CUPACT_FLOAT16,
     };
+    return (uint64_t)number < Py_ARRAY_LENGTH(types) ? types[number] : CUPACT_UNTYPED;
+}
+
+static bool read_type(PyObject *value, cupact_type *type, int64_t *element_bytes) {
     PyObject *dtype = PyObject_GetAttr(value, py_names.dtype);
     int64_t number = 0;
     bool read = dtype && py_integer_attribute(dtype, py_names.num, &number);
-    *type = (uint64_t)number < Py_ARRAY_LENGTH(numbered) ? numbered[number] : CUPACT_UNTYPED;
+    *type = type_numbered(number);
     *element_bytes = (int64_t)cupact_type_size(*type);
     read = read && (*type != CUPACT_UNTYPED || read_other_dtype(dtype, type, element_bytes));
     Py_XDECREF(dtype);
@@ -67,7 +71,7 @@ static bool keep_allocation(py_array *slot, PyObject *pointer) {
     return kept;
 }
 
-static bool read_array(py_call *call, py_array *slot, PyObject *value) {
+static bool read_attributes(py_array *slot, PyObject *value) {
     cupact_array *array = &slot->array;
     int64_t device = 0, element_bytes = 0;
     PyObject *pointer = PyObject_GetAttr(value, py_names.data);
@@ -78,11 +82,39 @@ static bool read_array(py_call *call, py_array *slot, PyObject *value) {
                 (slot->borrowed || keep_allocation(slot, pointer));
     Py_XDECREF(pointer);
     array->device = (int)device;
-    if (!read || py_shares_producer(call, slot, &py_cupy))
-        return read;
-    py_loaded *loaded = NULL;
-    return py_framework_find(&py_cupy, &loaded) &&
-           (!loaded || py_framework_stream(loaded, array->device, &slot->producer));
+    return read;
+}
+
+#define FIELD(type, object, place) (*(type *)((char *)(object) + (place)))
+
+/* False unless the array is row-major, and of one of NumPy's own types. */
+static bool read_fields(py_array *slot, PyObject *value, const py_field_places *at) {
+    PyObject *pointer = FIELD(PyObject *, value, at->pointer);
+    if (pointer == Py_None || !FIELD(int, value, at->is_row_major))
+        return false;
+    cupact_array *array = &slot->array;
+    PyObject *allocation = FIELD(PyObject *, pointer, at->allocation);
+    array->type = type_numbered(FIELD(int, FIELD(PyObject *, value, at->dtype), at->type_number));
+    if (array->type == CUPACT_UNTYPED || allocation == Py_None)
+        return false;
+    array->address = FIELD(void *, pointer, at->address);
+    array->device = FIELD(int, pointer, at->device);
+    array->bytes = FIELD(size_t, value, at->size) * cupact_type_size(array->type);
+    array->owned_bytes = Py_MAX(FIELD(size_t, allocation, at->allocation_bytes), array->bytes);
+    array->owner = py_owner(slot->borrowed ? NULL : allocation);
+    return true;
+}
+
+static bool read_array(py_call *call, py_array *slot, PyObject *value) {
+    py_loaded *cupy = py_cupy.loaded;
+    bool is_plain = cupy && cupy->array_type == (PyObject *)Py_TYPE(value);
+    if (!(is_plain && cupy->places.pointer && read_fields(slot, value, &cupy->places)) &&
+        !read_attributes(slot, value))
+        return false;
+    if (py_shares_producer(call, slot, &py_cupy))
+        return true;
+    return ((is_plain && cupy->is_in_use) || py_framework_in_use(&py_cupy, &cupy)) &&
+           (!cupy || py_framework_stream(cupy, slot->array.device, &slot->producer));
 }
 
 py_framework py_cupy = {.name = &py_names.cupy, .has_array = has_array, .read = read_array};

@@ -5,12 +5,29 @@
 #include "protocols/dlpack.h"
 #include "protocols/read_dlpack.h"
 
+static bool read_short_cuts(py_loaded *found) {
+    PyObject *places = PyObject_CallMethod(found->helper, "field_places", NULL);
+    py_field_places *at = &found->places;
+    bool read = places && (places == Py_None ||
+                           PyArg_Parse(places, "(iiiiiiiii)", &at->size, &at->is_row_major,
+                                       &at->dtype, &at->pointer, &at->address, &at->device,
+                                       &at->allocation, &at->allocation_bytes, &at->type_number));
+    Py_XDECREF(places);
+    PyObject *function = read ? PyObject_CallMethod(found->helper, "stream_function", NULL) : NULL;
+    if (function && PyCapsule_IsValid(function, "intptr_t (int)") &&
+        cupact_device_count(&found->device_count) == CUPACT_OK)
+        found->stream_of_device = PyCapsule_GetPointer(function, "intptr_t (int)");
+    Py_XDECREF(function);
+    return function != NULL;
+}
+
 static py_loaded *describe(PyObject *module, PyObject *helper) {
     py_loaded found = {.module = module, .helper = helper};
     found.array_type = PyObject_GetAttrString(helper, "array_type");
     found.current_stream =
         found.array_type ? PyObject_GetAttrString(helper, "current_stream") : NULL;
-    py_loaded *loaded = found.current_stream ? malloc(sizeof found) : NULL;
+    py_loaded *loaded =
+        found.current_stream && read_short_cuts(&found) ? malloc(sizeof found) : NULL;
     if (!loaded) {
         Py_XDECREF(found.array_type);
         Py_XDECREF(found.current_stream);
@@ -71,6 +88,10 @@ bool py_framework_stream(const py_loaded *loaded, int device, py_stream_name *na
     bool read = false;
     if (loaded->table) {
         read = loaded->table->current_stream(DL_CUDA, device, &handle) == 0;
+    } else if (loaded->is_in_use && device >= 0 && device < loaded->device_count) {
+        intptr_t number = loaded->stream_of_device(device);
+        read = number != -1 || !PyErr_Occurred();
+        handle = (void *)number;
     } else {
         PyObject *number = PyLong_FromLong(device);
         PyObject *stream = number ? PyObject_CallOneArg(loaded->current_stream, number) : NULL;

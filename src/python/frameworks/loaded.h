@@ -6,6 +6,14 @@
 #include "core/call.h"
 #include "core/stream_name.h"
 
+/* Where CuPy's objects have their fields, in bytes. */
+typedef struct py_field_places {
+    int size, is_row_major, dtype, pointer; /* In an array. */
+    int address, device, allocation;        /* In its pointer. */
+    int allocation_bytes;
+    int type_number; /* In a dtype. */
+} py_field_places;
+
 /* A framework's module with what its helper found there. It lasts for good. */
 typedef struct py_loaded {
     PyObject *module;
@@ -13,6 +21,10 @@ typedef struct py_loaded {
     PyObject *array_type;
     PyObject *current_stream; /* Given a device, it returns a handle or an object with `ptr`. */
     const struct dl_exchange_table *table;
+    /* The same in C, for devices from 0 up to the count. */
+    intptr_t (*stream_of_device)(int device);
+    int device_count;
+    py_field_places places; /* All 0 if they are not known. */
     atomic_bool is_in_use;
 } py_loaded;
 

@@ -171,8 +171,10 @@ __attribute__((noinline)) static int record_stream(py_array *slot, py_stream_nam
     Py_XDECREF(result);
     Py_XDECREF(stream);
     storage_note *note = (storage_note *)slot->note;
-    if (recorded > 0 && note->recorded[0] != py_stream_key(name))
+    if (recorded > 0 && note->recorded[0] != py_stream_key(name)) {
         note->recorded[1] = atomic_exchange(&note->recorded[0], py_stream_key(name));
+        py_torch_note_lasting(name);
+    }
     return recorded;
 }
 

@@ -22,41 +22,63 @@ def _private(torch: Any, *names: str) -> Any:
     return next((getattr(torch._C, name) for name in names if hasattr(torch._C, name)), None)
 
 
+class _Segments:
+    """The allocator's segments on one device. A snapshot is slow, so the last one is kept."""
+
+    def __init__(self, cuda: Any, device: int) -> None:
+        self._cuda, self._device = cuda, device
+        self._freed_bytes = 0
+        # Their addresses in order, and the segments.
+        self.known: tuple[list[int], list[Any]] = [], []
+
+    def forget_if_stale(self) -> None:
+        """An address comes to another pool only after its segment has been freed."""
+        stats = self._cuda.memory_stats_as_nested_dict(self._device)
+        totals = stats["reserved_bytes"]["all"]
+        freed_bytes = totals["freed"]
+        was_reset = totals["allocated"] - freed_bytes != totals["current"]
+        if was_reset or freed_bytes != self._freed_bytes:
+            self.known, self._freed_bytes = ([], []), freed_bytes
+
+    def pool_at(self, address: int) -> _Pool:
+        for is_new in False, True:
+            if is_new:
+                found = sorted(self._cuda.memory_snapshot(), key=lambda each: each["address"])
+                self.known = [segment["address"] for segment in found], found
+            starts, segments = self.known
+            index = bisect.bisect(starts, address) - 1
+            if index >= 0 and address - starts[index] < segments[index]["total_size"]:
+                pool: _Pool = segments[index]["segment_pool_id"]
+                return pool
+        return _DEFAULT_POOL
+
+
 class _CaptureMemory:
-    """Which of the allocator's segments are in the pool of one capture."""
+    """Tells which addresses are in the pool of one capture."""
 
-    def __init__(self, cuda: Any, capture_id: int, handle: int, device: int) -> None:
+    def __init__(
+        self, cuda: Any, segments: _Segments, capture_id: int, handle: int, device: int
+    ) -> None:
         self.capture_id = capture_id
-        self._cuda, self._handle, self._device = cuda, handle, device
-        self._segments: list[Any] = []
+        self._cuda, self._segments, self._handle, self._device = cuda, segments, handle, device
         self._own_pool: _Pool | None = None
-
-    def _segment_at(self, address: int) -> Any:
-        """A snapshot is slow, so another is taken only for an address that the last one lacks."""
-        for _ in range(2):
-            segments = self._segments
-            index = bisect.bisect(segments, address, key=lambda segment: segment["address"]) - 1
-            if index >= 0 and address - segments[index]["address"] < segments[index]["total_size"]:
-                return segments[index]
-            self._segments = sorted(self._cuda.memory_snapshot(), key=lambda s: s["address"])
-        return {"segment_pool_id": _DEFAULT_POOL}
+        segments.forget_if_stale()  # The allocator frees no segment during a capture.
 
     def _find_own_pool(self, likely: _Pool) -> _Pool:
         """Nothing names it, so this allocates, in a size that should not make the pool grow."""
         free_kinds = {
             segment["segment_type"]
-            for segment in self._segments
+            for segment in self._segments.known[1]
             if segment["segment_pool_id"] == likely and segment["stream"] == self._handle
             if segment["active_size"] < segment["total_size"]
         }
         size = _SMALL_REQUEST_BYTES + 1 if free_kinds == {"large"} else 1
         probe = self._cuda.caching_allocator_alloc(size, self._device, self._handle)
         self._cuda.caching_allocator_delete(probe)
-        pool: _Pool = self._segment_at(probe)["segment_pool_id"]
-        return pool
+        return self._segments.pool_at(probe)
 
     def holds(self, address: int) -> bool:
-        pool = self._segment_at(address)["segment_pool_id"]
+        pool = self._segments.pool_at(address)
         if pool == _DEFAULT_POOL:
             return False
         if self._own_pool is None:
@@ -81,6 +103,7 @@ class PyTorch(Helper):
         self.current_stream = _private(torch, "_cuda_getCurrentRawStream") or self._current_handle
         self.streams: dict[int, Any] = {}
         self._pooled: dict[int, dict[int, Any]] = {}
+        self._segments: dict[int, _Segments] = {}
         self._captures: dict[int, _CaptureMemory] = {}
 
     def _current_handle(self, device: int) -> int:
@@ -140,11 +163,13 @@ class PyTorch(Helper):
         return stream
 
     def is_in_pool_of(self, capture_id: int, handle: int, device: int, address: int) -> bool:
-        if self._cuda.get_allocator_backend() != "native":
-            return False
         memory = self._captures.get(handle)
         if memory is None or memory.capture_id != capture_id:
-            memory = self._captures[handle] = _CaptureMemory(self._cuda, capture_id, handle, device)
+            if self._cuda.get_allocator_backend() != "native":
+                return False
+            segments = self._segments.setdefault(device, _Segments(self._cuda, device))
+            memory = _CaptureMemory(self._cuda, segments, capture_id, handle, device)
+            self._captures[handle] = memory
         return memory.holds(address)
 
     def name_stream(self, stream: Any) -> tuple[int, int] | None:

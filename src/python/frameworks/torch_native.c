@@ -12,7 +12,8 @@ enum {
      */
     TENSOR_WORDS = sizeof(PyObject) / sizeof(void *) + 2,
     IMPLEMENTATION_WORDS = 24,
-    STORAGE_WORDS = 10
+    STORAGE_WORDS = 10,
+    LASTING_BITS = 8
 };
 
 /* A part of a StorageImpl. For the allocator's memory, the context is the address again. */
@@ -41,6 +42,9 @@ static struct {
     atomic_bool searched;
     _Atomic(const py_loaded *) found_for;
 } allocator;
+
+/* Keys of streams, by their hash. One that another has displaced only takes the long way again. */
+static _Atomic uint64_t lasting[1 << LASTING_BITS];
 
 /* The first place that has the word, or -1. */
 static int find_word(const uint64_t *words, int count, uint64_t wanted) {
@@ -136,12 +140,19 @@ bool py_torch_is_allocators(const py_loaded *torch, const py_array *slot) {
     return allocator.found_for == torch && is_readable(torch, slot->value) && is_covered(slot);
 }
 
+void py_torch_note_lasting(py_stream_name name) {
+    lasting[py_stream_hash(name, LASTING_BITS)] = py_stream_key(name);
+}
+
 /* The allocator's lock can be held around a wait for the GPU, so this needs the GIL released. The
  * number of a stream from elsewhere is its handle, and such a stream may not last. */
 bool py_torch_record_current_stream(const py_array *slot) {
     torch_stream stream = allocator.current_stream((int8_t)slot->array.device);
     uint64_t *tensor = implementation_of(slot->value);
-    if (stream.id == (uintptr_t)slot->producer.handle || !is_covered(slot))
+    bool lasts =
+        stream.id != (uintptr_t)slot->producer.handle ||
+        lasting[py_stream_hash(slot->producer, LASTING_BITS)] == py_stream_key(slot->producer);
+    if (!lasts || !is_covered(slot))
         return false;
     allocator.record_stream(&tensor, stream);
     return true;

@@ -4,7 +4,7 @@
  * Each of those streams is a source: an array's producer, a framework's current stream, or this
  * thread's open capture. Work that names no stream goes to one source, and is ordered before and
  * after the others. Work on a named stream waits for them all. A framework's default stream is a
- * source only if the framework may be working on some of the call's memory. */
+ * source only if the call has one of its arrays, or shared memory that names no producer. */
 #include "streams/order.h"
 
 #include "core/errors.h"
@@ -43,7 +43,7 @@ static void survey_arrays(py_call *call) {
         const cupact_array *array = array_in(&call->args[i]);
         if (!array || array->memory == CUPACT_MEMORY_PAGEABLE)
             continue;
-        call->shares_memory |= !array->buffer || cupact_buffer_is_shared(array->buffer);
+        call->shares_memory |= array->buffer && cupact_buffer_is_shared(array->buffer);
         if (call->device == CUPACT_CURRENT_DEVICE && array->memory == CUPACT_MEMORY_DEVICE &&
             (array->address || array->device))
             call->device = array->device;
@@ -92,6 +92,9 @@ static bool gather(py_call *call, sources *all) {
     for (const py_array *slot = call->arrays; slot; slot = slot->next)
         if (slot->producer.handle)
             add_source(all, slot->producer, slot);
+        else if (!slot->array.buffer &&
+                 (slot->array.memory != CUPACT_MEMORY_PAGEABLE || slot->is_waiting))
+            call->shares_memory = true;
     for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++)
         if (!add_framework(call, all, py_frameworks[i]))
             return false;
@@ -103,12 +106,10 @@ static bool gather(py_call *call, sources *all) {
 static bool use_source(py_call *call, const source *chosen) {
     if (chosen->is_own_capture)
         call->stream = call->own_capture;
-    else if (chosen->name.handle != LEGACY_STREAM)
-        call->stream = (call->held = py_shared_stream(chosen->name)) ? py_handle(call->held) : NULL;
-    else if (chosen->name.device != CUPACT_CURRENT_DEVICE)
-        call->stream = py_legacy_stream(chosen->name.device);
-    else
+    else if (chosen->name.handle == LEGACY_STREAM && chosen->name.device == CUPACT_CURRENT_DEVICE)
         return true;
+    else
+        call->stream = py_stream_named(chosen->name, &call->held);
     return call->stream != NULL;
 }
 

@@ -123,6 +123,7 @@ def segment(address, pool):
 def module(tensor_class=Tensor):
     """Its `segments` are the allocator's, and `pool_calls` what was asked about private pools."""
     segments, pool_calls, pools = [segment(8, (0, 1))], [], itertools.count(1)
+    reserved = {"allocated": 8, "freed": 0, "current": 8}
     cuda = types.SimpleNamespace(
         Stream=Stream,
         ExternalStream=ExternalStream,
@@ -135,6 +136,7 @@ def module(tensor_class=Tensor):
         get_allocator_backend=lambda: "native",
         memory_snapshot=lambda: segments,
         memory_stats=lambda device: {"allocation.all.allocated": len(segments)},
+        memory_stats_as_nested_dict=lambda device: {"reserved_bytes": {"all": reserved}},
         caching_allocator_alloc=lambda *arguments: 8,
         caching_allocator_delete=lambda address: None,
         graph_pool_handle=lambda: (0, next(pools)),
@@ -156,5 +158,6 @@ def module(tensor_class=Tensor):
         Event=Event,
         to_dlpack=lambda t: stand_ins.new_capsule(stand_ins.export(t), stand_ins.VERSIONED, None),
         segments=segments,
+        reserved=reserved,
         pool_calls=pool_calls,
     )

@@ -77,6 +77,7 @@ def objects(k, model, cupy_stand_in, unraisable):
         return {name: sys.getrefcount(value) for name, value in watched.items()}
 
     world.raw_handles()
+    k.nothing[1, 1]()  # It imports the helper for CuPy, and importing raises other errors.
     gc.collect()
     gc.freeze()  # It makes the many collections quick.
     live = count_live()

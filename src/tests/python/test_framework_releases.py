@@ -126,6 +126,18 @@ def test_the_names_of_cupy(cupy):
     assert "cupy._core.core._ndarray_base" in bases
 
 
+def test_cupy_arrays_are_read_by_their_fields(k, cupy):
+    assert helper_of(cupy).field_places()
+    buffer = cupact.Buffer(8, "int32")
+    memory = cupy.cuda.UnownedMemory(buffer.address, buffer.nbytes, buffer, 0)
+    array = cupy.ndarray((2, 4), "int32", cupy.cuda.MemoryPointer(memory, 0))
+    k.nothing[1, 1]()  # It finds CuPy.
+    part = cupact.Buffer.adopt(array[1])
+    assert (part.address, len(part), part.dtype) == (buffer.address + 16, 4, "int32")
+    with pytest.raises(ValueError, match="row-major"):
+        k.store[1, 1](array.T, 1)
+
+
 def test_a_loaded_cupy_does_not_get_in_the_way(k, cupy):
     k.store[1, 1](word := words(), 2)
     assert read(word) == [2]

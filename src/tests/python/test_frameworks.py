@@ -119,6 +119,22 @@ def test_a_capture_keeps_all_but_its_own_pools_memory(k, torch, theirs, pool, ke
     assert (after > before) == kept
 
 
+@pytest.mark.parametrize("change", [{"freed": 4, "allocated": 12}, {"allocated": 0}])
+def test_an_address_that_has_moved_to_another_pool_is_kept(k, torch, theirs, change):
+    def is_kept():
+        before = sys.getrefcount(tensor.storage)
+        with their_capture(theirs):
+            k.store[1, 1](tensor, 1)
+            return sys.getrefcount(tensor.storage) > before
+
+    tensor = Tensor()
+    torch.segments.append(stand_in_torch.segment(tensor.memory.address, (0, 1)))
+    assert not is_kept()
+    torch.segments[-1] = stand_in_torch.segment(tensor.memory.address, (0, 0))
+    torch.reserved.update(change)
+    assert is_kept()
+
+
 @each_release
 def test_lazy_values_are_refused(k, kind):
     k.store[1, 1](kind(), 1)
@@ -270,6 +286,15 @@ def test_a_named_stream_waits_for_the_default_one_only_for_shared_memory(k, stre
         assert not stream.query() if shared else eventually(stream.query)
     stream.synchronize()
     assert memoryview(own if shared else word)[0] == 1
+
+
+def test_a_tensor_is_not_ordered_with_another_frameworks_default_stream(k, theirs, cupy_stand_in):
+    cupy = sys.modules["cupy"]
+    cupy.cuda.get_current_stream = lambda device: types.SimpleNamespace(ptr=0)
+    tensor = Tensor()
+    with Held(cupact.Stream.adopt(0)), using(theirs):
+        k.store[1, 1](tensor, 1)
+        assert eventually(cupact.Stream.adopt(theirs).query)
 
 
 def test_the_framework_joins_our_capture(k, torch, stream):

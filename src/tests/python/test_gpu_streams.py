@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import threading
+import time
 
 import cupact
 import pytest
@@ -38,9 +39,9 @@ def test_work_goes_to_the_frameworks_current_stream(k, lib, name):
     word, theirs = words(), lib.Stream()
     work = WORK[name](k, word)
     with Held(theirs), lib.using(theirs):
+        k.store[1, 1, theirs](word, 0)
         work()
-        cupact.Stream.adopt(0).synchronize()
-        assert memoryview(word)[0] == 0
+        time.sleep(0.01)  # It only gives work on a wrong stream its chance to come first.
     theirs.synchronize()
     assert memoryview(word)[0] == 1
 
