@@ -91,7 +91,7 @@ def _argument(value: object, element: Any) -> object:
         case Scalar(dtype="float16") if math.isnan(value.value.real):
             raise Lacking("a half comes as a Python float, which has no bits of a half's NaN")
         case Scalar():
-            return value.derive(int)(value.value) if value.subtype else value.value
+            return value.derive(type(value.value))(value.value)
         case bytes() | Convertible():
             raise Lacking("a kernel takes numbers and tensors, and no such argument")
     return value
