@@ -7,7 +7,7 @@
  *
  * Between passes the thread is in one of three states:
  *
- *   ticking  The last pass did something. It looks again in a millisecond, and nobody wakes it.
+ *   ticking  The last pass had work to do. It looks again in a millisecond, and nobody wakes it.
  *   polling  Work is pending on the GPU. It looks ever more seldom, and new work wakes it.
  *   asleep   Nothing is pending. New work wakes it. */
 #include "core.h"
@@ -165,16 +165,17 @@ static void run_cleanup(void) {
         size_t pass = passes_requested;
         poll_result result = run_pass();
         gate_leave();
+        /* A thread that has asked for a pass is likely to drop more soon. */
+        bool progressed = result == POLL_PROGRESSED || pass != passes_done;
         passes_done = pass;
         wakeup_all(&progress);
 
-        bool progressed = result == POLL_PROGRESSED;
         if (progressed)
             interval = TICK_SECONDS;
         else if (interval < SLOWEST_POLL_SECONDS)
             interval *= 2;
         ticking = progressed;
-        bool pending = result != POLL_IDLE || finalizers_need_us();
+        bool pending = progressed || result != POLL_IDLE || finalizers_need_us();
         if (progressed || !(incoming || poll_is_wanted))
             wakeup_wait(&wake, epoch, pending ? interval : FOREVER);
     }

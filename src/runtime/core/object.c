@@ -178,12 +178,12 @@ cupact_status cupact_traverse(void *self, const cupact_node *nodes, size_t count
 }
 
 void cupact_set_mirror(void *self, void *mirror) {
-    if (mirror)
+    if (self && mirror)
         object_use_again(self);
-    if (atomic_exchange(&((object *)self)->mirror, mirror))
+    if (self && atomic_exchange(&((object *)self)->mirror, mirror))
         object_end_use(self);
 }
 
 void *cupact_mirror(const void *self) {
-    return ((const object *)self)->mirror;
+    return self ? ((const object *)self)->mirror : NULL;
 }

@@ -47,10 +47,11 @@ static size_t count_up_to(const table *all, uint64_t id) {
     return low;
 }
 
-static table_key *first_from(const table *all, size_t index) {
-    while (index < all->used && row_at(all, index)->removed)
-        index++;
-    return index < all->used ? row_at(all, index) : NULL;
+static void *first_from(const table *all, char *row) {
+    for (; row != (char *)row_at(all, all->used); row += all->row_bytes)
+        if (!((table_key *)row)->removed)
+            return row;
+    return NULL;
 }
 
 void *table_find(const table *all, uint64_t id) {
@@ -60,11 +61,11 @@ void *table_find(const table *all, uint64_t id) {
 }
 
 void *table_after(const table *all, uint64_t id) {
-    return first_from(all, count_up_to(all, id));
+    return all->used ? first_from(all, (char *)row_at(all, count_up_to(all, id))) : NULL;
 }
 
 void *table_next(const table *all, const void *row) {
-    return first_from(all, row ? (size_t)((const char *)row - all->rows) / all->row_bytes + 1 : 0);
+    return all->used ? first_from(all, row ? (char *)row + all->row_bytes : all->rows) : NULL;
 }
 
 void table_remove(table *all, void *row) {

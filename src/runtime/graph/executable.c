@@ -158,8 +158,15 @@ static void retire(cupact_executable *executable, node *item, gpu_fence *fence) 
     item->launches_before = executable->launches;
 }
 
-static void end_retirement(gpu_fence *fence) {
-    (fence->keeps.count ? fence_commit : fence_cancel)(fence);
+/* Before the first launch nothing can be in flight, so no fence is needed. */
+static cupact_status begin_retirement(cupact_executable *executable, size_t count,
+                                      gpu_fence **fence) {
+    return executable->launches ? fence_take(&executable->fences, count, fence) : CUPACT_OK;
+}
+
+static void end_retirement(gpu_fence **fence) {
+    if (*fence)
+        ((*fence)->keeps.count ? fence_commit : fence_cancel)(*fence);
 }
 
 static cupact_status update_from(cupact_executable *executable, CUgraph source) {
@@ -185,16 +192,15 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
     cleanup_keep_pace();
     SCOPED_NODES(other);
     TRY(share_nodes(graph, &other, executable->launches));
-    gpu_fence *fence = NULL;
-    TRY(fence_take(&executable->fences, table_count(&executable->nodes.table), &fence));
+    ON_EXIT(end_retirement) gpu_fence *fence = NULL;
+    TRY(begin_retirement(executable, table_count(&executable->nodes.table), &fence));
     LOCK_FAMILIES(executable->instance, graph->nodes.source);
-    TRY_OR(update_from(executable, graph->nodes.source->graph), fence_cancel(fence));
+    TRY(update_from(executable, graph->nodes.source->graph));
     nodes_swap(&executable->nodes, &other);
     executable->has_clone = false;
     executable->was_updated = true;
     FOR_EACH(node, item, &other.table)
         retire(executable, item, fence);
-    end_retirement(fence);
     return CUPACT_OK;
 }
 
@@ -300,14 +306,13 @@ cupact_status cupact_executable_edit(cupact_executable *executable, const cupact
         TRY_DOING(prepare_edit(executable, &all.edits[i], nodes[i], &works[i]), "edit %zu of %zu",
                   i + 1, count);
     }
-    gpu_fence *fence = NULL;
-    TRY(fence_take(&executable->fences, count, &fence));
-    TRY_OR(write_batch(executable, &all), fence_cancel(fence));
+    ON_EXIT(end_retirement) gpu_fence *fence = NULL;
+    TRY(begin_retirement(executable, count, &fence));
+    TRY(write_batch(executable, &all));
     for (size_t i = 0; i < count; i++) {
         retire(executable, all.edits[i].target, fence);
         all.edits[i].target->params = object_use_again(all.edits[i].params);
         node_params_commit(all.edits[i].params);
     }
-    end_retirement(fence);
     return CUPACT_OK;
 }

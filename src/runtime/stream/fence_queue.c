@@ -43,8 +43,7 @@ void fence_queue_init(fence_queue *queue, object *parent, device *gpu) {
     *queue = (fence_queue){.parent = parent, .gpu = gpu, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-static void recycle(gpu_fence *first, gpu_fence *last) {
-    fence_queue *queue = first->queue;
+static void recycle(fence_queue *queue, gpu_fence *first, gpu_fence *last) {
     pthread_mutex_lock(&queue->lock);
     last->next = queue->spare;
     queue->spare = first;
@@ -122,12 +121,12 @@ static bool has_passed(gpu_fence *fence, const gpu_fence *last) {
 
 /* Each query competes with launches for the driver's lock. So this takes ever longer strides while
  * fences have passed, and halves the stride once one has not. */
-static cupact_status find_newest_passed(fence_queue *queue, gpu_fence **passed) {
-    const gpu_fence *last = newest_of(queue);
-    TRY_SCOPE(scope_open_on, queue->gpu);
+static cupact_status find_newest_passed(gpu_fence *first, gpu_fence **passed) {
+    const gpu_fence *last = newest_of(first->queue);
+    TRY_SCOPE(scope_open_on, first->queue->gpu);
     bool overshot = false;
     for (size_t stride = 1; stride > 0 && *passed != last;) {
-        gpu_fence *probe = *passed ? (*passed)->next : queue->oldest;
+        gpu_fence *probe = *passed ? (*passed)->next : first;
         size_t walked = 1;
         for (; walked < stride && probe != last && proves(probe->next, probe); walked++)
             probe = probe->next;
@@ -171,20 +170,21 @@ static bool gather_owners(const gpu_fence *first, const gpu_fence *last) {
 
 /* CALL-5: it never waits for a fence, so a stalled stream delays no other. */
 static void poll_queue(fence_queue *queue) {
-    gpu_fence *passed = NULL;
-    IGNORE_ERROR(find_newest_passed(queue, &passed));
     gpu_fence *first = queue->oldest; /* While the queue is busy, only a poll changes this. */
+    gpu_fence *passed = NULL;
+    IGNORE_ERROR(find_newest_passed(first, &passed));
     bool any_left = true;
     if (passed && gather_owners(first, passed)) {
         progressed = true;
         pthread_mutex_lock(&queue->lock);
         any_left = (queue->oldest = passed->next) != NULL;
         pthread_mutex_unlock(&queue->lock);
-        for (gpu_fence *fence = first; fence; fence = next_up_to(fence, passed)) {
+        passed->next = NULL;
+        for (gpu_fence *fence = first; fence; fence = fence->next) {
             ledger_remove(queue->gpu, &fence->keeps);
             keepalive_end_uses(&fence->keeps);
         }
-        recycle(first, passed);
+        recycle(queue, first, passed);
     }
     if (any_left)
         job_push(&busy_queues, &queue->link);
@@ -280,7 +280,7 @@ cupact_status fence_take(fence_queue *queue, size_t count, gpu_fence **taken) {
     fence->query_failed = false;
     fence->keeps = (keepalive){.items = fence->keeps.items};
     if (!fence->event || count > fence->capacity)
-        TRY_OR(equip(fence, count), recycle(fence, fence));
+        TRY_OR(equip(fence, count), recycle(queue, fence, fence));
     *taken = fence;
     return CUPACT_OK;
 }
@@ -305,7 +305,7 @@ cupact_status fence_make_room(const gpu_fence *fence) {
 
 NOT_INLINED void fence_cancel(gpu_fence *fence) {
     keepalive_end_uses(&fence->keeps);
-    recycle(fence, fence);
+    recycle(fence->queue, fence, fence);
 }
 
 /* The work is already queued, so a failure to record its fence cannot fail the call. */

@@ -80,11 +80,12 @@ cupact_status fill_resolve(cupact_work *work, bool as_kernel, wide_fill *storage
     TRY_SCOPE(scope_open);
     TRY(once_run(&loaded, load_kernel, &kernel));
     size_t count = to->bytes / sizeof(uint32_t);
-    *storage = (wide_fill){
-        .words = *to,
-        .config = {{(unsigned)MIN(howmany(count, BLOCK_THREADS), MOST_BLOCKS)}, {BLOCK_THREADS}},
-        .args = {cupact_arg_array(&storage->words), cupact_arg_uint(count),
-                 cupact_arg_uint(pattern[0]), cupact_arg_uint(pattern[1])}};
+    *storage =
+        (wide_fill){.words = *to,
+                    .config = {.grid = {(unsigned)MIN(howmany(count, BLOCK_THREADS), MOST_BLOCKS)},
+                               .block = {BLOCK_THREADS}},
+                    .args = {cupact_arg_array(&storage->words), cupact_arg_uint(count),
+                             cupact_arg_uint(pattern[0]), cupact_arg_uint(pattern[1])}};
     storage->words.type = CUPACT_UNTYPED;
     *work = (cupact_work){CUPACT_WORK_KERNEL, kernel, &storage->config, storage->args, .count = 4};
     return CUPACT_OK;
