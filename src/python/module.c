@@ -16,6 +16,7 @@
 #include "core/object.h"
 #include "core/owner.h"
 #include "core/shared_stream.h"
+#include "frameworks/table.h"
 #include "frameworks/torch.h"
 #include "protocols/read_dlpack.h"
 #include "streams/capture.h"
@@ -132,7 +133,10 @@ static int execute(PyObject *module) {
                                            "callbacks and cleanup enter the main interpreter");
         return -1;
     }
-    created = created || create_shared_state(); /* INIT-4: a failure is an exception. */
+    if (!created && create_shared_state()) { /* INIT-4: a failure is an exception. */
+        created = true;
+        py_frameworks_watch();
+    }
     return created && add_contents(module) ? 0 : -1;
 }
 

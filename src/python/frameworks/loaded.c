@@ -60,8 +60,9 @@ __attribute__((cold, noinline)) static bool attach(py_framework *framework, py_l
 }
 
 bool py_framework_find(py_framework *framework, py_loaded **loaded) {
-    /* It is only compared, so it may be borrowed. */
-    const PyObject *module = PyDict_GetItemWithError(py_modules, *framework->name);
+    const PyObject *module = framework->is_watched
+                                 ? framework->module
+                                 : PyDict_GetItemWithError(py_modules, *framework->name);
     *loaded = module && module != Py_None ? framework->loaded : NULL;
     if (!module || module == Py_None || (*loaded && (*loaded)->module == module))
         return true;

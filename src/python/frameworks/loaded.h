@@ -1,6 +1,5 @@
 /* The libraries that cupact lives beside. Each has a C file for what a launch needs, and a Python
- * file, its helper, for the rest. None is ever imported: it counts once the program has loaded it.
- */
+ * helper for the rest. None is ever imported: it counts once the program has loaded it. */
 #pragma once
 
 #include "core/call.h"
@@ -39,6 +38,9 @@ typedef struct py_framework {
      * capturing. After false, `keep` is called again. */
     bool (*keep_detached)(const py_array *slot);
     _Atomic(py_loaded *) loaded;
+    /* Its entry in sys.modules, if a watcher keeps that up to date. It is only compared. */
+    _Atomic(const PyObject *) module;
+    atomic_bool is_watched;
 } py_framework;
 
 /* `*loaded` is NULL unless the program has imported the framework. */

@@ -7,6 +7,32 @@
 
 py_framework *const py_frameworks[] = {&py_torch, &py_cupy, &py_jax, NULL};
 
+#if PY_VERSION_HEX >= 0x030C0000
+static int note_change(PyDict_WatchEvent event, PyObject *Py_UNUSED(modules), PyObject *key,
+                       PyObject *value) {
+    for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
+        py_framework *framework = py_frameworks[i];
+        if (!key || event == PyDict_EVENT_CLONED)
+            framework->is_watched = false;
+        else if (PyUnicode_Check(key) && PyUnicode_Compare(key, *framework->name) == 0)
+            framework->module = value;
+    }
+    return 0;
+}
+
+void py_frameworks_watch(void) {
+    int watcher = PyDict_AddWatcher(note_change);
+    bool is_watched = watcher >= 0 && PyDict_Watch(watcher, py_modules) == 0;
+    PyErr_Clear(); /* Python has only a few watchers to give. */
+    for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
+        py_frameworks[i]->module = PyDict_GetItem(py_modules, *py_frameworks[i]->name);
+        py_frameworks[i]->is_watched = is_watched;
+    }
+}
+#else
+void py_frameworks_watch(void) {}
+#endif
+
 py_framework *py_framework_of(PyObject *value) {
     for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
         const py_loaded *loaded = py_frameworks[i]->loaded;

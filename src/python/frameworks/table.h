@@ -7,6 +7,8 @@ enum {
 };
 /* Those with streams come first. NULL ends it. */
 extern py_framework *const py_frameworks[];
+/* Spares each launch its searches of sys.modules, where Python allows that. */
+void py_frameworks_watch(void);
 /* NULL if the value is no framework's array. */
 py_framework *py_framework_of(PyObject *value);
 /* A list of the helpers of the frameworks in use. */

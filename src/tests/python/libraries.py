@@ -80,6 +80,7 @@ class CuPy:
 def emptied(library):
     library.empty(1)[:] = 0
     gc.collect()
+    gc.freeze()  # The frameworks have so many objects that each collection would take long.
     cupact.trim()
     library.empty_pool()
     yield library
