@@ -19,13 +19,22 @@ RUNTIME = "src/runtime"
 # The runtime's folders, each of which may use those before it. The files at its top may use all.
 LAYERS = ["core", "driver", "memory", "arguments", "code", "stream", "callback", "graph"]
 LAYER_PARTS = [f"{RUNTIME}/{layer}" for layer in LAYERS]
+MODULE = "src/python"
+# The same for the Python module.
+MODULE_LAYERS = ["core", "protocols", "frameworks", "streams", "arguments", "classes"]
+MODULE_PARTS = [f"{MODULE}/{layer}" for layer in MODULE_LAYERS]
 
 # Each part, with the parts or single files that it may use. A file belongs to the deepest.
 MAY_USE = {
     "src/include": [],
     **{part: [PUBLIC_C, *LAYER_PARTS[:place]] for place, part in enumerate(LAYER_PARTS)},
     RUNTIME: [PUBLIC_C, *LAYER_PARTS],
-    "src/python": [PUBLIC_C],
+    f"{MODULE}/cupact": [],
+    **{
+        part: [PUBLIC_C, PUBLIC_PYTHON, *MODULE_PARTS[:place]]
+        for place, part in enumerate(MODULE_PARTS)
+    },
+    MODULE: [PUBLIC_C, *MODULE_PARTS],
     "src/tests": [PUBLIC_C, PUBLIC_PYTHON, KERNELS, MODEL_CONTROLS],
     "conformance/include": [],
     "conformance/kernels": [],
@@ -58,6 +67,7 @@ MAY_USE = {
 # Each package's folder. Other modules are found by their file's name.
 PACKAGES = {
     "cupact": "src/python/cupact",
+    "cupact._frameworks": "src/python/frameworks",
     "cupact_adapters": "conformance/adapters/python",
     "cupact_bridge": f"{BRIDGE}/cupact_bridge",
     "cupact_conform": f"{RUNNER}/cupact_conform",
@@ -84,8 +94,9 @@ def is_allowed(user, used):
 def files_named(name, user):
     """The one beside the user, or else each in the tree that it could mean."""
     beside = user.parent / name
-    if user.is_relative_to(RUNTIME) and Path(RUNTIME, name) in FILES:
-        return [Path(RUNTIME, name)]
+    for top in RUNTIME, MODULE:
+        if user.is_relative_to(top) and Path(top, name) in FILES:
+            return [Path(top, name)]
     return [beside] if beside in FILES else [f for f in FILES if f.name == Path(name).name]
 
 
@@ -194,6 +205,16 @@ class Dependencies(unittest.TestCase):
         upward = [(a, b) for a in modules for b in modules[a] if not is_allowed(a, b)]
         self.assertEqual(upward, [])
         self.assertCountEqual(graphlib.TopologicalSorter(modules).static_order(), modules)
+
+    def test_the_python_modules_files_include_one_way(self):
+        """Each has its own header, so its includes show all that it calls."""
+        modules = {}
+        for file in FILES:
+            if file.is_relative_to(MODULE) and file.suffix != ".py":
+                used = {candidates[0].with_suffix("") for candidates in uses(file)}
+                modules.setdefault(name := file.with_suffix(""), set()).update(used - {name})
+        self.assertIn(Path(MODULE, "protocols/read"), modules[Path(MODULE, "protocols/read_host")])
+        graphlib.TopologicalSorter(modules).prepare()
 
     def test_a_macro_of_the_runtime_returns_only_if_its_name_says_so(self):
         code = "\n".join(code_of(file) for file in FILES if file.is_relative_to(RUNTIME))

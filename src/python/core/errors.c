@@ -1,7 +1,6 @@
 /* Statuses as exceptions, and failures that have no caller as warnings. */
 #include "core/errors.h"
 
-#include "core/owner.h"
 #include "core/wrappers.h"
 
 static PyObject *base_error, *cleanup_warning;
@@ -103,7 +102,7 @@ bool py_errors_create(void) {
             return false;
     cleanup_warning = PyErr_NewExceptionWithDoc("cupact.CleanupWarning", DOC_CleanupWarning,
                                                 PyExc_RuntimeWarning, NULL);
-    return cleanup_warning && py_ok(cupact_set_error_hook(warn, py_owner(NULL)));
+    return cleanup_warning && py_ok(cupact_set_error_hook(warn, (cupact_owner){0}));
 }
 
 bool py_errors_add(PyObject *module) {

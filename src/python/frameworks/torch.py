@@ -103,6 +103,7 @@ class PyTorch(Helper):
         self.current_stream = _private(torch, "_cuda_getCurrentRawStream") or self._current_handle
         self.streams: dict[int, Any] = {}
         self._pooled: dict[int, dict[int, Any]] = {}
+        self._spare_pools: dict[int, list[_Pool]] = {}
         self._segments: dict[int, _Segments] = {}
         self._captures: dict[int, _CaptureMemory] = {}
 
@@ -204,17 +205,34 @@ class PyTorch(Helper):
             self._torch, "_cuda_endAllocateToPool", "_cuda_endAllocateCurrentStreamToPool"
         )
         release = _private(self._torch, "_cuda_releasePool")
+        before = self._allocations(device)
         if not (for_stream and end and release):
-            capture.at_end.callback(self._refuse_allocations, device, self._allocations(device))
+            capture.at_end.callback(self._refuse_allocations, device, before)
             return
+        is_counted = self._cuda.get_allocator_backend() == "native"
+        spares = self._spare_pools.setdefault(device, [])
+
+        def leave(pool: _Pool, was_spare: bool) -> None:
+            """PyTorch remembers a released pool until empty_cache(), so an empty one is reused."""
+            end(device, pool)
+            if was_spare:
+                release(device, pool)  # Each beginning counts as one more user.
+            if is_counted and self._allocations(device) == before:
+                spares.append(pool)
+            else:
+                capture.kept.append(_PrivatePool(functools.partial(release, device, pool)))
+
         for begin in filter(None, (for_stream, for_thread)):
-            pool = self._cuda.graph_pool_handle()
+            try:
+                pool, was_spare = spares.pop(), True
+            except IndexError:
+                pool, was_spare = self._cuda.graph_pool_handle(), False
             begin(device, pool)
-            capture.kept.append(_PrivatePool(functools.partial(release, device, pool)))
-            capture.at_end.callback(end, device, pool)
+            capture.at_end.callback(leave, pool, was_spare)
 
     def _allocations(self, device: int) -> int:
-        return int(self._cuda.memory_stats(device).get("allocation.all.allocated", 0))
+        stats = self._cuda.memory_stats_as_nested_dict(device)
+        return int(stats["allocation"]["all"]["allocated"])
 
     def _refuse_allocations(self, device: int, before: int) -> None:
         if self._allocations(device) != before:

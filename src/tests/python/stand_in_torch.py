@@ -135,8 +135,10 @@ def module(tensor_class=Tensor):
         current_stream=lambda device=None: getattr(current, "stream", None) or Stream(stream_id=0),
         get_allocator_backend=lambda: "native",
         memory_snapshot=lambda: segments,
-        memory_stats=lambda device: {"allocation.all.allocated": len(segments)},
-        memory_stats_as_nested_dict=lambda device: {"reserved_bytes": {"all": reserved}},
+        memory_stats_as_nested_dict=lambda device: {
+            "reserved_bytes": {"all": reserved},
+            "allocation": {"all": {"allocated": len(segments)}},
+        },
         caching_allocator_alloc=lambda *arguments: 8,
         caching_allocator_delete=lambda address: None,
         graph_pool_handle=lambda: (0, next(pools)),

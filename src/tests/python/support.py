@@ -110,6 +110,10 @@ def read(array, dtype="i"):
     return memoryview(data).cast(dtype).tolist()
 
 
+def host_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
 def eventually(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition() and time.monotonic() < deadline:

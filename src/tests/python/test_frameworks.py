@@ -300,6 +300,7 @@ def test_a_tensor_is_not_ordered_with_another_frameworks_default_stream(k, their
 def test_the_framework_joins_our_capture(k, torch, stream):
     with stream.capture() as graph:
         assert (torch.cuda.current_stream().handle, torch.pool_calls) == (stream.handle, ["begin"])
+        torch.segments.append(stand_in_torch.segment(16, (0, 1)))
         k.store[1, 1](Tensor(), 1)
     executable = graph.instantiate()
     del graph
@@ -307,6 +308,14 @@ def test_the_framework_joins_our_capture(k, torch, stream):
     assert (torch.cuda.current_stream().handle, torch.pool_calls) == (0, ["begin", "end"])
     del executable
     assert eventually(lambda: torch.pool_calls[-1] == "release")
+
+
+def test_captures_with_no_allocations_share_one_pool(torch, stream):
+    for _ in range(3):
+        stream.begin_capture().end_capture()
+    world.settle()
+    assert torch.pool_calls == ["begin", "end", *["begin", "end", "release"] * 2]
+    assert torch.cuda.graph_pool_handle() == (0, 2)
 
 
 def test_a_thread_gets_its_stream_back_when_another_ends_its_capture(k, torch, stream):

@@ -1,12 +1,15 @@
 """The real allocators keep what work still needs, and no more (LAUNCH-5, GRAPH-2, CLEAN-11)."""
 
 import functools
+import os
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import cupact
 import pytest
 from libraries import LARGE, filled
-from support import Held, eventually, output_of, words
+from support import Held, eventually, host_bytes, output_of, words
 
 MIB, GIB = 1 << 20, 1 << 30
 
@@ -227,6 +230,44 @@ def test_live_arrays_never_make_a_launch_wait(k, lib, stream, named):
                 k.store[1, 1, stream if named else None](weight[8:], 1)
     cupact.synchronize()
     assert [int(weight[8]) for weight in weights] == [1] * 24
+
+
+def test_sixteen_threads_that_drop_arrays_stay_flat(k, lib):
+    seconds = float(os.environ.get("CUPACT_TEST_SOAK_SECONDS", "4")) / 4
+
+    def work(theirs, ours, out):
+        deadline, rounds = time.monotonic() + seconds, 0
+        with lib.using(theirs):
+            while time.monotonic() < deadline:
+                rounds += 1
+                for _ in range(4):
+                    array = lib.empty(MIB // 4)
+                    k.store[1, 1](array, rounds)
+                    k.copy_word[1, 1, ours](out, array)
+                    del array
+                ours.synchronize()
+                assert memoryview(out)[0] == rounds
+
+    workers = [(lib.Stream(), cupact.Stream(), words()) for _ in range(16)]
+    readings = []
+    with ThreadPoolExecutor(16) as pool:
+        for _ in range(4):
+            for future in [pool.submit(work, *worker) for worker in workers]:
+                future.result()
+            readings.append((host_bytes(), lib.reserved()))
+    (first_host, _), (last_host, reserved) = readings[0], readings[-1]
+    assert last_host - first_host <= 32 * MIB and reserved <= 16 * 16 * MIB, readings
+
+
+def test_many_captures_beside_a_framework_leave_nothing_behind(k, lib, stream):
+    array, readings = filled(lib, 1, 0), []
+    for _ in range(3):
+        for _ in range(3000):
+            with stream.capture():
+                k.add[1, 1](array, 1)
+        cupact.drain()
+        readings.append(host_bytes())
+    assert readings[2] - readings[1] <= 2 * MIB, readings
 
 
 def test_the_memory_of_a_finished_launch_comes_back_unasked(k, lib, stream):

@@ -10,10 +10,9 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cupact
-from support import Held, driver_output, eventually, primary_context, words
+from support import Held, driver_output, eventually, host_bytes, primary_context, words
 
 SECONDS = float(os.environ.get("CUPACT_TEST_SOAK_SECONDS", "4"))
 THREADS, PHASES = 16, 4
@@ -90,11 +89,10 @@ def keep_busy(streams, held, done):
 
 
 def memory_in_use():
-    host = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
     total = ctypes.c_size_t()
     with primary_context():
         free = driver_output("cuMemGetInfo_v2", ctypes.byref(total)).value
-    return host, total.value - free
+    return host_bytes(), total.value - free
 
 
 def run_phase(pool, workers, seconds=SECONDS / PHASES):
