@@ -57,9 +57,9 @@ class User:
     def assert_suite_passes(self, conform, *arguments):
         self.run(conform, *arguments, "--driver", "model", "--strict", "--json", "report.json")
         results = json.loads((self.folder / "report.json").read_text())["results"]
-        others = {one["id"] for one in results if one["verdict"] != "pass"}
-        # These need a free-threaded interpreter.
-        assert results and all(number.startswith("HOST-5.") for number in others), others
+        others = {one["id"] for one in results if one["verdict"] not in ("pass", "not-applicable")}
+        # These need a free-threaded interpreter, or PyTorch.
+        assert results and others <= {"HOST-5.1", "HOST-5.2", "PACK-9.7"}, others
 
     def assert_watch_finds(self, watch):
         holds_gil = (
