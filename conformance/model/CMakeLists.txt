@@ -9,6 +9,7 @@ add_custom_command(
   DEPENDS unmodelled.cmake "${CUPACT_CUDA_INCLUDE_DIR}/cuda.h"
   VERBATIM)
 target_sources(cupact_model_driver PRIVATE variants.cpp unmodelled.c driver_calls.inc)
+set_source_files_properties(unmodelled.c PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(cupact_model_driver PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(

@@ -99,6 +99,5 @@ FAULT("HOST-6", "A completion is marked as done by a host function that takes th
 }
 
 FAULT("HOST-7", "A wait never asks the host whether it has been interrupted") {
-    if (cupact_set_interrupt_check) /* TEMPORARY */
-        cupact_set_interrupt_check(NULL);
+    cupact_set_interrupt_check(NULL);
 }

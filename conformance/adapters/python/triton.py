@@ -91,7 +91,8 @@ def _argument(value: object, element: Any) -> object:
         case Scalar(dtype="float16") if math.isnan(value.value.real):
             raise Lacking("a half comes as a Python float, which has no bits of a half's NaN")
         case Scalar():
-            return value.derive(type(value.value))(value.value)
+            number: Any = value.value
+            return value.derive(type(number))(number)
         case bytes() | Convertible():
             raise Lacking("a kernel takes numbers and tensors, and no such argument")
     return value
@@ -101,7 +102,10 @@ def _launch(work: Launch) -> None:
     kernel, config = work.kernel, work.config
     if config.shared_bytes or config.cluster or config.priority:
         raise Lacking("the compiler chooses shared memory and clusters, and there is no priority")
-    options = {"launch_cooperative_grid": config.cooperative, "launch_pdl": config.dependent}
+    options: dict[str, int] = {
+        "launch_cooperative_grid": config.cooperative,
+        "launch_pdl": config.dependent,
+    }
     if not kernel.tuned:
         options["num_warps"] = math.ceil(math.prod(config.block) / _WARP)
     args = [_argument(value, kernel.element) for value in work.args]
@@ -121,7 +125,7 @@ class Triton(Adapter):
     )
 
     def __init__(self) -> None:
-        self._shared = self.library_compile()
+        self._shared: Any = self.library_compile()
 
     def describe(self) -> dict[str, str]:
         return {"name": "Triton", "version": triton.__version__, "torch": torch.__version__}

@@ -14,7 +14,6 @@ void host_shutdown(void);
 void host_interrupt(void);
 /* Whether an interrupt has come since the last call. */
 bool take_interrupt(void);
-/* TEMPORARY */ __attribute__((weak)) void cupact_set_interrupt_check(bool (*check)(void));
 
 /* Holds the lock until the end of the scope, as a program in such a language would. */
 #define IN_HOST __attribute__((cleanup(host_restore), unused)) bool was_locked = host_take()

@@ -47,8 +47,7 @@ static void *no_handle(void *object) {
 }
 
 static conform_status start(void) {
-    if (cupact_set_interrupt_check) /* TEMPORARY */
-        cupact_set_interrupt_check(take_interrupt);
+    cupact_set_interrupt_check(take_interrupt);
     return outcome(cupact_set_host(&mutex_host));
 }
 

@@ -1,8 +1,8 @@
 """EXIT-1: a daemon thread crashes the process at exit.
 
 Argument: cuda-core, pycuda, torch, or torch-cpu, which uses no CUDA.
-Expected: status 0. Seen, on Python 3.12: SIGABRT or SIGSEGV. It is a race, so it may take many runs.
-Python ends a daemon thread that asks for the GIL during shutdown. From 3.14 on, it parks the thread.
+Expected: status 0. Seen, on Python 3.12: SIGABRT or SIGSEGV. It is a race, and may take many runs.
+Python ends a daemon thread that asks for the GIL during shutdown. From 3.14 on, it parks it.
 """
 
 import sys

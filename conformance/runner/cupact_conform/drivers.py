@@ -74,7 +74,7 @@ def _folder_of_links() -> Path | None:
 def _file_of(function: object) -> Path:
     info = (ctypes.c_char_p * 4)()  # A Dl_info, which begins with the file's name.
     ctypes.CDLL(None).dladdr(function, info)
-    return Path(os.fsdecode(info[0])).resolve()
+    return Path(os.fsdecode(info[0] or b"")).resolve()
 
 
 def _joined(ours: str, theirs: str | None) -> str:

@@ -48,7 +48,8 @@ CASE("REG-3.1", FORCED, "Is a blocked SHOULD") {
 }
 
 CASE("GRAPH-1.1", STRESS, "Fails with every third seed") {
-    EXPECT(strtol(getenv("CUPACT_SEED"), NULL, 10) % 3, "luck", "none");
+    const char *seed = getenv("CUPACT_SEED");
+    EXPECT(seed && strtol(seed, NULL, 10) % 3, "luck", "none");
 }
 
 CASE("GRAPH-3.1", FORCED, "Needs a call that the model lacks") {

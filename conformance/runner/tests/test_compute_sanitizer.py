@@ -43,7 +43,9 @@ class ComputeSanitizer(samples.SampleSuite):
         clean, observed, faulting = self.report(0, *arguments, **self.reporting("DRIVER-6.1"))[
             "results"
         ]
-        self.assertEqual([r["verdict"] for r in (clean, observed, faulting)], ["pass", "pass", "skip"])
+        self.assertEqual(
+            [r["verdict"] for r in (clean, observed, faulting)], ["pass", "pass", "skip"]
+        )
         self.assertIn("0 errors", clean["detail"])
         self.assertRegex(observed["detail"], "(?s)it went on.*0 errors|0 errors.*it went on")
         self.assertIn("on purpose", faulting["detail"])
