@@ -32,6 +32,7 @@
     X(__dlpack__)                                                                                  \
     X(__dlpack_c_exchange_api__)                                                                   \
     X(__dlpack_device__)                                                                           \
+    X(__name__)                                                                                    \
     X(_c_contiguous)                                                                               \
     X(_cupact_note)                                                                                \
     X(cuda_stream)                                                                                 \
