@@ -107,10 +107,42 @@ TEST(an_empty_grid_is_checked_and_launches_nothing) {
     OK(cupact_capture_begin(stream, &graph));
     OK(enqueue(&work));
     OK(cupact_capture_end(graph));
-    REFUSED(cupact_graph_add(graph, &work, NULL, 0, NULL), INVALID, "launch 0 blocks");
     OK(cupact_graph_nodes(graph, NULL, 0, &count));
     cupact_release(graph);
     EVENTUALLY(count == 0 && releases == 2);
+}
+
+TEST(a_node_with_an_empty_grid_does_nothing_and_can_be_edited) {
+    static const cupact_config settings[] = {
+        {.shared_bytes = 99999}, {.cooperative = true}, {.cluster = {16}}, {.cluster = {2, 2}}};
+    for (size_t i = 0; i < COUNT(settings); i++) {
+        cupact_array word = set_up();
+        cupact_config config = settings[i];
+        config.block[0] = 32;
+        config.grid[1] = 2;
+        cupact_work work = KERNEL_WORK(add, cupact_arg_array(&word), cupact_arg_int(1));
+        work.config = &config;
+        cupact_graph *graph = NULL;
+        cupact_executable *executable = NULL;
+        cupact_node node = 0;
+        OK(cupact_graph_create(0, &graph));
+        OK(cupact_graph_add(graph, &work, NULL, 0, &node));
+        OK(cupact_graph_instantiate(graph, &executable));
+        work.kernel = NULL;
+        for (int turn = 0; turn < 5; turn++) {
+            OK(cupact_executable_launch(executable, stream));
+            OK(cupact_stream_synchronize(stream));
+            CHECK(*(int *)word.address == (turn + 1) / 2);
+            config.grid[0] = turn % 2 ? 0 : 16;
+            OK(turn < 2 ? cupact_executable_edit(executable, &node, &work, 1)
+                        : cupact_graph_edit(graph, node, &work));
+            OK(turn < 2 ? CUPACT_OK : cupact_executable_update(executable, graph));
+        }
+        config.grid[0] = 0;
+        config.dependent = true;
+        work.kernel = add;
+        REFUSED(cupact_graph_add(graph, &work, NULL, 0, NULL), INVALID, "dependent launch of 0");
+    }
 }
 
 TEST(a_huge_integer_is_called_an_integer) {

@@ -86,6 +86,18 @@ static cupact_buffer *adopt(cupact_array array) {
     return buffer;
 }
 
+TEST(running_out_of_host_memory_leaves_an_array_kept_and_uncounted) {
+    latch *gate = set_up_stalled();
+    cupact_array array = new_array(GIB);
+    CHECK(!launch_waits(stream, new_array(8)));
+    heap_fail(2, 1); /* After the fence's two blocks comes the ledger's. */
+    CHECK(!launch_waits(stream, array) && heap_failures() == 1);
+    OK(cupact_drain());
+    CHECK(releases == 0);
+    finish(gate);
+    CHECK(releases == 2);
+}
+
 TEST(a_buffer_counts_once_it_and_its_views_are_dropped) {
     latch *gate = set_up_stalled();
     cupact_buffer *views[100];

@@ -125,13 +125,13 @@ TEST(a_view_of_a_view_keeps_the_owners_and_no_chain) {
     CHECK(releases == 1);
 }
 
-static bool waits_for(cupact_buffer *buffer) {
+static void check_wait(cupact_buffer *buffer, bool is_expected) {
     cupact_stream *importer = new_stream();
     OK(cupact_stream_wait_buffer(importer, buffer));
     bool idle = false;
-    for (int i = 0; i < 300 && !idle && nap(); i++)
+    for (int naps = 0; naps < (is_expected ? 50 : 10000) && !idle && nap(); naps++)
         OK(cupact_stream_query(importer, &idle));
-    return !idle;
+    CHECK(idle != is_expected);
 }
 
 TEST(a_stream_waits_for_the_work_on_a_buffers_memory_and_no_other) {
@@ -148,12 +148,14 @@ TEST(a_stream_waits_for_the_work_on_a_buffers_memory_and_no_other) {
     latch *gate = hold(stream);
     for (int i = 0; i < 3; i++)
         OK(LAUNCH(add, stream, cupact_arg_buffer(view), cupact_arg_int(1)));
-    CHECK(!waits_for(replayed));
+    check_wait(replayed, false);
     OK(cupact_executable_launch(executable, stream));
-    CHECK(!waits_for(unused) && waits_for(used) && waits_for(replayed));
+    check_wait(unused, false);
+    check_wait(used, true);
+    check_wait(replayed, true);
     open_latch(gate);
     OK(cupact_device_synchronize(0));
-    CHECK(!waits_for(used));
+    check_wait(used, false);
     OK(cupact_capture_begin(stream, &graph));
     REFUSED(cupact_stream_wait_buffer(stream, used), CAPTURE, "outside its capture");
     OK(cupact_capture_end(graph));

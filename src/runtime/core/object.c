@@ -50,6 +50,7 @@ static void finalize(job *finalizer) {
 
 static void dispose(job *disposal) {
     object *self = CONTAINER_OF(disposal, object, job);
+    assert(self->uses == 0);
     if (self->kind->dispose)
         error_hook_cleanup(self->kind->dispose(self), self->kind->name);
     if (self->owner.release) {

@@ -19,6 +19,7 @@ double seconds_now(void) {
 /* A sleeper counts itself and then has the kernel compare the epoch. A waker changes the epoch and
  * then reads the count. So either the sleep does not begin, or the waker ends it. */
 void wakeup_wait(wakeup *source, unsigned epoch, double seconds) {
+    assert(seconds >= 0);
     double bounded = MIN(seconds, INT_MAX);
     struct timespec limit = {(time_t)bounded, (long)((bounded - (double)(time_t)bounded) * 1e9)};
     source->sleepers++;

@@ -63,7 +63,7 @@ void graph_lock_release(graph_lock *request) {
     for (job *disposal; (disposal = job_pop(&request->delegated));) {
         pthread_mutex_unlock(&mutex);
         driver_graph *dropped = CONTAINER_OF(disposal, driver_graph, base.job);
-        /* After a failure, the cleanup thread tries again, where it can report. */
+        /* After a failure, the cleanup thread tries again, where the error hook can hear of it. */
         if (destroy_handle(dropped) == CUDA_SUCCESS) {
             dropped->graph = NULL;
             dropped->executable = NULL;

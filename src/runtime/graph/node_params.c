@@ -85,6 +85,8 @@ cupact_status node_params_create(const cupact_work *given, const node_params *ed
     TRY(work_prepare(&made->work, &work, gpu, (void **)(made->items + capacity)));
     if (edited)
         TRY(check_edit(&edited->work, &made->work));
+    if (kernel && prepared_is_empty(&made->work))
+        TRY(fill_stand_in(&made->work));
     if (work.kind == CUPACT_WORK_COPY && made->work.memory.pageable)
         return FAIL(CUPACT_ERROR_INVALID,
                     "a graph or a capture cannot copy pageable memory; pin it");

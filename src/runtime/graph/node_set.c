@@ -11,6 +11,7 @@ cupact_status nodes_find(const node_set *set, cupact_node id, node **found) {
 }
 
 node *nodes_append(node_set *set, CUgraphNode handle, node_params *params) {
+    assert(handle && set->source);
     set->has_priorities |=
         params->work.kind == CUPACT_WORK_KERNEL && params->work.launch.config.priority;
     return table_append(&set->table, &(node){.handle = handle, .params = object_use_again(params)});

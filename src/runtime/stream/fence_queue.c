@@ -316,6 +316,7 @@ SLOW_PATH static cupact_status wait_instead(CUstream stream) {
 }
 
 void fence_record(gpu_fence *fence, CUstream stream, unsigned long long stream_id) {
+    assert(fence->event && fence->state == FENCE_WITHOUT_EVENT);
     /* It pairs with the store in fence_commit(): those fences' work was queued before this event.
      */
     fence->covers = atomic_load_explicit(&fence->queue->added, memory_order_acquire);

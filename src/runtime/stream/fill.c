@@ -1,4 +1,5 @@
-/* The driver fills with patterns of up to 4 bytes. A small kernel fills with those of 8 or 16. */
+/* The driver fills with patterns of up to 4 bytes. A small kernel fills with those of 8 or 16.
+ * With nothing to fill, it also stands in for a launch of no blocks in a graph. */
 #include "stream.h"
 
 #define BLOCK_THREADS 256
@@ -13,19 +14,25 @@ static const char fill_ptx[] =
     ".reg .b64 base, n, a, b, i, step, t;\n"
     "ld.param.u64 base, [words]; ld.param.u64 n, [count];\n"
     "ld.param.u64 a, [low]; ld.param.u64 b, [high];\n"
+    /* i = the thread's index in the grid; step = the number of threads, a multiple of 4. */
     "mov.u32 thread, %tid.x; mov.u32 block, %ctaid.x; mov.u32 blocks, %nctaid.x;\n"
     "mov.u32 width, %ntid.x; mul.wide.u32 step, blocks, width;\n"
     "mad.lo.u32 thread, block, width, thread; cvt.u64.u32 i, thread;\n"
+    /* word = pattern[i % 4] */
     "and.b32 word, thread, 2; setp.eq.u32 p, word, 0; selp.b64 a, a, b, p;\n"
     "and.b32 word, thread, 1; shl.b32 word, word, 5; shr.u64 a, a, word; cvt.u32.u64 word, a;\n"
+    /* for (; i < count; i += step) words[i] = word; */
     "next: setp.ge.u64 p, i, n; @p ret;\n"
     "mad.lo.u64 t, i, 4, base; st.u32 [t], word; add.u64 i, i, step; bra next;\n}\n";
 
-static cupact_status load_kernel(void *kernel) {
+static once loaded;
+static cupact_kernel *kernel;
+
+static cupact_status load_kernel(void *found) {
     cupact_library *library = NULL;
     TRY(cupact_library_load(fill_ptx, sizeof fill_ptx - 1, &library));
     cupact_status status = cupact_library_kernel(library, "cupact_fill_words",
-                                                 "unsigned*, uint64_t, uint64_t, uint64_t", kernel);
+                                                 "unsigned*, uint64_t, uint64_t, uint64_t", found);
     cupact_release(library);
     return status;
 }
@@ -75,8 +82,6 @@ cupact_status fill_resolve(cupact_work *work, bool as_kernel, wide_fill *storage
         memcpy(&work->value, repeated, work->value_bytes);
         return CUPACT_OK;
     }
-    static once loaded;
-    static cupact_kernel *kernel;
     TRY_SCOPE(scope_open);
     TRY(once_run(&loaded, load_kernel, &kernel));
     size_t count = to->bytes / sizeof(uint32_t);
@@ -89,4 +94,14 @@ cupact_status fill_resolve(cupact_work *work, bool as_kernel, wide_fill *storage
     storage->words.type = CUPACT_UNTYPED;
     *work = (cupact_work){CUPACT_WORK_KERNEL, kernel, &storage->config, storage->args, .count = 4};
     return CUPACT_OK;
+}
+
+cupact_status fill_stand_in(prepared_work *empty) {
+    static uint64_t zero;
+    static void *no_words[] = {&zero, &zero, &zero, &zero};
+    TRY(once_run(&loaded, load_kernel, &kernel));
+    empty->launch.pointers = no_words;
+    empty->launch.extra = NULL;
+    cupact_config config = prepared_node_config(empty);
+    return kernel_prepare(kernel, &config, empty->gpu, &empty->launch.function);
 }

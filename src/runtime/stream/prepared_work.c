@@ -196,22 +196,35 @@ cupact_status prepared_issue(const prepared_work *ready, CUstream stream) {
     return DRIVER(cuMemcpyAsync, ready->memory.to, ready->memory.from, ready->memory.bytes, stream);
 }
 
+cupact_config prepared_node_config(const prepared_work *ready) {
+    if (!prepared_is_empty(ready))
+        return ready->launch.config;
+    cupact_config least = {.block = {1, 1, 1}};
+    memcpy(least.cluster, ready->launch.config.cluster, sizeof least.cluster);
+    memcpy(least.grid, least.cluster, sizeof least.grid);
+    fill_in_ones(least.grid, 0);
+    return least;
+}
+
 cupact_status prepared_as_node(const prepared_work *ready, CUgraphNodeParams *node) {
-    if (prepared_is_empty(ready))
-        return FAIL(CUPACT_ERROR_INVALID, "a node cannot copy or fill 0 bytes, or launch 0 blocks");
+    /* A dependent kernel must wait for the one before it by itself, which a stand-in would not. */
+    if (prepared_is_empty(ready) &&
+        (ready->kind != CUPACT_WORK_KERNEL || ready->launch.config.dependent))
+        return FAIL(CUPACT_ERROR_INVALID,
+                    "a node cannot copy or fill 0 bytes, or be a dependent launch of 0 blocks");
     /* The driver wants every unused byte to be zero, those of the union's other members too. */
     memset(node, 0, sizeof *node);
     if (ready->kind == CUPACT_WORK_KERNEL) {
-        const cupact_config *config = &ready->launch.config;
+        cupact_config config = prepared_node_config(ready);
         node->type = CU_GRAPH_NODE_TYPE_KERNEL;
         node->kernel.func = ready->launch.function;
-        node->kernel.gridDimX = config->grid[0];
-        node->kernel.gridDimY = config->grid[1];
-        node->kernel.gridDimZ = config->grid[2];
-        node->kernel.blockDimX = config->block[0];
-        node->kernel.blockDimY = config->block[1];
-        node->kernel.blockDimZ = config->block[2];
-        node->kernel.sharedMemBytes = config->shared_bytes;
+        node->kernel.gridDimX = config.grid[0];
+        node->kernel.gridDimY = config.grid[1];
+        node->kernel.gridDimZ = config.grid[2];
+        node->kernel.blockDimX = config.block[0];
+        node->kernel.blockDimY = config.block[1];
+        node->kernel.blockDimZ = config.block[2];
+        node->kernel.sharedMemBytes = config.shared_bytes;
         node->kernel.kernelParams = ready->launch.pointers;
         node->kernel.extra = ready->launch.extra;
     } else if (ready->kind == CUPACT_WORK_COPY) {

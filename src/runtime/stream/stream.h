@@ -161,6 +161,8 @@ cupact_status work_prepare(prepared_work *ready, const cupact_work *work, device
 bool prepared_is_empty(const prepared_work *ready);
 unsigned prepared_attributes(const prepared_work *ready, CUlaunchAttribute *attributes);
 cupact_status prepared_issue(const prepared_work *ready, CUstream stream);
+/* A node must launch something. So for an empty grid this gives one cluster of single threads. */
+cupact_config prepared_node_config(const prepared_work *ready);
 cupact_status prepared_as_node(const prepared_work *ready, CUgraphNodeParams *node);
 
 /* ---- fill.c: fills with a value of any type ---- */
@@ -175,3 +177,6 @@ typedef struct wide_fill {
 /* If `work` is a fill with its value in `args`, turns it into a plain fill or a launch. A node
  * cannot change its kind, so `as_kernel` makes a launch of any pattern of over 4 bytes. */
 cupact_status fill_resolve(cupact_work *work, bool as_kernel, wide_fill *storage);
+/* Gives an empty launch a function that does nothing, so that it can be a node. It needs a scope.
+ */
+cupact_status fill_stand_in(prepared_work *empty);
