@@ -25,7 +25,13 @@ SLOW_PATH static cupact_status copy_and_wait(prepared_work part, cupact_stream *
     return CUPACT_OK;
 }
 
-/* This and the next take the work by value, so that its address stays inside the launch. */
+/* The slow paths get a copy of the work, so that a launch's own can stay in registers. */
+static cupact_work copy_of(const cupact_work *work) {
+    if (work->kind != CUPACT_WORK_KERNEL)
+        return *work;
+    return (cupact_work){work->kind, work->kernel, work->config, work->args, .count = work->count};
+}
+
 NOT_INLINED static cupact_status enqueue_as_node(cupact_work work, cupact_stream *stream,
                                                  bool capturing) {
     SCOPED(node_params, made);
@@ -70,7 +76,7 @@ static cupact_status issue_and_keep(const prepared_work *ready, const cupact_wor
         TRY_OR(prepared_issue(ready, stream->handle), fence_cancel(fence));
         fence_record(fence, stream->handle, stream->id);
         if (fence->state == FENCE_UNPROVEN && !prepared_is_empty(ready))
-            IGNORE_ERROR(share_with_capture(*work, stream, fence));
+            IGNORE_ERROR(share_with_capture(copy_of(work), stream, fence));
     }
     fence_commit(fence);
     return CUPACT_OK;
@@ -81,7 +87,7 @@ static cupact_status enqueue(cupact_stream *stream, const cupact_work *work) {
     bool capturing = false;
     TRY(stream_is_capturing(stream, &capturing));
     if (capturing || work->kind == CUPACT_WORK_HOST)
-        return enqueue_as_node(*work, stream, capturing);
+        return enqueue_as_node(copy_of(work), stream, capturing);
     void *storage[work_storage_length(work)];
     prepared_work ready;
     TRY(work_prepare(&ready, work, stream->gpu, storage));
@@ -90,7 +96,7 @@ static cupact_status enqueue(cupact_stream *stream, const cupact_work *work) {
         return issue_and_keep(&ready, work, stream, waits);
     TRY(prepared_issue(&ready, stream->handle));
     if (stream->gpu->captures_open) /* A graph must keep the kernel's code too. */
-        IGNORE_ERROR(share_with_capture(*work, stream, NULL));
+        IGNORE_ERROR(share_with_capture(copy_of(work), stream, NULL));
     return CUPACT_OK;
 }
 
