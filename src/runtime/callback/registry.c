@@ -4,8 +4,8 @@
  *
  * That callback copies a notice into a ring. While the ring is not empty, one job is posted or
  * running on the callback thread, and takes the oldest notice to each listener in turn. A listener
- * is registered, perhaps running, then removed. Its data goes once it is removed and not running.
- */
+ * is registered, perhaps running, then removed. Its data goes once it is removed and has ended its
+ * last run. */
 #include "stream/stream.h"
 
 #include <inttypes.h>

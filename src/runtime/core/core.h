@@ -77,8 +77,7 @@ SLOW_PATH __attribute__((format(printf, 1, 2))) void error_append(const char *fo
 #define TRY_NOT_NULL(pointer)                                                                      \
     TRY((pointer) ? CUPACT_OK : FAIL(CUPACT_ERROR_INVALID, "%s is NULL", #pointer))
 
-/* ---- sync.c: none of this takes a lock, so driver callbacks and forked children may use it ----
- */
+/* ---- sync.c: it takes no lock, so driver callbacks and forked children may use it ---- */
 
 #define FOREVER ((double)INFINITY)
 double seconds_now(void);

@@ -26,8 +26,7 @@ struct cupact_executable {
     fence_queue fences;
 };
 
-/* CLEAN-11: from now on, the end of its launches may lead to finalizers, which a wait must see to.
- */
+/* CLEAN-11: from now on, the end of its launches may lead to finalizers. */
 static void on_close(void *self) {
     (void)self;
     finalizers_expected++;
@@ -75,10 +74,9 @@ static cupact_status take_clone(cupact_executable *executable) {
     SCOPED_NODES(other);
     TRY(nodes_clone(&executable->nodes, &other));
     /* Since the update, the graph may have given its kernels other arguments. */
-    FOR_EACH(node, item, &other.table) {
+    FOR_EACH(node, item, &other.table)
         if (executable->was_updated && item->params->work.kind == CUPACT_WORK_KERNEL)
             TRY(node_params_apply(item->params, item->handle));
-    }
     nodes_swap(&executable->nodes, &other);
     executable->has_clone = true;
     return CUPACT_OK;

@@ -7,9 +7,9 @@
  * destroys the handle before it unlocks, and sends the graph back to be disposed of again. */
 #include "graph.h"
 
-/* It guards the list and the families' trees. The cleanup thread and all families take it, so a
- * driver call under it would make them all wait for a host function that may be waiting for them.
- */
+/* It guards the list and the families' trees. The cleanup thread and all families take it. A driver
+ * call under it would make them all wait for a host function, which may be waiting for one of
+ * them. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t unlocked = PTHREAD_COND_INITIALIZER;
 static graph_lock *latest;

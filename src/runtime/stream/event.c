@@ -133,8 +133,7 @@ static cupact_status wait_on(cupact_stream *stream, CUevent event, bool is_captu
 
 cupact_status cupact_stream_wait_event(cupact_stream *stream, cupact_event *event) {
     TRY_USE(event);
-    /* The question must end before the scope does, or a capture would wait for the host lock. */
-    TRY_SCOPE(scope_open);
+    TRY_SCOPE(scope_open); /* So that a capture that waits for us never waits for the host lock. */
     ON_EXIT(question_end) question asked = question_begin(event);
     return wait_on(stream, event->handle, asked.is_captured);
 }

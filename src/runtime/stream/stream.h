@@ -177,6 +177,5 @@ typedef struct wide_fill {
 /* If `work` is a fill with its value in `args`, turns it into a plain fill or a launch. A node
  * cannot change its kind, so `as_kernel` makes a launch of any pattern of over 4 bytes. */
 cupact_status fill_resolve(cupact_work *work, bool as_kernel, wide_fill *storage);
-/* Gives an empty launch a function that does nothing, so that it can be a node. It needs a scope.
- */
+/* Gives an empty launch a function that does nothing, for a node. It needs a scope. */
 cupact_status fill_stand_in(prepared_work *empty);
