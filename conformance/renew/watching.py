@@ -31,7 +31,14 @@ def _commands(space: Workspace, scratch: Path) -> dict[str, list[str | Path]]:
     for source in _FOLDER.glob("programs/*.cu"):
         commands[source.stem] = ["sh", "-c", build_and_run, source, scratch / source.stem]
     if folder := os.environ.get("CUPACT_CUPY_TESTS"):
-        options = "-q", "-p", "no:cacheprovider", "-n", "3", "-m", "not slow and not multi_gpu"
+        # Some tests of a file count on the earlier ones.
+        options = (
+            "-q",
+            "-pno:cacheprovider",
+            "-n3",
+            "--dist=loadfile",
+            "-mnot slow and not multi_gpu",
+        )
         tests = (Path(folder, name) for name in _CUPY_TESTS)
         commands["cupy_tests"] = [space.python(), "-m", "pytest", *options, *tests]
     return commands
@@ -58,7 +65,7 @@ def _own_tests(space: Workspace) -> int:
     """Those of the checks. The others do not depend on the driver, and CI runs them."""
     chosen = "-R", "^watch.test_(checks|python|frameworks)$", "--no-tests=error"
     command = "ctest", "--test-dir", space.builds[MAIN], *chosen, "-j", "3", "--output-on-failure"
-    return space.run(*command, PYTEST_ADDOPTS="-n 4").status
+    return space.run(*command, PYTEST_ADDOPTS="-n 6").status
 
 
 def real_work(space: Workspace) -> tuple[bool, str]:
