@@ -155,7 +155,11 @@ CASE("LAUNCH-7.6", FORCED, "A launch overlaps the kernel before it only if it as
     require_hopper();
     conform_object *stream = new_stream(), *follow = kernel("follow");
     int *scratch = mapped(sizeof(int));
-    DO(enqueue, stream, KERNEL_WORK(follow, ARG_ADDRESS(scratch), ARG_ADDRESS(scratch)));
+    /* A library may load other code for a dependent launch, and that would wait for the latch. */
+    conform_work first = *KERNEL_WORK(follow, ARG_ADDRESS(scratch), ARG_ADDRESS(scratch));
+    DO(enqueue, stream, &first);
+    first.config.dependent = true;
+    DO(enqueue, stream, &first);
     stream_finish(stream);
     if (!starts_early(stream, NULL, true, PATIENCE / 2))
         case_skip("the driver does not start a dependent launch early here");

@@ -115,17 +115,28 @@ static conform_status device_wait(int device) {
     return checked(result == cudaSuccess ? cudaDeviceSynchronize() : result);
 }
 
+/* The caller owns a listener's data. One that removes itself frees that as it returns. */
+static _Thread_local conform_payload *running;
+static _Thread_local bool removed_itself;
+
+static void run_listener(conform_payload *payload, const char *message) {
+    running = payload;
+    payload->run(payload, message);
+    running = NULL;
+    if (removed_itself)
+        payload->release(payload);
+    removed_itself = false;
+}
+
 static void on_log(void *data, cudaLogLevel level, char *message, size_t length) {
     (void)level, (void)length;
-    conform_payload *payload = data;
-    payload->run(payload, message);
+    run_listener(data, message);
 }
 
 static void on_notification(cudaAsyncNotificationInfo_t *info, void *data,
                             cudaAsyncCallbackHandle_t callback) {
     (void)info, (void)callback;
-    conform_payload *payload = data;
-    payload->run(payload, "a notification");
+    run_listener(data, "a notification");
 }
 
 static conform_status listen_to(conform_source source, conform_payload *payload,
@@ -152,7 +163,9 @@ static conform_status unlisten(conform_object *listener) {
     cudaError_t result = listener->kind == LOG_LISTENER
                              ? cudaLogsUnregisterCallback(listener->handle)
                              : cudaDeviceUnregisterAsyncNotification(0, listener->handle);
-    if (result == cudaSuccess)
+    if (result == cudaSuccess && listener->payload == running)
+        removed_itself = true;
+    else if (result == cudaSuccess)
         listener->payload->release(listener->payload);
     return checked(result);
 }

@@ -76,7 +76,7 @@ static void record_skip(const char *why) {
     "OBJ-5.* OBJ-6.* INIT-2.* LAUNCH-2.* LAUNCH-5.* LAUNCH-11.* CALL-2.* CALL-4.* CALL-7.2 "       \
     "REG-4.* "                                                                                     \
     "GRAPH-1.* GRAPH-2.* GRAPH-3.* GRAPH-4.* GRAPH-6.* GRAPH-7.* GRAPH-8.* CLEAN-* "               \
-    "EXIT-2.3 EXIT-2.5"
+    "EXIT-2.1 EXIT-2.3 EXIT-2.5"
 
 /* It ends without the host's shutdown, so that a flaw there shows only under EXIT. */
 static void run_case(void *entry) {

@@ -2,6 +2,7 @@
 
 Argument: cuda-bindings, cuda-core or cupy; or `control`, for a callback that bypasses them all.
 Expected, and seen for the control: "the stream finished". Seen: "the stream is stuck".
+cuda.bindings 13.3.1 has the fault, and 13.5.1 does not.
 """
 
 import ctypes

@@ -10,9 +10,9 @@ import signal
 import torch
 
 
-def use_cuda_once_initializing(_signal, frame) -> None:
-    if frame.f_code.co_name == "_lazy_init":
-        torch.cuda.Stream()
+def use_cuda_once_initializing(_signal, _frame) -> None:
+    if torch.cuda._initialization_lock.locked():  # Only to make the timing certain.
+        torch.empty(1, device="cuda")
     else:
         signal.setitimer(signal.ITIMER_REAL, 0.001)
 

@@ -47,7 +47,13 @@ class Run:
         """Gives the exit status."""
         print(f"Checking {self._subject()}", flush=True)
         start = time.monotonic()
-        results = self._results(cases)
+        results: list[Result] = []
+        try:
+            self._run_cases(cases, results)
+        except KeyboardInterrupt:
+            self._save_unfinished(results)
+            raise
+        results.sort(key=lambda result: cases.index(result.case))
         if self._chosen.write_known_failures:
             listed = known_failures.to_list(results, self._terms.on_model)
             self._terms = replace(self._terms, known=frozenset(listed))
@@ -66,12 +72,23 @@ class Run:
         facts = self._session.implementation
         return f"{facts['name']} {facts['version']} {self._session.where()}"
 
-    def _results(self, cases: Sequence[Case]) -> list[Result]:
+    def _save_unfinished(self, results: Sequence[Result]) -> None:
+        """Time on a GPU is dear, and the JSON report names the cases that it lacks."""
+        if self._chosen.json and results:
+            report = self._report(results)
+            reports.write_json(self._chosen.json, self._session, self._seed, results, report)
+
+    def _run_cases(self, cases: Sequence[Case], results: list[Result]) -> None:
         chosen = self._chosen
         jobs = chosen.jobs or options.default_jobs(self._terms.on_model, chosen.compute_sanitizer)
         runs = [(case, self._seed + number) for case in cases for number in range(chosen.repeat)]
         tree = console.Tree(len(runs), self._terms, self._repeat_command)
-        results = self._session.run(runs, jobs, tree.show)
+
+        def keep_and_show(result: Result) -> None:
+            results.append(result)
+            tree.show(result)
+
+        self._session.run(runs, jobs, keep_and_show)
         broken = {result.case for result in results if result.verdict in BROKEN}
         again = [
             (case, self._seed + number)
@@ -81,9 +98,7 @@ class Run:
         ]
         if again:
             print(f"\nRunning the cases that break a MUST again: {len(again)} runs", flush=True)
-            results += self._session.run(again, jobs, lambda _: None)
-        places = {case: place for place, case in enumerate(cases)}
-        return sorted(results, key=lambda result: places[result.case])
+            self._session.run(again, jobs, results.append)
 
     def _repeat_command(self, result: Result) -> str:
         chosen, session = self._chosen, self._session

@@ -63,19 +63,16 @@ class Session:
 
     def run(
         self, runs: Sequence[tuple[Case, int]], jobs: int, show: Callable[[Result], None]
-    ) -> list[Result]:
+    ) -> None:
         """Runs each case with its seed, and shows the results in that order as they come."""
-        results = []
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 for result in pool.map(self._run_one, runs):
                     show(result)
-                    results.append(result)
             except BaseException:
                 process.stopping.set()
                 pool.shutdown(cancel_futures=True)
                 raise
-        return results
 
     def _run_one(self, run: tuple[Case, int]) -> Result:
         case, seed = run

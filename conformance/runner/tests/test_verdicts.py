@@ -1,5 +1,6 @@
 """Each verdict, what is printed for it, and the exit status."""
 
+import json
 import re
 import shlex
 import signal
@@ -141,6 +142,16 @@ class Hangs(samples.SampleSuite):
         self.assertRegex(result["detail"], r"create_sample_stream|hangs\.so")
         self.assertGreaterEqual(result["detail"].count("(case)"), 2)
         self.assert_none_left()
+
+    def test_an_interrupted_run_keeps_the_cases_that_had_finished(self):
+        runner = self.start("pack-1.1", "exit-3", "-j", "1", "--json", "part.json", flaw="hangs")
+        self.assertTrue(any("PACK-1.1" in line for line in runner.stdout))
+        runner.terminate()
+        runner.communicate()
+        self.assertEqual(runner.returncode, 130)
+        report = json.loads((self.folder / "part.json").read_text())
+        self.assertEqual([result["id"] for result in report["results"]], ["PACK-1.1"])
+        self.assertIn("EXIT-3.1", report["left_out"])
 
     def test_an_ended_run_leaves_no_process(self):
         # A shell starts background jobs with SIGINT ignored.
