@@ -3,17 +3,12 @@
 
 /* A finalizer may be waiting for a lock of the thread that has run out of memory. */
 #define PATIENCE_SECONDS 0.5
+#define ALL_DEVICES UINT64_MAX
 
-static uint64_t devices_in_use(void) {
-    uint64_t devices = 0;
-    for (int index = 0; index < driver.device_count; index++)
-        devices |= (uint64_t)(device_if_started(index) != NULL) << index;
-    return devices;
-}
-
+/* `devices` has a bit for each. Those that were never used are left out. */
 static cupact_status for_each_device(uint64_t devices, cupact_status (*act)(device *gpu)) {
     for (int index = 0; index < driver.device_count; index++)
-        if (devices >> index & 1)
+        if (devices >> index & 1 && device_if_started(index))
             TRY(act(device_if_started(index)));
     return CUPACT_OK;
 }
@@ -52,11 +47,9 @@ cupact_status cupact_keep_until_idle(int device_index, cupact_owner owner) {
 }
 
 static cupact_status synchronize(int device_index) {
-    TRY_SCOPE(scope_open_relaxed);
-    device *gpu = NULL;
-    TRY(device_get(device_index, &gpu));
-    TRY(wait_and_unload((uint64_t)1 << gpu->index));
-    return pool_trim_excess(gpu);
+    TRY_SCOPE(scope_open_on_number, device_index);
+    TRY(wait_and_unload((uint64_t)1 << scope.gpu->index));
+    return pool_trim_excess(scope.gpu);
 }
 
 cupact_status cupact_device_synchronize(int device_index) {
@@ -65,13 +58,12 @@ cupact_status cupact_device_synchronize(int device_index) {
 
 static cupact_status trim(double patience) {
     TRY_SCOPE(scope_open_relaxed);
-    uint64_t devices = devices_in_use();
     /* The end of work frees graphs, which frees code, which frees its owners. */
-    TRY(for_each_device(devices, wait_unless_capturing));
+    TRY(for_each_device(ALL_DEVICES, wait_unless_capturing));
     TRY(cleanup_catch_up(patience));
-    TRY(wait_and_unload(devices));
+    TRY(wait_and_unload(ALL_DEVICES));
     TRY(cleanup_catch_up(patience));
-    return for_each_device(devices, pool_trim);
+    return for_each_device(ALL_DEVICES, pool_trim);
 }
 
 cupact_status cupact_trim(void) {

@@ -13,10 +13,6 @@ static CUresult ask_for_place(const layout_source *source, size_t index, cupact_
                : driver.cuFuncGetParamInfo(source->function, index, &place->offset, &place->bytes);
 }
 
-static cupact_status check_answer(const layout_source *source, CUresult result) {
-    return driver_check(source->kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result);
-}
-
 /* Driver 12.4 has no count: the list ends at the first index that is refused. */
 static cupact_status read_name_and_count(const layout_source *source, const char **symbol,
                                          size_t *count) {
@@ -25,13 +21,13 @@ static cupact_status read_name_and_count(const layout_source *source, const char
     CUresult result = CUDA_SUCCESS;
     while (!(result = EXPECTING_ERROR(ask_for_place(source, *count, &(cupact_parameter){0}))))
         ++*count;
-    return result == CUDA_ERROR_INVALID_VALUE ? CUPACT_OK : check_answer(source, result);
+    return result == CUDA_ERROR_INVALID_VALUE ? CUPACT_OK : driver_check("the driver", result);
 }
 
 static cupact_status read_places(const layout_source *source, kernel_layout *made) {
     for (size_t i = 0; i < made->count; i++) {
         cupact_parameter *place = &made->parameters[i];
-        TRY(check_answer(source, ask_for_place(source, i, place)));
+        TRY(driver_check("the driver", ask_for_place(source, i, place)));
         place->text = "";
         made->slots[i] = (slot){.offset = place->offset, .bytes = place->bytes, .least = 1};
         if ((made->bytes = place->offset + place->bytes) > CUPACT_MAX_ARGUMENT_BYTES) /* PACK-7 */

@@ -171,10 +171,8 @@ cupact_status cupact_listen_to_log(cupact_listener_fn function, cupact_owner own
 
 cupact_status cupact_listen_to_device(int device_index, cupact_listener_fn function,
                                       cupact_owner owner, cupact_listener *added) {
-    TRY_SCOPE(scope_open_relaxed);
-    device *gpu = NULL;
-    TRY(device_get(device_index, &gpu));
-    return add_listener(gpu->index, function, owner, added);
+    TRY_SCOPE(scope_open_on_number, device_index);
+    return add_listener(scope.gpu->index, function, owner, added);
 }
 
 static bool is_not_running(void *id) {

@@ -134,10 +134,6 @@ static void serve_finalizers(void) {
         main_is_scheduled = false;
 }
 
-static bool finalizers_need_us(void) {
-    return finalizers && !(main_thread_host() && main_is_scheduled);
-}
-
 static poll_result run_pass(void) {
     assert(on_cleanup_thread && !consequences);
     cleanup_note_step();
@@ -175,7 +171,8 @@ static void run_cleanup(void) {
         else if (interval < SLOWEST_POLL_SECONDS)
             interval *= 2;
         ticking = progressed;
-        bool pending = progressed || result != POLL_IDLE || finalizers_need_us();
+        bool needs_finalizing = finalizers && !(main_thread_host() && main_is_scheduled);
+        bool pending = progressed || result != POLL_IDLE || needs_finalizing;
         if (progressed || !(incoming || poll_is_wanted))
             wakeup_wait(&wake, epoch, pending ? interval : FOREVER);
     }

@@ -194,13 +194,6 @@ static cupact_status add_node(change *what, node_params *params) {
     return status;
 }
 
-static cupact_status edit_node(node *edited, node_params *params) {
-    TRY(node_params_apply(params, edited->handle));
-    object_end_use(edited->params);
-    edited->params = object_use_again(params);
-    return CUPACT_OK;
-}
-
 static cupact_status apply_work(change *what, const cupact_work *work, const node_set *child) {
     cupact_graph *graph = what->graph;
     node *edited = NULL;
@@ -220,7 +213,11 @@ static cupact_status apply_work(change *what, const cupact_work *work, const nod
         TRY(stop_sharing(graph));
         edited = table_find(&graph->nodes.table, what->id);
     }
-    TRY(edited ? edit_node(edited, made) : add_node(what, made));
+    TRY(edited ? node_params_apply(made, edited->handle) : add_node(what, made));
+    if (edited) {
+        object_end_use(edited->params);
+        edited->params = object_use_again(made);
+    }
     graph->nodes.has_priorities |= child && child->has_priorities;
     node_params_commit(made);
     return CUPACT_OK;

@@ -33,12 +33,11 @@ static inline bool allocation_is_held(const allocation *memory, size_t reference
     return memory->is_held && memory->is_held(memory->identity, references);
 }
 
+extern _Atomic(const cupact_owner_hooks *) owner_hooks;
 /* For an array that has no buffer. */
 allocation owner_allocation(const cupact_array *array);
-bool owners_can_be_shared(void);
-/* These two run inside the host. */
+/* It runs inside the host. */
 void owner_release(cupact_owner owner);
-bool owner_release_if_shared(cupact_owner owner);
 
 /* ---- pool.c: where the memory of buffers comes from ---- */
 

@@ -2,12 +2,12 @@
  * memory, and let it drop a reference that is not the last (CLEAN-11). */
 #include "memory.h"
 
-static _Atomic(const cupact_owner_hooks *) current;
+_Atomic(const cupact_owner_hooks *) owner_hooks;
 
 cupact_status cupact_set_owner_hooks(const cupact_owner_hooks *hooks) {
     if (hooks && !(hooks->object_of && hooks->is_held))
         return FAIL(CUPACT_ERROR_INVALID, "owner hooks need object_of and is_held");
-    current = hooks;
+    owner_hooks = hooks;
     return CUPACT_OK;
 }
 
@@ -15,7 +15,7 @@ allocation owner_allocation(const cupact_array *array) {
     size_t bytes = array->owned_bytes ? array->owned_bytes : array->bytes;
     if (bytes < CUPACT_MIN_COUNTED_BYTES)
         return (allocation){0};
-    const cupact_owner_hooks *hooks = current;
+    const cupact_owner_hooks *hooks = owner_hooks;
     const void *object = hooks ? hooks->object_of(array->owner) : NULL;
     if (object)
         return (allocation){object, bytes, .is_held = hooks->is_held};
@@ -26,14 +26,4 @@ void owner_release(cupact_owner owner) {
     if (owner.release && gate_is_open())
         owner.release(owner.data);
     cleanup_note_step();
-}
-
-bool owners_can_be_shared(void) {
-    const cupact_owner_hooks *hooks = current;
-    return hooks && hooks->release_if_shared;
-}
-
-bool owner_release_if_shared(cupact_owner owner) {
-    const cupact_owner_hooks *hooks = current;
-    return hooks && hooks->release_if_shared && hooks->release_if_shared(owner);
 }

@@ -194,10 +194,10 @@ static void poll_queue(fence_queue *queue) {
 
 /* CLEAN-11. Dropping one of several references runs no user code, so any thread may do it. That
  * spares a caller's wait the round trip through the finalizer thread. */
-static void release_shared(owner_batch *batch) {
+static void release_shared(owner_batch *batch, const cupact_owner_hooks *hooks) {
     size_t left = 0;
     for (size_t i = 0; i < batch->count; i++)
-        if (!owner_release_if_shared(batch->owners[i]))
+        if (!hooks->release_if_shared(batch->owners[i]))
             batch->owners[left++] = batch->owners[i];
     batch->count = left;
 }
@@ -207,12 +207,12 @@ static void poll_all(bool releases_shared) {
     for (job *list = job_take_all(&busy_queues), *link; (link = job_pop(&list));)
         poll_queue(CONTAINER_OF(link, fence_queue, link));
     host_call call;
-    bool in_host =
-        releases_shared && batches && owners_can_be_shared() && host_enter(&call, ROLE_FINALIZER);
+    const cupact_owner_hooks *hooks = releases_shared && batches ? owner_hooks : NULL;
+    bool in_host = hooks && hooks->release_if_shared && host_enter(&call, ROLE_FINALIZER);
     for (job *item; (item = job_pop(&batches));) {
         owner_batch *batch = CONTAINER_OF(item, owner_batch, finalizer);
         if (in_host)
-            release_shared(batch);
+            release_shared(batch, hooks);
         /* Even an empty batch stands for the owners of the objects whose uses have just ended. */
         (batch->count == 0 && cleanup_is_idle() ? finalize : cleanup_finalize)(item);
     }
