@@ -106,7 +106,7 @@ def _with_two(world: World, make: _Maker, y: Any, x: Any) -> Loops:
 def _beside_cupy(world: World, y: Any, x: Any) -> Loop:
     import cupy
 
-    return inside(cupy.cuda.Stream.null, _ours([y, x], world))
+    return inside(cupy.cuda.ExternalStream(world.stream(1).handle), _ours([y, x], world))
 
 
 def _with_tensors(world: World) -> Entries:

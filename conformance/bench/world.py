@@ -119,8 +119,8 @@ class World:
     def _share_stream(self) -> None:
         """Until the contest ends, each loaded framework uses stream 0.
 
-        A launch is ordered with all of them. One that an earlier contest loaded would otherwise
-        cost it two waits, which a program with a single framework never pays.
+        A launch looks at all of them, so one that an earlier contest loaded would otherwise add
+        a cost that a program with a single framework never pays.
         """
         enter, handle = self.during_contest.enter_context, self.stream().handle
         if torch := sys.modules.get("torch"):

@@ -28,7 +28,7 @@ class Part:
     group: str
     run: Callable[[Workspace], _Outcome]
     builds: tuple[str, ...] = ()
-    # It measures time, or the whole card's memory.
+    # Nothing runs beside it, as when it measures time or the whole card's memory.
     alone: bool = False
 
 
@@ -160,34 +160,38 @@ def _bench(name: str, build: str, space: Workspace) -> _Outcome:
 def _all() -> Iterator[Part]:
     """What the README shows comes first, in case the run is cut short."""
 
-    def own(adapter: str, alone: bool = False) -> Part:
-        return Part(adapter, "cupact", partial(_own_report, adapter, adapter, MAIN), alone=alone)
+    def own(adapter: str, build: str = MAIN) -> Part:
+        name, group = (adapter, "cupact") if build == MAIN else (f"{adapter}-{build}", build)
+        # The driver's pace of making contexts bounds these, so neighbours would gain nothing.
+        return Part(name, group, partial(_own_report, name, adapter, build), (build,), alone=True)
 
     yield Part("bench", "speed", partial(_bench, "bench", MAIN), (EARLIER,), alone=True)
-    yield own("reference", alone=True)  # Its time is that of a full run of the suite.
-    yield _check("soak", partial(_soak, MAIN), alone=True)
+    yield own("reference")
     yield own("python")
+    yield _check("soak", partial(_soak, MAIN), alone=True)
     yield Part("watch-example", "watch", _watch_example)
-    yield replace(_check("watch-programs", watching.real_work), group="watch")
     yield _check("examples", _examples)
+    yield replace(_check("watch-programs", watching.real_work), group="watch")
+    yield _check("faults", _faults)
     for name in PYTHON_LIBRARIES + _C_LIBRARIES:
         yield Part(name, "libraries", partial(_library_report, name))
-    yield _check("faults", _faults)
 
     free = FREE_THREADED
-    yield own("python-main-thread")
-    for adapter in "python", "python-main-thread":
-        name = f"{adapter}-{free}"
-        yield Part(name, free, partial(_own_report, name, adapter, free), (free,))
-    yield _check(f"soak-{free}", partial(_soak, free), free, alone=True)
+    yield own("python", free)
     yield Part(f"bench-{free}", free, partial(_bench, f"bench-{free}", free), (free,), alone=True)
+    yield _check(f"soak-{free}", partial(_soak, free), free, alone=True)
     # Its cases are slow enough without neighbours.
     yield _check("sanitizer", _sanitizer, alone=True)
+    yield own("python-main-thread")
+    yield own("python-main-thread", free)
 
 
 def select(names: Sequence[str]) -> list[Part]:
+    """In the order of the names."""
     parts = list(_all())
+    chosen: dict[str, Part] = {}
     for name in names:
-        if not any(name in (part.name, part.group) for part in parts):
+        if not (named := {part.name: part for part in parts if name in (part.name, part.group)}):
             raise CannotRun(f"{name!r} is neither a part nor a group; --list shows them")
-    return [part for part in parts if not names or {part.name, part.group} & set(names)]
+        chosen |= named
+    return list(chosen.values()) or parts

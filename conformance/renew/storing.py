@@ -67,7 +67,7 @@ def store(folder: Path) -> None:
         shutil.copyfile(file, stored)
     for page, text in stale_pages().items():
         page.write_text(text, "utf-8")
-    _call("docs/tools/update_readme.py")
     if runs:
         _call("conformance/bench/publish.py", *runs)
+    _call("docs/tools/update_readme.py")
     print(f"Stored {len(results) + len(runs)} results, and rewrote the docs")

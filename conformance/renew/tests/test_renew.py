@@ -87,6 +87,12 @@ def test_parts_run_side_by_side_but_not_beside_one_that_measures(monkeypatch, tm
     assert events == [2, 2, 1, 1, 2, 2]
 
 
+def test_parts_run_once_each_in_the_order_given():
+    lines = renew("--list", "soak", "watch", "bench", "watch-example").stdout.splitlines()
+    names = [line.split()[0] for line in lines]
+    assert names == ["soak", "watch-example", "watch-programs", "bench"]
+
+
 def test_the_readme_quotes_what_the_watch_printed(tmp_path, copy):
     check = {"passed": True, "transcript": "$ a command\n  its   output", "stamp": STAMP}
     write(tmp_path / "out/results/checks/watch-example.json", check)
