@@ -22,9 +22,14 @@ void py_run_callback(PyObject *function, PyObject *const *args, size_t count) {
     Py_XDECREF(result);
 }
 
-__attribute__((noinline)) static void run_tuple(PyObject *tuple) {
-    PyObject *const *items = PySequence_Fast_ITEMS(tuple);
-    py_run_callback(items[0], items + 1, (size_t)PyTuple_GET_SIZE(tuple) - 1);
+/* A subclass of tuple may be callable, so only a plain one holds a function and its arguments. */
+__attribute__((noinline)) static void run_owner(PyObject *owner) {
+    if (!PyTuple_CheckExact(owner)) {
+        py_run_callback(owner, NULL, 0);
+        return;
+    }
+    PyObject *const *items = PySequence_Fast_ITEMS(owner);
+    py_run_callback(items[0], items + 1, (size_t)PyTuple_GET_SIZE(owner) - 1);
 }
 
 static void park(void *Py_UNUSED(data)) {
@@ -36,7 +41,7 @@ static void park(void *Py_UNUSED(data)) {
  * driver. Parking the thread is what later versions do (EXIT-1). */
 int py_run_host_function(void *data) {
     pthread_cleanup_push(park, NULL);
-    run_tuple(data);
+    run_owner(data);
     pthread_cleanup_pop(false);
     return 0;
 }

@@ -4,7 +4,7 @@
 
 bool py_is_callable(PyObject *value, const char *role);
 void py_run_callback(PyObject *function, PyObject *const *args, size_t count);
-/* The data is a tuple of the function and its arguments. */
+/* The data is the function, or a tuple of it and its arguments. */
 int py_run_host_function(void *data);
 
 extern PyTypeObject py_listener_type, *py_notice_type;

@@ -103,9 +103,10 @@ static PyObject *stream_wait(PyObject *self, PyObject *what) {
 static PyObject *stream_host_function(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     if (count < 1)
         return PyErr_Format(PyExc_TypeError, "host_function() needs a function");
-    cupact_owner owner;
-    if (!py_is_callable(args[0], "a host function") ||
-        !py_tuple_owner(args[0], args + 1, (size_t)count - 1, &owner) ||
+    if (!py_is_callable(args[0], "a host function"))
+        return NULL;
+    cupact_owner owner = py_owner(count == 1 ? args[0] : NULL);
+    if ((count > 1 && !py_tuple_owner(args[0], args + 1, (size_t)count - 1, &owner)) ||
         !py_taken(cupact_host_function(py_handle(self), py_run_host_function, owner), owner))
         return NULL;
     Py_RETURN_NONE;

@@ -22,6 +22,10 @@ class Helper:
         """Whether it has begun to use CUDA. Until then it has no streams to follow."""
         return True
 
+    def start_flag(self) -> tuple[dict[str, Any], str] | None:
+        """A dictionary and a key, whose value is False until `is_in_use()` is worth asking."""
+        return None
+
     def field_places(self) -> tuple[int, ...] | None:
         """Where C can read its arrays' fields: a `py_field_places`."""
         return None

@@ -18,7 +18,10 @@ static bool read_short_cuts(py_loaded *found) {
         cupact_device_count(&found->device_count) == CUPACT_OK)
         found->stream_of_device = PyCapsule_GetPointer(function, "intptr_t (int)");
     Py_XDECREF(function);
-    return function != NULL;
+    /* It is kept for good, with its two items. */
+    PyObject *flag = function ? PyObject_CallMethod(found->helper, "start_flag", NULL) : NULL;
+    return flag && (flag == Py_None || PyArg_Parse(flag, "(O!U)", &PyDict_Type,
+                                                   &found->start_dictionary, &found->start_key));
 }
 
 static py_loaded *describe(PyObject *module, PyObject *helper) {
@@ -69,7 +72,12 @@ bool py_framework_find(py_framework *framework, py_loaded **loaded) {
     return attach(framework, loaded);
 }
 
-__attribute__((cold, noinline)) static bool ask_if_in_use(py_loaded **loaded) {
+__attribute__((noinline)) static bool ask_if_in_use(py_loaded **loaded) {
+    if ((*loaded)->start_key &&
+        PyDict_GetItemWithError((*loaded)->start_dictionary, (*loaded)->start_key) == Py_False) {
+        *loaded = NULL;
+        return true;
+    }
     PyObject *answer = PyObject_CallMethodNoArgs((*loaded)->helper, py_names.is_in_use);
     if (answer == Py_True)
         (*loaded)->is_in_use = true;

@@ -24,6 +24,8 @@ typedef struct py_loaded {
     intptr_t (*stream_of_device)(int device);
     int device_count;
     py_field_places places; /* All 0 if they are not known. */
+    /* Optional. While this dictionary has False for that key, the framework is not in use. */
+    PyObject *start_dictionary, *start_key;
     atomic_bool is_in_use;
 } py_loaded;
 
@@ -34,9 +36,9 @@ typedef struct py_framework {
     bool (*read)(py_call *call, py_array *slot, PyObject *value);
     /* Optional. Gives the array its owner once the call's stream is known, or known to be none. */
     bool (*keep)(py_call *call, py_array *slot);
-    /* Runs without the GIL, for an array that `keep` has deferred, on a stream that is not
-     * capturing. After false, `keep` is called again. */
-    bool (*keep_detached)(const py_array *slot);
+    /* Runs without the GIL, for an array that `keep` has deferred. After false, `keep` is called
+     * again. */
+    bool (*keep_detached)(const py_array *slot, uint64_t capture);
     _Atomic(py_loaded *) loaded;
     /* Its entry in sys.modules, if a watcher keeps that up to date. It is only compared. */
     _Atomic(const PyObject *) module;

@@ -17,6 +17,10 @@
 #include "protocols/read.h"
 #include "protocols/read_dlpack.h"
 
+enum {
+    KNOWN_SEGMENTS = 8
+};
+
 /* What is known of one allocation. It is an attribute of the storage, so it goes with that, and its
  * reference count tells the runtime whether the caller still has the memory (CLEAN-11). */
 typedef struct storage_note {
@@ -178,13 +182,32 @@ __attribute__((noinline)) static int record_stream(py_array *slot, py_stream_nam
     return recorded;
 }
 
+/* The latest segments that this thread found in the pool of a capture. */
+static _Thread_local struct {
+    uint64_t capture;
+    unsigned long long start, bytes;
+} own_segments[KNOWN_SEGMENTS];
+
+static bool is_in_own_pool(const py_array *slot, uint64_t capture) {
+    for (size_t i = 0; i < KNOWN_SEGMENTS; i++)
+        if (own_segments[i].capture == capture &&
+            (uintptr_t)slot->array.address - own_segments[i].start < own_segments[i].bytes)
+            return true;
+    return false;
+}
+
 __attribute__((noinline)) static int leave_to_capture(py_array *slot, py_stream_name name,
                                                       uint64_t capture) {
-    PyObject *answer = PyObject_CallMethod(py_torch.loaded->helper, "is_in_pool_of", "KKiK",
-                                           capture, name.handle, name.device, slot->array.address);
-    int is_in_pool = answer ? answer == Py_True : -1;
-    Py_XDECREF(answer);
-    return is_in_pool > 0 ? record_stream(slot, name) : is_in_pool;
+    static _Thread_local size_t found;
+    PyObject *segment = PyObject_CallMethod(py_torch.loaded->helper, "own_segment", "KKiK", capture,
+                                            name.handle, name.device, slot->array.address);
+    size_t place = found++ % KNOWN_SEGMENTS;
+    bool is_own =
+        segment && segment != Py_None &&
+        PyArg_Parse(segment, "(KK)", &own_segments[place].start, &own_segments[place].bytes);
+    own_segments[place].capture = is_own ? capture : 0;
+    Py_XDECREF(segment);
+    return is_own ? record_stream(slot, name) : PyErr_Occurred() ? -1 : 0;
 }
 
 static int leave_to_allocator(py_call *call, py_array *slot) {
@@ -226,8 +249,12 @@ static bool keep(py_call *call, py_array *slot) {
     return left >= 0;
 }
 
+static bool keep_detached(const py_array *slot, uint64_t capture) {
+    return (!capture || is_in_own_pool(slot, capture)) && py_torch_record_current_stream(slot);
+}
+
 py_framework py_torch = {.name = &py_names.torch,
                          .has_array = has_array,
                          .read = read_array,
                          .keep = keep,
-                         .keep_detached = py_torch_record_current_stream};
+                         .keep_detached = keep_detached};

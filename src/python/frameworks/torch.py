@@ -40,7 +40,7 @@ class _Segments:
         if was_reset or freed_bytes != self._freed_bytes:
             self.known, self._freed_bytes = ([], []), freed_bytes
 
-    def pool_at(self, address: int) -> _Pool:
+    def at(self, address: int) -> Any:
         for is_new in False, True:
             if is_new:
                 found = sorted(self._cuda.memory_snapshot(), key=lambda each: each["address"])
@@ -48,9 +48,8 @@ class _Segments:
             starts, segments = self.known
             index = bisect.bisect(starts, address) - 1
             if index >= 0 and address - starts[index] < segments[index]["total_size"]:
-                pool: _Pool = segments[index]["segment_pool_id"]
-                return pool
-        return _DEFAULT_POOL
+                return segments[index]
+        return {"segment_pool_id": _DEFAULT_POOL}
 
 
 class _CaptureMemory:
@@ -75,15 +74,17 @@ class _CaptureMemory:
         size = _SMALL_REQUEST_BYTES + 1 if free_kinds == {"large"} else 1
         probe = self._cuda.caching_allocator_alloc(size, self._device, self._handle)
         self._cuda.caching_allocator_delete(probe)
-        return self._segments.pool_at(probe)
+        own: _Pool = self._segments.at(probe)["segment_pool_id"]
+        return own
 
-    def holds(self, address: int) -> bool:
-        pool = self._segments.pool_at(address)
+    def own_segment(self, address: int) -> tuple[int, int] | None:
+        segment = self._segments.at(address)
+        pool = segment["segment_pool_id"]
         if pool == _DEFAULT_POOL:
-            return False
+            return None
         if self._own_pool is None:
             self._own_pool = self._find_own_pool(pool)
-        return bool(pool == self._own_pool)
+        return (segment["address"], segment["total_size"]) if pool == self._own_pool else None
 
 
 class _PrivatePool:
@@ -112,6 +113,9 @@ class PyTorch(Helper):
 
     def is_in_use(self) -> bool:
         return bool(self._cuda.is_initialized())
+
+    def start_flag(self) -> tuple[dict[str, Any], str]:
+        return vars(self._cuda), "_initialized"
 
     def export(self, tensor: Any) -> object:
         return self._torch.to_dlpack(tensor)
@@ -163,15 +167,18 @@ class PyTorch(Helper):
         self.streams[key] = stream
         return stream
 
-    def is_in_pool_of(self, capture_id: int, handle: int, device: int, address: int) -> bool:
+    def own_segment(
+        self, capture_id: int, handle: int, device: int, address: int
+    ) -> tuple[int, int] | None:
+        """The start and size of the address's segment, if that is in the capture's own pool."""
         memory = self._captures.get(handle)
         if memory is None or memory.capture_id != capture_id:
             if self._cuda.get_allocator_backend() != "native":
-                return False
+                return None
             segments = self._segments.setdefault(device, _Segments(self._cuda, device))
             memory = _CaptureMemory(self._cuda, segments, capture_id, handle, device)
             self._captures[handle] = memory
-        return memory.holds(address)
+        return memory.own_segment(address)
 
     def name_stream(self, stream: Any) -> tuple[int, int] | None:
         if not isinstance(stream, self._torch.Stream) or stream.device.type != "cuda":

@@ -226,9 +226,9 @@ bool py_call_choose_stream(py_call *call, cupact_stream *named) {
 bool py_call_keep_deferred(py_call *call, PyThreadState **detached) {
     *detached = turn_detach();
     cupact_status status = py_call_find_capture(call);
-    bool kept = status == CUPACT_OK && !call->capture;
+    bool kept = status == CUPACT_OK;
     for (const py_array *slot = call->arrays; kept && slot; slot = slot->next)
-        kept = !slot->is_deferred || slot->framework->keep_detached(slot);
+        kept = !slot->is_deferred || slot->framework->keep_detached(slot, call->capture);
     if (kept)
         return true;
     turn_attach(*detached);

@@ -33,6 +33,7 @@ def names_used(package, prefix):
 
 
 def test_the_public_names_of_torch(torch):
+    assert torch.cuda._initialized == torch.cuda.is_initialized()
     used = names_used(torch, r"self\._cuda")
     assert len(used) > 10 and [name for name in used if not hasattr(torch.cuda, name)] == []
     assert [name for name in names_used(torch, r"self\._torch") if not hasattr(torch, name)] == []

@@ -183,6 +183,8 @@ def test_the_first_tensor_shows_the_short_way_to_the_allocator():
             assert ways(launch, Tensor()) == (1, 0)
         with cupact.Stream().capture():
             assert ways(launch, Tensor()) == (0, 0)
+            torch.segments.append(stand_in_torch.segment((own := Tensor()).memory.address, (0, 1)))
+            assert [ways(launch, own), ways(launch, own)] == [(0, 1), (1, 1)]
         with using(torch.cuda.ExternalStream(handle := stand_in_torch.raw_stream(), 0)):
             current_id.value = handle
             assert ways(launch, Tensor()) == (0, 0)
@@ -238,8 +240,9 @@ def test_work_with_no_tensor_follows_the_current_stream(k, torch, theirs, kind):
     assert memoryview(word)[0] == 1
 
 
-def test_a_framework_that_has_not_begun_is_not_followed(k, torch, theirs):
-    torch.cuda.is_initialized = lambda: False
+@pytest.mark.parametrize("state", [{"is_initialized": bool}, {"_initialized": False}])
+def test_a_framework_that_has_not_begun_is_not_followed(k, torch, theirs, state):
+    vars(torch.cuda).update(state)
     with Held(theirs), using(theirs):
         cupact.fill(word := words(), 1)
         cupact.Stream.adopt(0).synchronize()

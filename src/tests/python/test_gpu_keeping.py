@@ -255,8 +255,9 @@ def test_sixteen_threads_that_drop_arrays_stay_flat(k, lib):
             for future in [pool.submit(work, *worker) for worker in workers]:
                 future.result()
             readings.append((host_bytes(), lib.reserved()))
-    (first_host, _), (last_host, reserved) = readings[0], readings[-1]
-    assert last_host - first_host <= 32 * MIB and reserved <= 16 * 16 * MIB, readings
+    assert all(last - first <= 32 * MIB for first, *_, last in zip(*readings, strict=True)), (
+        readings
+    )
 
 
 def test_many_captures_beside_a_framework_leave_nothing_behind(k, lib, stream):
