@@ -6,6 +6,7 @@ The Python files of this folder are installed as the package `cupact._frameworks
 import contextlib
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -56,7 +57,8 @@ class Helper:
 
 class _Unsettled(threading.local):
     def __init__(self) -> None:
-        self.captures: list[tuple[weakref.ref[Capture], contextlib.ExitStack]] = []
+        # Not a list: Python 3.15 frees an item twice if it runs out of memory in list.append().
+        self.captures: deque[tuple[weakref.ref[Capture], contextlib.ExitStack]] = deque()
 
 
 _unsettled = _Unsettled()
