@@ -6,6 +6,7 @@ The Python files of this folder are installed as the package `cupact._frameworks
 import contextlib
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -21,6 +22,10 @@ class Helper:
     def is_in_use(self) -> bool:
         """Whether it has begun to use CUDA. Until then it has no streams to follow."""
         return True
+
+    def start_flag(self) -> tuple[dict[str, Any], str] | None:
+        """A dictionary and a key, whose value is False until `is_in_use()` is worth asking."""
+        return None
 
     def field_places(self) -> tuple[int, ...] | None:
         """Where C can read its arrays' fields: a `py_field_places`."""
@@ -52,7 +57,8 @@ class Helper:
 
 class _Unsettled(threading.local):
     def __init__(self) -> None:
-        self.captures: list[tuple[weakref.ref[Capture], contextlib.ExitStack]] = []
+        # Not a list: Python 3.15 frees an item twice if it runs out of memory in list.append().
+        self.captures: deque[tuple[weakref.ref[Capture], contextlib.ExitStack]] = deque()
 
 
 _unsettled = _Unsettled()
