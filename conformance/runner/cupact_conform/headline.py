@@ -43,12 +43,17 @@ def _row(
             return str(len(found))
         return ", ".join(found) or "none found"
 
-    standings = {name: claims.standing(report, claims.in_profile(name, cases)) for name in PROFILES}
+    profiles = {name: claims.in_profile(name, cases) for name in PROFILES}
+    earned = (
+        f"{name} ({claims.judged(report, own)})"
+        for name, own in profiles.items()
+        if claims.standing(report, own) == claims.CONFORMS
+    )
     return [
         _text(f"{report.label} {report.implementation['version']}")
         + " (model, not a GPU)" * report.on_model,
         claims.judged(report, cases),
-        ", ".join(name for name in PROFILES if standings[name] == claims.CONFORMS) or "none",
+        ", ".join(earned) or "none",
         listed(Finding.BREAKS),
         listed(Finding.LEAVES),
     ]
