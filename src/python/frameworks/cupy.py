@@ -76,7 +76,7 @@ class CuPy(Helper):
         return functions.get("get_stream_ptr")
 
     def wait(self, stream: _native.Stream, event: Any) -> bool | None:
-        if not isinstance(event, getattr(self._cuda, "Event", ())):
+        if getattr(self._cuda, "Event", None) not in type(event).__mro__:
             return None
         self._cuda.runtime.streamWaitEvent(stream.handle, event.ptr)
         return True
