@@ -3,7 +3,6 @@
 Expected: "released: True". Seen: "released: False".
 """
 
-import contextlib
 import gc
 import sys
 import weakref
@@ -19,17 +18,9 @@ class Callback:
 callback = Callback()
 watched = weakref.ref(callback)
 stream = cupy.cuda.Stream()
-if sys.argv[1] == "fault":
-    cupy.RawKernel('extern "C" __global__ void fault() { __trap(); }', "fault")((1,), (1,), ())
-    with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError):
-        cupy.cuda.Device().synchronize()
-else:
-    stream.begin_capture()
+stream.begin_capture()  # CUDA now refuses work on the legacy stream.
 try:
-    if sys.argv[1] == "fault":
-        stream.launch_host_func(callback, None)
-    else:
-        cupy.cuda.runtime.launchHostFunc(0, callback, 0)
+    cupy.cuda.runtime.launchHostFunc(0, callback, 0)
 except cupy.cuda.runtime.CUDARuntimeError as error:
     print("refused:", error)
 del callback

@@ -1,8 +1,7 @@
 """EXIT-2: a callback that falls due during shutdown takes the GIL, which ends the driver's thread.
 
-Argument: cuda-bindings, cuda-core or cupy; or `control`, for a callback that bypasses them all.
+Argument: cuda-core or cupy; or `control`, for a callback that bypasses both.
 Expected, and seen for the control: "the stream finished". Seen: "the stream is stuck".
-cuda.bindings 13.3.1 has the fault, and 13.5.1 does not.
 """
 
 import ctypes
@@ -31,11 +30,6 @@ match sys.argv[1:]:
     case ["control"]:
         hold_until_shutdown()
         libcuda.cuLaunchHostFunc(stream, libc.getpid, None)
-    case ["cuda-bindings"]:
-        from cuda.bindings import driver
-
-        hold_until_shutdown()  # Even a C function is called with the GIL.
-        driver.cuLaunchHostFunc(stream.value, ctypes.cast(libc.getpid, ctypes.c_void_p).value, 0)
     case ["cuda-core"]:
         from cuda.core import Stream
         from cuda.core.graph import GraphDefinition

@@ -36,7 +36,7 @@ class Breach:
     rule: str
     seen: str
     cause: str
-    reproducer: str  # A script that uses no part of cupact, and its arguments.
+    reproducer: str  # A script that uses no part of cupact, or else a case's file; and arguments.
     python: str
     upstream: str = ""  # The address of the library's own issue.
     watch: str = ""  # The report in which the watch found it.
@@ -142,11 +142,13 @@ def rate_of(report: Report, rule: Rule) -> Rate | None:
 
 
 def found_elsewhere(report: Report, rule: Rule) -> str | None:
-    """What showed the rule's breach, if none of the report's cases did."""
+    """What showed the rule's breach, if none of its own cases did."""
     breaches = report.confirmed(rule)
     if not breaches or any(report.verdict(case) in BROKEN for case in cases_of(rule, report.scope)):
         return None
-    return "watch" if any(breach.watch for breach in breaches) else "script"
+    if any(breach.watch for breach in breaches):
+        return "watch"
+    return "another case" if "cases/" in breaches[0].reproducer else "script"
 
 
 def is_excused_skip(case: Case, verdict: Verdict | None) -> bool:
