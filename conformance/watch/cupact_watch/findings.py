@@ -55,7 +55,10 @@ class Finding:
             first = self.stacks[0]
             return next((f for f in first.frames if f.library == PROGRAM), first.own_frame)
         passing_on = set() if self.check == "gil" else _RAW_BINDINGS
-        frames = (frame for stack in self.stacks for frame in stack.frames)
+        # Whoever frees memory must order that after the work on it.
+        early = "freed" if self.check == "streams" else None
+        stacks = sorted(self.stacks, key=lambda stack: stack.role != early)
+        frames = (frame for stack in stacks for frame in stack.frames)
         return next((f for f in frames if not f.is_plumbing and f.library not in passing_on), None)
 
     @property

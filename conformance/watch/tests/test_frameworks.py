@@ -32,7 +32,8 @@ def library_of(name):
 def test_scene(name, rule):
     library = library_of(name)
     finding = check_pair(name, rule, "framework_scenes.py", besides=["HOST-1"])
-    assert finding["library"] == ("the program" if rule == "LAUNCH-8" else library)
+    # In the other scenes, it is the program that frees the memory or breaks the capture.
+    assert finding["library"] == (library if rule == "GRAPH-2" else "the program")
 
 
 @pytest.mark.parametrize("name", ["cupy_deadlock", "jax_deadlock"])

@@ -35,6 +35,16 @@ def test_a_library_is_not_blamed_for_what_its_caller_asked(rule, summary, librar
     assert finding_of(rule, summary).library == library
 
 
+@pytest.mark.parametrize(
+    ("file", "library"),
+    [("/home/train.py", "the program"), ("/env/site-packages/cupy/a.py", "CuPy")],
+)
+def test_memory_that_is_used_again_too_early_is_blamed_on_who_freed_it(file, library):
+    finding, freed = finding_of("LAUNCH-5", check="streams"), [[file, 1, "drop"]]
+    finding.stacks.append(Stack("freed", "", Namer([freed]).frames(freed)))
+    assert finding.library == library
+
+
 def test_a_deep_stack_shows_the_programs_line_and_a_short_kernel():
     finding = finding_of(
         "GRAPH-2", note="at::fill<4, Of<float>, a<b> >, argument 3", check="replay"

@@ -67,6 +67,25 @@ def test_lines_and_names_are_those_of_a_traceback(tmp_path, name):
         assert f'"{program}", line {frame["line"]}, in {frame["function"]}' in run.errors
 
 
+def test_a_subinterpreter_runs_as_it_did():
+    source = """from driver import *
+try:
+    import _interpreters as interpreters
+except ImportError:
+    import _xxsubinterpreters as interpreters
+inner = interpreters.create()
+interpreters.run_string(inner, "print(1, flush=True)")
+interpreters.destroy(inner)
+def wait():
+    with_gil.CtxSynchronize()
+on_thread(wait)
+"""
+    run = watch(*python(source))
+    assert run.errors.lstrip().startswith("HOST-1"), run.errors
+    assert "wait" in [frame["function"] for frame in run.findings[0]["stacks"][0]["frames"]]
+    assert run.output == "1\n"
+
+
 def test_an_isolated_python_is_still_watched_and_the_report_says_what_it_lacks():
     source = "import ctypes; c = ctypes.PyDLL('libcuda.so.1'); c.cuInit(0); c.cuCtxSynchronize()"
     run = watch(sys.executable, "-I", *python(source)[1:])

@@ -14,9 +14,19 @@ def load() -> ctypes.PyDLL | None:
     return ctypes.PyDLL(path, os.RTLD_GLOBAL) if os.path.isfile(path) else None  # noqa: PTH113
 
 
+def _is_main_interpreter() -> bool:
+    """Python 3.11 has no other way to tell."""
+    function = ctypes.PYFUNCTYPE(ctypes.c_void_p)
+    own, main = (
+        function((f"PyInterpreterState_{name}", ctypes.pythonapi))() for name in ("Get", "Main")
+    )
+    return bool(own == main)
+
+
 def attach() -> None:
     library = load()
-    if not library:
+    # The end of a subinterpreter is not Python's shutdown.
+    if not library or not _is_main_interpreter():
         return
     if layout := interpreter.measure():
         library.cupact_watch_set_layout(ctypes.byref(layout))

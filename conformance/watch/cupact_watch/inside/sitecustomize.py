@@ -1,5 +1,6 @@
 """The watched Python finds this file on PYTHONPATH. Any version of Python 3 must get through it."""
 
+import _thread
 import importlib.machinery
 import importlib.util
 import os
@@ -17,7 +18,8 @@ def _run_the_hidden_one() -> None:
 
 
 try:
-    if sys.version_info >= (3, 11):  # noqa: UP036
+    # A subinterpreter may be unable to import ctypes.
+    if sys.version_info >= (3, 11) and getattr(_thread, "_is_main_interpreter", lambda: True)():
         from cupact_watch.inside import library
 
         library.attach()
