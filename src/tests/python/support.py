@@ -153,5 +153,5 @@ def run_python(code, *arguments, **environment):
 
 def output_of(code, **environment):
     done = run_python(code, **environment)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout.strip()

@@ -152,8 +152,8 @@ def test_an_interrupt_at_any_point_of_any_call_stops_no_completion():
         sys.unraisablehook = id  # An interrupt may land in a generator that is being closed.
         support.kernels()
         made = []
-        with support.Held(stream):
-            for call in calls:
+        for call in calls:
+            with support.Held(stream):
                 for n in itertools.count():
                     made.append(completion := stream.on_completion() if n % 20 == 0 else made[-1])
                     if not is_interrupted(call, completion, n):
