@@ -80,6 +80,8 @@ static void use_temporaries(void *data) {
         self->addresses[i] = address_of(buffer);
         self->use(self, i, buffer);
         adapter->drop(buffer);
+        if (i == 0) /* Memory that only waits for a cleanup thread is not kept for the work. */
+            settle();
     }
 }
 

@@ -63,8 +63,7 @@ def _totals(reports: Sequence[Report], rows: dict[Rule, _Row]) -> Iterator[Node]
     columns = [Counter(found for _, found in cells) for cells in zip(*rows.values(), strict=True)]
     totals = [_total("Rules judged", (tag("td", claims.judged(one, one.scope)) for one in reports))]
     for profile in PROFILES:
-        standings = (claims.standing(one, claims.in_profile(profile, one.scope)) for one in reports)
-        totals.append(_total(f"Profile {profile}", map(_standing, standings)))
+        totals.append(_total(f"Profile {profile}", (_standing(one, profile) for one in reports)))
     for finding, heading in (Finding.BREAKS, "MUSTs broken"), (Finding.LEAVES, "SHOULDs left"):
         style = f"td.{finding.name.lower()}"
         counts = (tag(style if n[finding] else "td", str(n[finding])) for n in columns)
@@ -77,9 +76,12 @@ def _total(heading: str, cells: Iterable[Node]) -> Node:
     return tag("tr", tag("th", heading, scope="row"), *cells)
 
 
-def _standing(words: str) -> Node:
-    """A column is narrow, so the reason for a gap shows only in the cell's title."""
-    return tag("td", words.partition(":")[0], title=words)
+def _standing(report: Report, profile: str) -> Node:
+    """A claim comes with its count. A column is narrow, so a gap's reason is only a title."""
+    cases = claims.in_profile(profile, report.scope)
+    words = claims.standing(report, cases)
+    count = f" ({claims.judged(report, cases)})" if words == claims.CONFORMS else ""
+    return tag("td", words.partition(":")[0] + count, title=words)
 
 
 def _families(rows: dict[Rule, _Row]) -> Iterator[Node]:
