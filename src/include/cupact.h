@@ -565,7 +565,7 @@ typedef struct cupact_owner_hooks {
      * must take no lock. */
     bool (*is_held)(const void *object, size_t references);
     /** Optional. Releases the owner if that frees nothing, and says whether it did. It is called
-     * on a thread that has just waited, with the host lock held. */
+     * with the host lock held, on a thread that has just waited or has just run a host function. */
     bool (*release_if_shared)(cupact_owner owner);
 } cupact_owner_hooks;
 /** Replaces the hooks; NULL is none. The struct must last as long as the process. [anywhere] */

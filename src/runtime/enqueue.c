@@ -36,8 +36,9 @@ NOT_INLINED static cupact_status enqueue_as_node(cupact_work work, cupact_stream
                                                  bool capturing) {
     SCOPED(node_params, made);
     TRY(node_params_create(&work, NULL, stream->gpu, &made));
-    TRY(capturing ? capture_add(stream, made, false)
-                  : node_params_enqueue_host(made, stream->handle));
+    if (!capturing)
+        return node_params_enqueue_host(made, stream->handle);
+    TRY(capture_add(stream, made, false));
     node_params_commit(made);
     return CUPACT_OK;
 }

@@ -191,6 +191,23 @@ TEST(a_wait_drops_a_shared_reference_on_its_own_thread) {
     }
 }
 
+static int note_thread(void *unused) {
+    (void)unused;
+    waiting_thread = pthread_self();
+    return 0;
+}
+
+TEST(a_host_function_drops_a_shared_reference_as_it_ends) {
+    static const cupact_owner_hooks hooks = {object_of, is_held, release_if_shared};
+    OK(cupact_set_owner_hooks(&hooks));
+    references[0] = 1;
+    for (size_t i = 0; i < 2; i++)
+        OK(cupact_host_function(NULL, note_thread, array_of(&references[i]).owner));
+    OK(cupact_stream_synchronize(NULL));
+    OK(cupact_drain());
+    CHECK(released_as_shared == 1 && references[0] == 1 && references[1] == 0);
+}
+
 /* ---- Executables ---- */
 
 static cupact_graph *graph_of(cupact_array array, bool as_child, cupact_node *node) {

@@ -156,10 +156,12 @@ static cupact_status add_to_driver(const change *what, const prepared_work *adde
                                    CUgraphNode *handle) {
     const node_set *nodes = &what->graph->nodes;
     size_t count = what->after_count;
-    ON_EXIT(free_at) CUgraphNode *before = count ? calloc(count, sizeof(CUgraphNode)) : NULL;
-    ON_EXIT(free_at) CUgraphEdgeData *edges = count ? calloc(count, sizeof *edges) : NULL;
-    if (count && !(before && edges))
+    ON_EXIT(free_at)
+    CUgraphNode *before =
+        count ? calloc(count, sizeof(CUgraphNode) + sizeof(CUgraphEdgeData)) : NULL;
+    if (count && !before)
         return OUT_OF_HOST_MEMORY();
+    CUgraphEdgeData *edges = count ? (CUgraphEdgeData *)(before + count) : NULL;
     for (size_t i = 0; i < count; i++) {
         node *found = NULL;
         TRY(nodes_find(nodes, what->after[i], &found));

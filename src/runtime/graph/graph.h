@@ -72,7 +72,7 @@ size_t node_params_charge(node_params *params, keepalive *launch);
 bool node_params_have_same_code(const node_params *first, const node_params *second);
 /* Writes them to a node of a graph. */
 cupact_status node_params_apply(const node_params *params, CUgraphNode node);
-/* Runs a host function once, on a stream that is not capturing. */
+/* Runs a host function once, on a stream that is not capturing. It commits the parameters. */
 cupact_status node_params_enqueue_host(node_params *params, CUstream stream);
 
 /* ---- node_set.c: a driver's graph, with the parameters that each of our nodes has now ---- */

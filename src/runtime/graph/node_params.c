@@ -24,14 +24,23 @@ static cupact_status traverse(void *self, const traversal *walk) {
 static const object_kind node_params_kind = {
     .name = "node", .schedule = schedule, .dispose = dispose, .traverse = traverse};
 
-/* GRAPH-5: a run uses nothing up. */
-static void CUDA_CB run_host_function(void *self) {
-    const node_params *params = self;
+/* After its last run the owner may go at once, if that frees nothing. The cleanup thread then need
+ * not take the host lock for it. */
+static void run_in_host(node_params *params, bool is_last_run) {
     host_call call;
     if (!host_enter(&call, ROLE_HOST_FUNCTION))
         return;
     error_hook_callback(params->function(params->data), "host function");
+    const cupact_owner_hooks *hooks =
+        is_last_run && params->base.owner.release ? owner_hooks : NULL;
+    if (hooks && hooks->release_if_shared && hooks->release_if_shared(params->items[0].owner))
+        params->base.owner = (cupact_owner){0};
     host_leave(&call);
+}
+
+/* GRAPH-5: a node's run uses nothing up. */
+static void CUDA_CB run_host_function(void *params) {
+    run_in_host(params, false);
 }
 
 static cupact_status check_edit(const prepared_work *before, const prepared_work *after) {
@@ -152,13 +161,18 @@ cupact_status node_params_apply(const node_params *params, CUgraphNode node) {
 static void CUDA_CB run_once(CUstream stream, CUresult result, void *params) {
     (void)stream;
     if (result == CUDA_SUCCESS)
-        run_host_function(params);
+        run_in_host(params, true);
     object_end_use(params);
 }
 
 /* CALL-7: unlike cuLaunchHostFunc, this calls back after a fault too, so the data is released. */
 cupact_status node_params_enqueue_host(node_params *params, CUstream stream) {
-    TRY_OR(DRIVER(cuStreamAddCallback, stream, run_once, object_use_again(params), 0),
-           object_end_use(params));
-    return CUPACT_OK;
+    node_params_commit(params); /* First, since the function may run before the driver returns. */
+    cupact_status status =
+        DRIVER(cuStreamAddCallback, stream, run_once, object_use_again(params), 0);
+    if (status != CUPACT_OK) {
+        params->base.owner = (cupact_owner){0};
+        object_end_use(params);
+    }
+    return status;
 }
