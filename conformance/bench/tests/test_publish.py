@@ -62,8 +62,8 @@ def test_verdicts_are_computed(publish, stored, tmp_path, ratios, verdict):
     assert publish(stored, "--check").returncode == 1
     assert publish(stored).returncode == 0
     assert publish(stored, "--check").returncode == 0
-    assert line_of(tmp_path, f"| {TRAINING}").endswith(verdict)
-    assert bool(line_of(tmp_path, f"- **{TRAINING}")) == ("missed" in verdict)
+    assert line_of(tmp_path, f"| {TRAINING} |").endswith(verdict)
+    assert bool(line_of(tmp_path, f"- **{TRAINING}**")) == ("missed" in verdict)
 
 
 def test_a_missed_line_is_split_into_its_parts(publish, stored, tmp_path):
