@@ -7,8 +7,9 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cupact_conform import layout
+from cupact_conform import layout, spec
 from cupact_conform.pages.markup import tag, write_page
+from cupact_conform.pages.parts import statement
 
 from . import report as text
 from .checks import Check
@@ -67,11 +68,19 @@ def write_junit(file: Path, report: Report) -> None:
     ET.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
 
 
-def _finding_as_html(finding: Finding) -> ET.Element:
-    first, *lines = text.brief(finding)
-    stacks = tag("summary", "Whole stacks"), tag("pre", "\n".join(text.full(finding)))
-    parts = tag("summary", first), tag("pre", "\n".join(lines)), tag("details", *stacks)
-    return tag("details.rule", *parts, **({} if finding.suppressed else {"open": ""}))
+def _finding_as_html(finding: Finding, rule: spec.Rule) -> ET.Element:
+    what = tag("span", finding.summary, " ", tag("small", text.circumstances(finding)))
+    parties = tag("dl.facts.parties")
+    for role, line, note in text.parties(finding):
+        parties.extend([tag("dt", role), tag("dd", tag("code", line), tag("small", note))])
+    content = (
+        tag("summary", tag("b", rule.id), what),
+        parties,
+        tag("p", finding.advice),
+        tag("details", tag("summary", f"The rule: {rule.title}"), statement(rule)),
+        tag("details", tag("summary", "Whole stacks"), tag("pre", "\n".join(text.full(finding)))),
+    )
+    return tag("details.rule.finding", *content, **({} if finding.suppressed else {"open": ""}))
 
 
 def _check_as_html(check: Check) -> ET.Element:
@@ -97,9 +106,10 @@ def write_html(file: Path, report: Report) -> None:
         *(tag("p.notice", notice) for notice in [report.obstacle] if notice),
         tag("p", "What was not seen in this run may still happen in another."),
     ]
+    rules = {rule.id: rule for rule in spec.read_rules(layout.SPEC)}
     suppressed = [finding for finding in report.findings if finding.suppressed]
     for heading, findings in ("Findings", report.standing), ("Suppressed", suppressed):
         body += [tag("h2", heading)] * bool(findings)
-        body += map(_finding_as_html, findings)
+        body += (_finding_as_html(finding, rules[finding.rule]) for finding in findings)
     body += [tag("h2", "Checks"), tag("ul", *map(_check_as_html, report.checks))]
     write_page(file, f"cupact-watch: {title}", tag("main.run", *body))

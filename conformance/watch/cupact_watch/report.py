@@ -28,26 +28,35 @@ class Report:
         return [finding for finding in self.findings if not finding.suppressed]
 
 
-def heading(finding: Finding) -> str:
+def circumstances(finding: Finding) -> str:
     facts = [finding.library, "once" if finding.count == 1 else f"{finding.count:,} times"]
     if finding.tests:
         others = len(finding.tests) - 1
         facts.append(f"in {finding.tests[0]}" + f" and {others} more" * bool(others))
-    return f"{finding.rule}  {finding.summary}   ({'; '.join(facts)})"
+    return f"({'; '.join(facts)})"
 
 
-def brief(finding: Finding) -> Iterator[str]:
-    yield heading(finding)
+def heading(finding: Finding) -> str:
+    return f"{finding.rule}  {finding.summary}   {circumstances(finding)}"
+
+
+def parties(finding: Finding) -> Iterator[tuple[str, str, str]]:
+    """The role, the line of code and the note of each."""
     for stack in finding.stacks:
-        line = _short(stack.own_frame or "(no stack)")
-        yield f"  {stack.role:<9} {line}     {_short(stack.note)}".rstrip()
+        yield stack.role, _short(stack.own_frame or "(no stack)"), _short(stack.note)
         # The name of a kernel says more than the code that launched it.
         if (
             stack is finding.stacks[0]
             and finding.check not in ("replay", "streams")
             and finding.culprit in stack.frames[: _depth(stack)]
         ):
-            yield f"  {'through':<9} {_short(finding.culprit)}"
+            yield "through", _short(finding.culprit), ""
+
+
+def brief(finding: Finding) -> Iterator[str]:
+    yield heading(finding)
+    for role, line, note in parties(finding):
+        yield f"  {role:<9} {line}     {note}".rstrip()
     yield f"  {finding.advice}"
 
 

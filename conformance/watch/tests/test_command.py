@@ -176,3 +176,9 @@ def test_the_programs_text_stays_text(tmp_path):
     page = (tmp_path / "a.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
+
+
+def test_the_html_report_states_the_rule(tmp_path):
+    watch("--html", "a.html", sys.executable, "-c", BREACH, cwd=tmp_path)
+    page = (tmp_path / "a.html").read_text()
+    assert "<b>MUST</b>, binds the library" in page

@@ -80,8 +80,10 @@ def _standing(report: Report, profile: str) -> Node:
     """A claim comes with its count. A column is narrow, so a gap's reason is only a title."""
     cases = claims.in_profile(profile, report.scope)
     words = claims.standing(report, cases)
-    count = f" ({claims.judged(report, cases)})" if words == claims.CONFORMS else ""
-    return tag("td", words.partition(":")[0] + count, title=words)
+    count = tag("span.count", f" ({claims.judged(report, cases)})")
+    return tag(
+        "td", words.partition(":")[0], count if words == claims.CONFORMS else "", title=words
+    )
 
 
 def _families(rows: dict[Rule, _Row]) -> Iterator[Node]:
