@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 file(STRINGS src/include/cupact.h version_line REGEX "^#define CUPACT_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(cupact VERSION ${version} LANGUAGES C
@@ -25,11 +25,23 @@ if(PROJECT_IS_TOP_LEVEL OR CUPACT_BUILD_SUITE)
 endif()
 include(GNUInstallDirs)
 
-set(CMAKE_C_STANDARD 11)
+# It is written for GCC 16. GPU hosts with CUDA 13.0 must build it too, and that nvcc refuses GCC 16.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 13)
+  message(FATAL_ERROR "cupact needs GCC 13 or newer, and ${CMAKE_C_COMPILER} is "
+    "${CMAKE_C_COMPILER_VERSION}. Name another with CC and CXX, in a new build folder.")
+endif()
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 15)
+  # The driver wants the unused bytes of its unions to be zero, and GCC 15 clears them only if asked.
+  add_compile_options(-fzero-init-padding-bits=unions)
+endif()
 
 # FindCUDAToolkit insists on an unversioned libcudart.so, which NVIDIA's wheels lack and we never use.
 # The wheels are found through their site-packages folder, where pip's build puts them.
@@ -52,15 +64,22 @@ if(EXISTS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h)
   file(STRINGS ${CUPACT_CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
   string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
 endif()
+if(CUPACT_BUILD_SUITE)
+  # Each nvcc refuses a GCC that is newer than itself.
+  execute_process(COMMAND ${CUPACT_NVCC} -E -x cu /dev/null
+                  RESULT_VARIABLE nvcc_failed OUTPUT_QUIET ERROR_VARIABLE nvcc_errors)
+endif()
 if(NOT cuda_version GREATER_EQUAL 12040
-   OR (CUPACT_BUILD_SUITE AND (cuda_version LESS 13000 OR NOT EXISTS ${CUPACT_NVCC})))
-  set(found "cuda.h: ${CUPACT_CUDA_INCLUDE_DIR} (version ${cuda_version})\n  nvcc: ${CUPACT_NVCC}")
+   OR (CUPACT_BUILD_SUITE AND (cuda_version LESS 13000 OR NOT nvcc_failed EQUAL 0)))
+  string(REGEX MATCH "[^\n]*error[^\n]*" nvcc_error "${nvcc_errors}")
+  set(found "cuda.h: ${CUPACT_CUDA_INCLUDE_DIR} (version ${cuda_version})\n"
+            "  nvcc: ${CUPACT_NVCC}\n  ${nvcc_error}")
   # Or the next run would keep these, whatever it was told.
   unset(CUPACT_NVCC CACHE)
   unset(CUPACT_CUDA_INCLUDE_DIR CACHE)
   message(FATAL_ERROR "No usable CUDA Toolkit: the runtime needs cuda.h of 12.4 or newer, and the "
-    "suite needs cuda.h and nvcc of 13.0 or newer. Pass -DCUDAToolkit_ROOT=DIR. NVIDIA's wheels "
-    "serve too: see ${PROJECT_SOURCE_DIR}/docs/install.md.\n  ${found}")
+    "suite needs 13.0 or newer, with an nvcc that accepts your GCC. Pass -DCUDAToolkit_ROOT=DIR. "
+    "NVIDIA's wheels serve too: see ${PROJECT_SOURCE_DIR}/docs/install.md.\n  " ${found})
 endif()
 add_library(cupact_cuda_headers INTERFACE)
 target_include_directories(cupact_cuda_headers SYSTEM INTERFACE

@@ -19,8 +19,8 @@ require_tools() {
     have "${CC:-gcc}" || stop "${CC:-gcc} is missing. Install it: apt install gcc, or dnf install gcc."
     have "${CXX:-g++}" || stop "${CXX:-g++} is missing. Install it: apt install g++, or dnf install gcc-c++."
     [[ $(cmake --version 2>/dev/null) =~ ([0-9]+)\.([0-9]+) ]] &&
-        ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 325)) ||
-        stop "CMake 3.25 or newer is missing. Install it: apt install cmake, or pipx install cmake."
+        ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 404)) ||
+        stop "CMake 4.4 or newer is missing. Install it: pipx install cmake."
     for python in python3 python3.{15..11}; do
         "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
     done

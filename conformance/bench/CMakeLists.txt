@@ -30,7 +30,6 @@ if(CUPACT_TVM_FFI_DIR)
   cupact_add_bench_module(bench_tvm tvm_launcher.cc)
   target_include_directories(cupact_bench_tvm SYSTEM PRIVATE ${CUPACT_TVM_FFI_DIR}/include)
   target_link_libraries(cupact_bench_tvm PRIVATE ${CUPACT_TVM_FFI_DIR}/lib/libtvm_ffi.so)
-  set_target_properties(cupact_bench_tvm PROPERTIES CXX_STANDARD 20 CXX_SCAN_FOR_MODULES OFF)
 endif()
 
 if(CUPACT_BUILD_TESTS)

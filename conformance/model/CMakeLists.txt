@@ -16,8 +16,6 @@ set_target_properties(
   cupact_model_driver
   PROPERTIES OUTPUT_NAME cupact_model
              LIBRARY_OUTPUT_DIRECTORY "${CUPACT_SUITE_BUILD_DIR}/model"
-             CXX_STANDARD 20
-             CXX_SCAN_FOR_MODULES OFF
              CXX_VISIBILITY_PRESET default
              LINK_DEPENDS "${exports}"
              UNITY_BUILD ON

@@ -1,5 +1,5 @@
 # Each library exports only cupact_ names, and the shared one needs no driver to load.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 execute_process(COMMAND ${NM} --dynamic --defined-only ${SHARED} OUTPUT_VARIABLE shared COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${NM} --extern-only --defined-only ${STATIC} OUTPUT_VARIABLE static COMMAND_ERROR_IS_FATAL ANY)
 foreach(listing shared static)

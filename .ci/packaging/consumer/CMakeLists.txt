@@ -1,5 +1,5 @@
 # Another project. It fetches cupact from CUPACT_URL if that is set, and else finds an installed one.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(consumer C CXX)
 enable_testing()
 

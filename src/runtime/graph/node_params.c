@@ -103,7 +103,7 @@ cupact_status node_params_create(const cupact_work *given, const node_params *ed
         TRY(gate_check());
         made->function = work.function;
         made->data = work.owner.data;
-        made->work.host = (CUDA_HOST_NODE_PARAMS_v2){run_host_function, made};
+        made->work.host = (CUDA_HOST_NODE_PARAMS_v2){.fn = run_host_function, .userData = made};
         keepalive_add(&made->keeps, (kept){.owner = work.owner});
     } else if (kernel) {
         keepalive_add(&made->keeps, (kept){.used = kernel});
