@@ -5,32 +5,28 @@
 #pragma weak cuLogsRegisterCallback
 #pragma weak cuLogsUnregisterCallback
 
-#define UNUSED __attribute__((unused))
-
 static const cupact_owner no_owner;
 static cupact_listener listeners[MOST_OBJECTS];
 
-static void bare_host_function(UNUSED void *data) {}
-static void bare_completion(UNUSED CUstream stream, UNUSED CUresult result, UNUSED void *data) {}
-static void bare_log(UNUSED void *data, UNUSED CUlogLevel level, UNUSED char *message,
-                     UNUSED size_t bytes) {}
-static void bare_notice(UNUSED CUasyncNotificationInfo *info, UNUSED void *data,
-                        UNUSED CUasyncCallbackHandle handle) {}
+static void bare_host_function(void *) {}
+static void bare_completion(CUstream, CUresult, void *) {}
+static void bare_log(void *, CUlogLevel, char *, size_t) {}
+static void bare_notice(CUasyncNotificationInfo *, void *, CUasyncCallbackHandle) {}
 
-static int host_function(UNUSED void *data) {
+static int host_function(void *) {
     return 0;
 }
 
-static int complete(UNUSED void *data, cupact_status status) {
+static int complete(void *, cupact_status status) {
     return (int)status;
 }
 
-static int hear(UNUSED void *data, UNUSED const cupact_notice *notice) {
+static int hear(void *, const cupact_notice *) {
     return 0;
 }
 
 LOOP(bare_host_functions) {
-    EACH(cuLaunchHostFunc(to->handle, bare_host_function, NULL));
+    EACH(cuLaunchHostFunc(to->handle, bare_host_function, nullptr));
     CHECK(cuStreamSynchronize(to->handle));
     lap("queue and run");
 }
@@ -42,14 +38,14 @@ LOOP(our_host_functions) {
 }
 
 LOOP(bare_completions) {
-    EACH(cuStreamAddCallback(to->handle, bare_completion, NULL, 0));
+    EACH(cuStreamAddCallback(to->handle, bare_completion, nullptr, 0));
     CHECK(cuStreamSynchronize(to->handle));
     lap("queue and run");
 }
 
 LOOP(our_completions) {
-    cupact_completion *last = NULL;
-    EACH(cupact_on_completion(to->stream, complete, no_owner, i == count - 1 ? &last : NULL));
+    cupact_completion *last = nullptr;
+    EACH(cupact_on_completion(to->stream, complete, no_owner, i == count - 1 ? &last : nullptr));
     CHECK(cupact_completion_wait(last, -1));
     cupact_release(last);
     lap("queue and run");
@@ -57,8 +53,8 @@ LOOP(our_completions) {
 
 LOOP(bare_log_listeners) {
     static CUlogsCallbackHandle handles[MOST_OBJECTS];
-    CHECK(cuLogsRegisterCallback == NULL);
-    STEP("register", cuLogsRegisterCallback(bare_log, NULL, &handles[i]));
+    CHECK(cuLogsRegisterCallback == nullptr);
+    STEP("register", cuLogsRegisterCallback(bare_log, nullptr, &handles[i]));
     STEP("remove", cuLogsUnregisterCallback(handles[i]));
 }
 
@@ -69,7 +65,7 @@ LOOP(our_log_listeners) {
 
 LOOP(bare_device_listeners) {
     static CUasyncCallbackHandle handles[MOST_OBJECTS];
-    STEP("register", cuDeviceRegisterAsyncNotification(0, bare_notice, NULL, &handles[i]));
+    STEP("register", cuDeviceRegisterAsyncNotification(0, bare_notice, nullptr, &handles[i]));
     STEP("remove", cuDeviceUnregisterAsyncNotification(0, handles[i]));
 }
 

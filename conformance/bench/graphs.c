@@ -21,23 +21,24 @@ static cupact_work our_work(const target *to) {
 
 static CUgraph bare_chain(target *to, int count) {
     CUgraphNodeParams work = bare_work(to);
-    CUgraph graph = NULL;
+    CUgraph graph = nullptr;
     CHECK(cuGraphCreate(&graph, 0));
-    EACH(cuGraphAddNode(&bare_nodes[i], graph, i ? &bare_nodes[i - 1] : NULL, NULL, i > 0, &work));
+    EACH(cuGraphAddNode(&bare_nodes[i], graph, i ? &bare_nodes[i - 1] : nullptr, nullptr, i > 0,
+                        &work));
     return graph;
 }
 
 static cupact_graph *our_chain(target *to, int count) {
     cupact_work work = our_work(to);
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     CHECK(cupact_graph_create(0, &graph));
-    EACH(cupact_graph_add(graph, &work, i ? &nodes[i - 1] : NULL, i > 0, &nodes[i]));
+    EACH(cupact_graph_add(graph, &work, i ? &nodes[i - 1] : nullptr, i > 0, &nodes[i]));
     return graph;
 }
 
 LOOP(bare_graphs) {
-    CUgraph graph = bare_chain(to, count), clone = NULL;
-    CUgraphExec executable = NULL;
+    CUgraph graph = bare_chain(to, count), clone = nullptr;
+    CUgraphExec executable = nullptr;
     CUgraphExecUpdateResultInfo outcome;
     lap("add");
     CHECK(cuGraphClone(&clone, graph));
@@ -51,8 +52,8 @@ LOOP(bare_graphs) {
 }
 
 LOOP(our_graphs) {
-    cupact_graph *graph = our_chain(to, count), *clone = NULL;
-    cupact_executable *executable = NULL;
+    cupact_graph *graph = our_chain(to, count), *clone = nullptr;
+    cupact_executable *executable = nullptr;
     lap("add");
     CHECK(cupact_graph_clone(graph, &clone));
     lap("clone");
@@ -68,7 +69,7 @@ LOOP(our_graphs) {
 }
 
 LOOP(bare_captures) {
-    CUgraph graph = NULL;
+    CUgraph graph = nullptr;
     CHECK(cuStreamBeginCapture(to->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
     EACH(bare_launch(to));
     CHECK(cuStreamEndCapture(to->handle, &graph));
@@ -78,7 +79,7 @@ LOOP(bare_captures) {
 }
 
 LOOP(our_captures) {
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     CHECK(cupact_capture_begin(to->stream, &graph));
     EACH(cupact_launch(to->kernel, &one_thread, to->stream, to->kept, to->count));
     CHECK(cupact_capture_end(graph));
@@ -91,18 +92,18 @@ LOOP(our_captures) {
 LOOP(bare_edits) {
     CUgraphNodeParams work = bare_work(to);
     CUgraph graph = bare_chain(to, count);
-    CUgraphExec executable = NULL;
-    CUgraphNode last = NULL;
+    CUgraphExec executable = nullptr;
+    CUgraphNode last = nullptr;
     CHECK(cuGraphInstantiateWithFlags(&executable, graph, 0));
     CHECK(cuGraphLaunch(executable, to->handle) || cuStreamSynchronize(to->handle));
-    CHECK(cuGraphAddNode(&last, graph, NULL, NULL, 0, &work));
+    CHECK(cuGraphAddNode(&last, graph, nullptr, nullptr, 0, &work));
     lap("");
     CHECK(cuGraphLaunch(executable, to->handle));
     lap("launch");
     STEP("edit the executable", cuGraphExecNodeSetParams(executable, bare_nodes[i], &work));
     STEP("edit the graph", cuGraphNodeSetParams(bare_nodes[i], &work));
-    STEP("connect", cuGraphAddDependencies(graph, &bare_nodes[i], &last, NULL, 1));
-    STEP("disconnect", cuGraphRemoveDependencies(graph, &bare_nodes[i], &last, NULL, 1));
+    STEP("connect", cuGraphAddDependencies(graph, &bare_nodes[i], &last, nullptr, 1));
+    STEP("disconnect", cuGraphRemoveDependencies(graph, &bare_nodes[i], &last, nullptr, 1));
     STEP("remove", cuGraphDestroyNode(bare_nodes[i]));
     CHECK(cuGraphExecDestroy(executable) || cuGraphDestroy(graph));
 }
@@ -110,12 +111,12 @@ LOOP(bare_edits) {
 LOOP(our_edits) {
     cupact_work work = our_work(to);
     cupact_graph *graph = our_chain(to, count);
-    cupact_executable *executable = NULL;
+    cupact_executable *executable = nullptr;
     cupact_node last = 0;
     CHECK(cupact_graph_instantiate(graph, &executable));
     CHECK(cupact_executable_launch(executable, to->stream) ||
           cupact_stream_synchronize(to->stream));
-    CHECK(cupact_graph_add(graph, &work, NULL, 0, &last));
+    CHECK(cupact_graph_add(graph, &work, nullptr, 0, &last));
     lap("");
     CHECK(cupact_executable_launch(executable, to->stream));
     lap("launch");
@@ -128,19 +129,17 @@ LOOP(our_edits) {
     cupact_release(graph);
 }
 
-static void do_nothing(void *data) {
-    (void)data;
-}
+static void do_nothing(void *) {}
 
 static CUresult give_an_owner(CUgraph graph) {
-    CUuserObject owner = NULL;
+    CUuserObject owner = nullptr;
     CHECK(cuUserObjectCreate(&owner, graph, do_nothing, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
     return cuGraphRetainUserObject(graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE);
 }
 
 /* What ownership adds to the driver's work. */
 LOOP(graph_calls) {
-    CUgraph graph = bare_chain(to, count), clone = NULL;
+    CUgraph graph = bare_chain(to, count), clone = nullptr;
     lap("");
     CHECK(cuGraphClone(&clone, graph) || cuGraphDestroy(clone));
     lap("clone and destroy");

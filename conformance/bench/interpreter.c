@@ -12,7 +12,7 @@ static PyObject *do_nothing(PyObject *Py_UNUSED(self), PyObject *const *Py_UNUSE
 /* It reads no argument and does not spin: the least that gives up the GIL for a launch. */
 static PyObject *launch(PyObject *self, PyObject *const *Py_UNUSED(args),
                         Py_ssize_t Py_UNUSED(count)) {
-    target *to = PyCapsule_GetPointer(self, NULL);
+    target *to = PyCapsule_GetPointer(self, nullptr);
     PyThreadState *state = PyEval_SaveThread();
     CUresult result = bare_launch(to);
     PyEval_RestoreThread(state);
@@ -22,14 +22,14 @@ static PyObject *launch(PyObject *self, PyObject *const *Py_UNUSED(args),
 }
 
 PyObject *empty_function(target *Py_UNUSED(to)) {
-    static PyMethodDef method = {"nothing", _PyCFunction_CAST(do_nothing), METH_FASTCALL, NULL};
-    return PyCFunction_New(&method, NULL);
+    static PyMethodDef method = {"nothing", _PyCFunction_CAST(do_nothing), METH_FASTCALL, nullptr};
+    return PyCFunction_New(&method, nullptr);
 }
 
 PyObject *bare_launcher(target *to) {
-    static PyMethodDef method = {"launch", _PyCFunction_CAST(launch), METH_FASTCALL, NULL};
-    PyObject *capsule = PyCapsule_New(to, NULL, NULL);
-    PyObject *function = capsule ? PyCFunction_New(&method, capsule) : NULL;
+    static PyMethodDef method = {"launch", _PyCFunction_CAST(launch), METH_FASTCALL, nullptr};
+    PyObject *capsule = PyCapsule_New(to, nullptr, nullptr);
+    PyObject *function = capsule ? PyCFunction_New(&method, capsule) : nullptr;
     Py_XDECREF(capsule);
     return function;
 }
@@ -52,14 +52,14 @@ void export_views(PyObject *capsule, PyObject *array, int count) {
 
 void export_and_drop(PyObject *capsule, PyObject *array, int count) {
     const dl_exchange_table *table = table_in(capsule);
-    dl_versioned *owned = NULL;
+    dl_versioned *owned = nullptr;
     while (table && count-- && table->export_owned(array, &owned) == 0)
         owned->deleter(owned);
 }
 
 void ask_for_streams(PyObject *capsule, PyObject *Py_UNUSED(array), int count) {
     const dl_exchange_table *table = table_in(capsule);
-    void *stream = NULL;
+    void *stream = nullptr;
     while (table && count-- && table->current_stream(DL_CUDA, 0, &stream) == 0) {
     }
 }

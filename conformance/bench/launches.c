@@ -15,7 +15,7 @@ LOOP(keeping_launches) {
 }
 
 LOOP(asking_launches) {
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     EACH(cuCtxGetCurrent(&context) || cuStreamIsCapturing(to->handle, &status) || bare_launch(to));
 }
@@ -29,8 +29,8 @@ LOOP(packed_launches) {
     size_t bytes = sizeof packed;
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
                      CU_LAUNCH_PARAM_END};
-    CUlaunchConfig config = {1, 1, 1, 1, 1, 1, 0, to->handle, NULL, 0};
-    EACH(cuLaunchKernelEx(&config, to->function, NULL, extra));
+    CUlaunchConfig config = {1, 1, 1, 1, 1, 1, 0, to->handle, nullptr, 0};
+    EACH(cuLaunchKernelEx(&config, to->function, nullptr, extra));
 }
 
 static CUevent fence(void) {
@@ -53,7 +53,7 @@ LOOP(ordered_launches) {
 }
 
 LOOP(driver_calls) {
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     STEP("cuCtxGetCurrent", cuCtxGetCurrent(&context));

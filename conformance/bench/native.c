@@ -9,7 +9,7 @@
 
 typedef void (*step_report)(const char *step, double seconds);
 
-static _Thread_local struct {
+static thread_local struct {
     jmp_buf failed;
     char message[1024];
     step_report report;
@@ -38,7 +38,7 @@ const char *run(void (*loop)(target *, int), target *to, int count, step_report 
     current.report = report;
     lap("");
     loop(to, count);
-    return NULL;
+    return nullptr;
 }
 
 /* The strings must outlast the target. If `first` is not NULL, the two share a kernel. */
@@ -69,9 +69,9 @@ static void set_arguments(target *to) {
 }
 
 static void load_kernel(target *to) {
-    CHECK(cuLibraryLoadData(&to->bare_library, to->ptx, NULL, NULL, 0, NULL, NULL, 0));
+    CHECK(cuLibraryLoadData(&to->bare_library, to->ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
     CHECK(cupact_library_load(to->ptx, strlen(to->ptx), &to->library));
-    CUkernel kernel = NULL;
+    CUkernel kernel = nullptr;
     CHECK(cuLibraryGetKernel(&kernel, to->bare_library, to->name));
     CHECK(cuKernelGetFunction(&to->function, kernel));
     CHECK(cupact_library_kernel(to->library, to->name, to->signature, &to->kernel));
@@ -84,7 +84,7 @@ LOOP(set_up) {
     CHECK(cuCtxSetCurrent(to->context));
     if (!to->kernel)
         load_kernel(to);
-    CHECK(cupact_stream_adopt(to->handle, 0, (cupact_owner){0}, &to->stream));
+    CHECK(cupact_stream_adopt(to->handle, 0, (cupact_owner){}, &to->stream));
     for (int i = 0; i < 2; i++)
         CHECK(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, BUFFER_BYTES, &to->buffers[i]));
     set_arguments(to);

@@ -5,8 +5,8 @@
 
 #include "cupact.h"
 
-#define MOST_OBJECTS 100000
-#define BUFFER_BYTES 256
+constexpr int MOST_OBJECTS = 100000;
+constexpr int BUFFER_BYTES = 256;
 
 /* A kernel and a stream, for both sides. Of each four arguments, two are pointers. */
 typedef struct target {
@@ -28,7 +28,7 @@ typedef struct target {
 } target;
 
 /* A loop does `count` operations. If a call fails, it does not return: run() does. */
-#define LOOP(name) void name(__attribute__((unused)) target *to, __attribute__((unused)) int count)
+#define LOOP(name) void name([[maybe_unused]] target *to, [[maybe_unused]] int count)
 #define CHECK(call) check((int)(call), #call)
 #define EACH(call)                                                                                 \
     for (int i = 0; i < count; i++)                                                                \
@@ -38,7 +38,7 @@ typedef struct target {
     EACH(call);                                                                                    \
     lap(name)
 
-_Noreturn void fail(int result, const char *call);
+[[noreturn]] void fail(int result, const char *call);
 static inline void check(int result, const char *call) {
     if (result)
         fail(result, call);
@@ -50,7 +50,7 @@ void lap(const char *step);
 static const cupact_config one_thread = {.grid = {1}, .block = {1}};
 
 static inline CUresult bare_launch(target *to) {
-    return cuLaunchKernel(to->function, 1, 1, 1, 1, 1, 1, 0, to->handle, to->pointers, NULL);
+    return cuLaunchKernel(to->function, 1, 1, 1, 1, 1, 1, 0, to->handle, to->pointers, nullptr);
 }
 
 static inline CUdeviceptr address_of(const cupact_buffer *buffer) {

@@ -28,15 +28,16 @@ static void drop_all(int count) {
 
 LOOP(bare_libraries) {
     CUdeviceptr address = 0;
-    STEP("load", cuLibraryLoadData(&bare[i].library, to->ptx, NULL, NULL, 0, NULL, NULL, 0));
-    STEP("find a variable", cuLibraryGetGlobal(&address, NULL, bare[i].library, "variable"));
+    STEP("load",
+         cuLibraryLoadData(&bare[i].library, to->ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+    STEP("find a variable", cuLibraryGetGlobal(&address, nullptr, bare[i].library, "variable"));
     STEP("drop and unload", cuLibraryUnload(bare[i].library));
 }
 
 LOOP(our_libraries) {
     STEP("load", cupact_library_load(to->ptx, strlen(to->ptx), &ours[i].library));
     for (int i = 0; i < count; i++) {
-        cupact_buffer *variable = NULL;
+        cupact_buffer *variable = nullptr;
         CHECK(cupact_library_global(ours[i].library, "variable", 0, &variable));
         cupact_release(variable);
     }
@@ -47,7 +48,7 @@ LOOP(our_libraries) {
 }
 
 LOOP(bare_kernels) {
-    CUkernel kernel = NULL;
+    CUkernel kernel = nullptr;
     STEP("look up", cuLibraryGetKernel(&kernel, to->bare_library, to->name));
 }
 
@@ -58,7 +59,7 @@ LOOP(our_kernels) {
 }
 
 LOOP(bare_streams) {
-    CUevent event = NULL;
+    CUevent event = nullptr;
     CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
     lap("");
     STEP("make", cuStreamCreate(&bare[i].stream, CU_STREAM_NON_BLOCKING));

@@ -10,8 +10,7 @@ typedef struct turn {
     int kernels_before;
 } turn;
 
-static int check_turn(probe *self, const char *text) {
-    (void)text;
+static int check_turn(probe *self, const char *) {
     const turn *mine = self->data;
     int seen = tally_read(mine->tally);
     EXPECT(seen == mine->kernels_before, "a callback runs at its place in the stream",
@@ -84,7 +83,7 @@ CASE("CALL-2.2", FORCED, "A completion callback's data lives until it has run, l
 
 CASE("CALL-2.3", FORCED, "A pending host function outlives its stream's last reference") {
     conform_object *stream = new_stream();
-    probe *function = probe_new(NULL, NULL);
+    probe *function = probe_new(nullptr, nullptr);
     latch *gate = stream_stall(stream);
     as_host_function(stream, function);
     reaches(&drop_aside(stream)->finished, 1, PATIENCE / 4);
@@ -97,10 +96,10 @@ CASE("CALL-2.3", FORCED, "A pending host function outlives its stream's last ref
 CASE("CALL-2.4", FORCED, "A host function that the driver refuses is released, unrun") {
     conform_object *stream = new_stream();
     observer_start();
-    as_host_function(stream, probe_new(NULL, NULL));
+    as_host_function(stream, probe_new(nullptr, nullptr));
     stream_finish(stream);
     fail_next("cuLaunchHostFunc cuStreamAddCallback cuGraphLaunch");
-    probe *refused = probe_new(NULL, NULL);
+    probe *refused = probe_new(nullptr, nullptr);
     PREMISE(!TRY(enqueue, stream, HOST_WORK(refused)), "the driver's error passed on (LAUNCH-6)");
     expect_released(refused, "after the refusal");
     EXPECT(refused->started == 0, "a refused host function does not run", "it ran");
@@ -126,8 +125,7 @@ static bool try_stream_wait(void *stream) {
     return TRY(stream_wait, stream);
 }
 
-static bool try_device_wait(void *unused) {
-    (void)unused;
+static bool try_device_wait(void *) {
     return TRY(device_wait, 0);
 }
 
@@ -139,7 +137,7 @@ CASE("CALL-3.1", FORCED, "A launch or a wait in a host function is a named error
     variant("a wait for its stream");
     refused_in_host_function(counter->stream, try_stream_wait, counter->stream);
     variant("a wait for the device");
-    refused_in_host_function(counter->stream, try_device_wait, NULL);
+    refused_in_host_function(counter->stream, try_device_wait, nullptr);
 }
 
 CASE("CALL-3.2", FORCED, "A launch from a graph's host node is a named error") {
@@ -147,12 +145,11 @@ CASE("CALL-3.2", FORCED, "A launch from a graph's host node is a named error") {
     attempt inside = {.call = try_launch, .data = counter};
     owner *node = owner_new(OWNED_CALLBACK);
     node->work = *HOST_WORK(node->life = probe_attempting(&inside));
-    DO(enqueue, counter->stream, GRAPH_WORK(executable_of(graph_owning(node, NULL))));
+    DO(enqueue, counter->stream, GRAPH_WORK(executable_of(graph_owning(node, nullptr))));
     expect_attempt_refused(&inside, NAMES_HOST_FUNCTION);
 }
 
-static int drop_data(probe *self, const char *text) {
-    (void)text;
+static int drop_data(probe *self, const char *) {
     if (self->started == 1)
         adapter->drop(self->data);
     return 0;
@@ -187,7 +184,7 @@ CASE("CALL-4.2", FORCED, "Memory dropped in a completion callback is freed") {
 CASE("CALL-4.3", FORCED, "A graph dropped in a host function is freed") {
     require_graphs_release(OWNED_CALLBACK);
     owner *subject = owner_new(OWNED_CALLBACK);
-    drop_inside(as_host_function, graph_owning(subject, NULL));
+    drop_inside(as_host_function, graph_owning(subject, nullptr));
     expect_owner_gone(subject, "after a host function dropped its graph");
 }
 
@@ -208,14 +205,14 @@ CASE("CALL-5.1", FORCED, "A completion callback may launch on its own stream, an
 CASE("CALL-5.2", FORCED, "Waiting for an unfinished completion inside another is a named error") {
     NEED(completion_wait);
     conform_object *stream = new_stream();
-    DO(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
-    _Atomic(conform_object *) later = NULL;
+    DO(completion_wait, completion_new(stream, probe_new(nullptr, nullptr)));
+    _Atomic(conform_object *) later = nullptr;
     attempt inside = {.call = try_completion_wait, .data = (void *)&later};
     latch *second = latch_new();
     latch *first = stream_stall(stream);
     as_completion(stream, probe_attempting(&inside));
     latch_hold(second, raw_stream(stream));
-    later = completion_new(stream, probe_new(NULL, NULL));
+    later = completion_new(stream, probe_new(nullptr, nullptr));
     latch_open(first);
     expect_attempt_refused(&inside, "deadlock|callback|completion|itself");
     latch_open(second);
@@ -226,8 +223,8 @@ CASE("CALL-5.3", FORCED, "A completion waits for its own stream, and for no othe
     NEED(on_completion);
     conform_object *slow = new_stream();
     conform_object *quick = new_stream();
-    probe *late = probe_new(NULL, NULL);
-    probe *early = probe_new(NULL, NULL);
+    probe *late = probe_new(nullptr, nullptr);
+    probe *early = probe_new(nullptr, nullptr);
     latch *gate = stream_stall(slow);
     as_completion(slow, late);
     as_completion(quick, early);

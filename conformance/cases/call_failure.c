@@ -10,7 +10,7 @@ static void expect_quiet(probe *reports, probe *healthy) {
 }
 
 static void expect_stream_goes_on(conform_object *stream, submit_fn *submit, int *tally) {
-    probe *next = probe_new(NULL, NULL);
+    probe *next = probe_new(nullptr, nullptr);
     tally_raise(tally, raw_stream(stream));
     submit(stream, next);
     tally_await(tally, 1, "the stream goes on after the failure");
@@ -21,7 +21,7 @@ static void failure_is_reported(submit_fn *submit) {
     conform_object *stream = new_stream();
     int *tally = tally_new();
     probe *reports = reports_catch();
-    probe *healthy = probe_new(NULL, NULL);
+    probe *healthy = probe_new(nullptr, nullptr);
     submit(stream, healthy);
     expect_quiet(reports, healthy);
     submit(stream, probe_failing());
@@ -38,7 +38,7 @@ CASE("CALL-6.2", FORCED, "A completion callback's failure is reported, and other
     conform_object *stream = new_stream();
     int *tally = tally_new();
     probe *reports = reports_catch();
-    probe *healthy = probe_new(NULL, NULL);
+    probe *healthy = probe_new(nullptr, nullptr);
     as_completion(stream, healthy);
     expect_quiet(reports, healthy);
     conform_object *failing = completion_new(stream, probe_failing());
@@ -50,7 +50,7 @@ CASE("CALL-6.2", FORCED, "A completion callback's failure is reported, and other
 
 static void as_host_node(conform_object *stream, probe *callback) {
     owner node = {.kind = OWNED_CALLBACK, .work = *HOST_WORK(callback), .life = callback};
-    DO(enqueue, stream, GRAPH_WORK(executable_of(graph_owning(&node, NULL))));
+    DO(enqueue, stream, GRAPH_WORK(executable_of(graph_owning(&node, nullptr))));
 }
 
 CASE("CALL-6.3", FORCED, "A host node's failure is reported, and its stream goes on") {
@@ -60,8 +60,8 @@ CASE("CALL-6.3", FORCED, "A host node's failure is reported, and its stream goes
 CASE("CALL-6.4", FORCED, "A listener's failure is reported, and other listeners go on") {
     source_require(CONFORM_LOG);
     probe *reports = reports_catch();
-    probe *before = probe_new(NULL, NULL);
-    probe *after = probe_new(NULL, NULL);
+    probe *before = probe_new(nullptr, nullptr);
+    probe *after = probe_new(nullptr, nullptr);
     listener_new(CONFORM_LOG, before);
     source_fire(CONFORM_LOG);
     expect_quiet(reports, before);
@@ -82,7 +82,7 @@ static latch *prepare_fault(conform_object *stream) {
 }
 
 static int count_errors(probe *self, const char *text) {
-    *(atomic_int *)self->data += text != NULL;
+    *(atomic_int *)self->data += text != nullptr;
     return 0;
 }
 
@@ -99,7 +99,7 @@ CASE("CALL-7.1", FAULTS_GPU, "After a GPU fault, completions get the error and a
     as_completion(stream, callbacks[1]);
     conform_object *last = completion_new(stream, callbacks[2]);
     attempt wait = {.call = try_completion_wait, .data = (void *)&last};
-    task *waiter = adapter->completion_wait ? task_start(attempt_make, &wait) : NULL;
+    task *waiter = adapter->completion_wait ? task_start(attempt_make, &wait) : nullptr;
     latch_open(gate);
     AWAIT(&errors, 2, "both pending completions get the error");
     if (waiter)
@@ -110,11 +110,11 @@ CASE("CALL-7.1", FAULTS_GPU, "After a GPU fault, completions get the error and a
 
 CASE("CALL-7.2", FAULTS_GPU, "After a GPU fault, a pending host function's data is released") {
     conform_object *stream = new_stream();
-    probe *control = probe_new(NULL, NULL);
+    probe *control = probe_new(nullptr, nullptr);
     as_host_function(stream, control);
     stream_finish(stream);
     PREMISE(is_released_with_help(control), "callbacks that are released (CALL-2)");
-    probe *pending = probe_new(NULL, NULL);
+    probe *pending = probe_new(nullptr, nullptr);
     latch *gate = prepare_fault(stream);
     as_host_function(stream, pending);
     latch_open(gate);

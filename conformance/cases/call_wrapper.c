@@ -27,14 +27,14 @@ static void require_ran(const probe *function) {
 
 CASE("CALL-8.1", FORCED, "The library makes no driver call around a host function") {
     watch_driver_thread(replay_stream());
-    probe *function = probe_new(NULL, NULL);
+    probe *function = probe_new(nullptr, nullptr);
     as_host_function(replay_stream(), function);
     require_ran(function);
 }
 
 CASE("CALL-8.2", FORCED, "The library makes no driver call around a graph's host node") {
     owner *node = owner_new(OWNED_CALLBACK);
-    conform_object *executable = executable_of(graph_owning(node, NULL));
+    conform_object *executable = executable_of(graph_owning(node, nullptr));
     watch_driver_thread(replay_stream());
     DO(enqueue, replay_stream(), GRAPH_WORK(executable));
     require_ran(node->life);

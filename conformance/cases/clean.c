@@ -7,7 +7,7 @@
 #define DESTROY_CALLS                                                                              \
     "cuGraphDestroy cuGraphExecDestroy cuGraphReleaseUserObject cuUserObjectRelease"
 
-static _Thread_local int destroying;
+static thread_local int destroying;
 static _Atomic(pthread_t) destructor_thread;
 static atomic_int destructor_thread_known;
 
@@ -16,8 +16,7 @@ static bool in_destructor(void) {
            (destructor_thread_known && pthread_equal(destructor_thread, pthread_self()));
 }
 
-static void forbid_calls_in_destructor(const observed_call *call, void *unused) {
-    (void)unused;
+static void forbid_calls_in_destructor(const observed_call *call, void *) {
     if (!call->returning)
         EXPECT(!in_destructor(), "no driver call from a user object's destructor", "%s",
                call->name);
@@ -25,8 +24,7 @@ static void forbid_calls_in_destructor(const observed_call *call, void *unused) 
         destroying += call->returning ? -1 : 1;
 }
 
-static void forbid_release_in_destructor(probe *self) {
-    (void)self;
+static void forbid_release_in_destructor(probe *) {
     EXPECT(!in_destructor(), "no user code in a user object's destructor", "a finalizer ran %s",
            destroying ? "inside the driver's call" : "on the driver's thread");
 }
@@ -41,9 +39,9 @@ static void watch_destructors(void) {
     static atomic_int ran;
     CUstream stream = raw_stream(replay_stream());
     int *tally = tally_new();
-    CUgraph graph = NULL;
-    CUgraphExec executable = NULL;
-    CUuserObject object = NULL;
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    CUuserObject object = nullptr;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     tally_raise(tally, stream);
     CU(cuStreamEndCapture(stream, &graph));
@@ -59,7 +57,7 @@ static void watch_destructors(void) {
     AWAIT(&ran, 1, "the driver runs a destructor after a launch");
     destructor_thread_known = !pthread_equal(destructor_thread, pthread_self());
     observer_start();
-    observer_watch("cu*", forbid_calls_in_destructor, NULL);
+    observer_watch("cu*", forbid_calls_in_destructor, nullptr);
 }
 
 static void destructor_only_hands_on(owner_kind kind) {
@@ -109,33 +107,29 @@ CASE("CLEAN-2.2", FORCED, "Finalizers bound to the main thread run there, whiche
     finalizers_keep_to(require_main_thread);
 }
 
-static void drain_if_any(void *unused) {
-    (void)unused;
+static void drain_if_any(void *) {
     if (adapter->drain)
         (void)TRY(drain);
 }
 
 CASE("CLEAN-2.3", FORCED, "Finalizers wait for a blocked main thread, also through a drain") {
     ask_for_main_thread();
-    cleanup_trigger it = cleanup_trigger_new(DROPPED, require_main_thread, NULL);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, require_main_thread, nullptr);
     main_block();
     cleanup_trigger_fire(&it);
-    task *drainer = task_start(drain_if_any, NULL);
+    task *drainer = task_start(drain_if_any, nullptr);
     reaches(&it.life->releases, 1, GLANCE);
     main_unblock();
     task_join(drainer, "the drain returns");
     expect_released(it.life, "after the main thread went on");
 }
 
-static bool drain(void *unused) {
-    (void)unused;
+static bool drain(void *) {
     return TRY(drain);
 }
 
 /* Finalizers that are due, the first of them held open. */
-enum {
-    DUE = 20
-};
+constexpr int DUE = 20;
 
 typedef struct backlog {
     probe *lives[DUE];
@@ -172,7 +166,7 @@ static void drain_waits(int count) {
     /* Unlike a graph's owners, which wait for the driver, an unused buffer's is due at its drop. */
     conform_object *buffers[DUE];
     for (int i = 1; i < count; i++)
-        buffers[i] = owned_buffer(due.lives[i] = probe_new(NULL, NULL));
+        buffers[i] = owned_buffer(due.lives[i] = probe_new(nullptr, nullptr));
     task_start(make_and_drop_held, &due);
     PREMISE(reaches(&due.begun, 1, PATIENCE), "cleanup that starts by itself (CLEAN-5)");
     for (int i = 1; i < count; i++)
@@ -199,14 +193,13 @@ CASE("CLEAN-8.2", FORCED, "A drain inside a finalizer is refused") {
     attempt inside = {.call = drain};
     cleanup_trigger it = cleanup_trigger_new(DROPPED, attempt_in_release, &inside);
     cleanup_trigger_fire(&it);
-    task_start(drain_if_any, NULL);
+    task_start(drain_if_any, nullptr);
     AWAIT(&inside.done, 1, "the drain returns an error");
     EXPECT(!inside.succeeded, "the drain returns an error", "it succeeded");
 }
 
-static void drop_and_drain(void *unused) {
-    (void)unused;
-    probe *life = probe_new(NULL, NULL);
+static void drop_and_drain(void *) {
+    probe *life = probe_new(nullptr, nullptr);
     adapter->drop(owned_buffer(life));
     EXPECT(!TRY(drain) || life->releases > 0, "the drain does the cleanup, or is refused",
            "it returned first");
@@ -220,5 +213,5 @@ CASE("CLEAN-8.3", FORCED, "A drain on the main thread does not wait for that thr
     DO(drain);
     if (adapter->finalize_on_main_thread)
         ask_for_main_thread();
-    task_join(task_start(drain_on_main, NULL), "the drain returns");
+    task_join(task_start(drain_on_main, nullptr), "the drain returns");
 }

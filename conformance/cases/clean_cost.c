@@ -5,11 +5,9 @@
 #include "raw_objects.h"
 
 /* Together they are just more than the 4 GiB that the rule allows. */
-#define LARGE_BYTES ((size_t)128 << 20)
-enum {
-    LARGE_BUFFERS = 33,
-    STREAMS = 8,
-};
+constexpr size_t LARGE_BYTES = (size_t)128 << 20;
+constexpr int LARGE_BUFFERS = 33;
+constexpr int STREAMS = 8;
 
 static void require_room(void) {
     size_t free_bytes = 0, total_bytes = 0;
@@ -33,8 +31,7 @@ static void launch_with(backlog *self, int round, conform_object *buffer) {
        KERNEL_WORK(self->counter->kernel, ARG_BUFFER(buffer), ARG_I32(1)));
 }
 
-static void replay_with(backlog *self, int round, conform_object *buffer) {
-    (void)round;
+static void replay_with(backlog *self, int, conform_object *buffer) {
     DO(executable_edit, self->executable, self->node,
        KERNEL_WORK(self->counter->kernel, ARG_BUFFER(buffer), ARG_I32(1)));
     DO(enqueue, self->streams[0], GRAPH_WORK(self->executable));
@@ -134,7 +131,7 @@ static void release_slowly(probe *self) {
 static void expect_wait_releases(void (*wait)(void *stream)) {
     static const atomic_int never;
     adder *counter = adder_warm();
-    probe *life = probe_new(NULL, (void *)&never);
+    probe *life = probe_new(nullptr, (void *)&never);
     life->on_release = release_slowly;
     conform_array array = owned_array(life);
     latch *gate = stream_stall(counter->stream);
@@ -149,8 +146,7 @@ static void expect_wait_releases(void (*wait)(void *stream)) {
     case_note("finalizers are bound to the main thread, so the release may follow the wait");
 }
 
-static void wait_for_device(void *unused) {
-    (void)unused;
+static void wait_for_device(void *) {
     DO(device_wait, 0);
 }
 

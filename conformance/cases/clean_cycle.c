@@ -12,9 +12,9 @@ static cycle cycle_open(void) {
     NEED(host_hold);
     require_graphs_release(OWNED_CALLBACK);
     cycle it = {.callback = owner_new(OWNED_CALLBACK)};
-    adapter->host_hold(&it.container, NULL);
+    adapter->host_hold(&it.container, nullptr);
     it.callback->life->payload.keeps = it.container;
-    it.graph = graph_owning(it.callback, NULL);
+    it.graph = graph_owning(it.callback, nullptr);
     return it;
 }
 
@@ -39,7 +39,7 @@ CASE("CLEAN-10.1", FORCED, "A cycle through a graph's callback is collected") {
 CASE("CLEAN-10.2", FORCED, "Such a cycle is collected after a launch in flight, and not before") {
     owner *control = owner_new(OWNED_CALLBACK);
     NEED(host_hold);
-    latch_open(drop_keeping_in_flight(executable_owning(control, graph_owning(control, NULL)),
+    latch_open(drop_keeping_in_flight(executable_owning(control, graph_owning(control, nullptr)),
                                       control->life));
     stream_finish(replay_stream());
     cycle it = cycle_open();

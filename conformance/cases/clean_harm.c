@@ -15,9 +15,7 @@ typedef enum litter_kind {
 } litter_kind;
 
 /* Enough to make a library that frees in batches do so. */
-enum {
-    BUFFERS = 16
-};
+constexpr int BUFFERS = 16;
 
 /* Objects to be dropped, and the stream that they were used on. */
 typedef struct litter {
@@ -68,8 +66,7 @@ static void litter_drop(void *data) {
         adapter->drop(it->objects[i]);
 }
 
-static void settle_task(void *unused) {
-    (void)unused;
+static void settle_task(void *) {
     settle();
 }
 
@@ -79,12 +76,12 @@ static void capture_start(CUstream stream, int *tally) {
 }
 
 static void expect_capture_intact(CUstream stream, const char *dropper) {
-    CUgraph graph = NULL;
+    CUgraph graph = nullptr;
     CUresult result = RAW(cuStreamEndCapture(stream, &graph));
     EXPECT(result == CUDA_SUCCESS, "the capture is intact", "error %d, after a drop on %s", result,
            dropper);
     size_t nodes = 0;
-    CU(cuGraphGetNodes(graph, NULL, &nodes));
+    CU(cuGraphGetNodes(graph, nullptr, &nodes));
     EXPECT(nodes == 1, "the capture has its one kernel", "%zu nodes, after a drop on %s", nodes,
            dropper);
 }
@@ -101,8 +98,8 @@ static void *allocate_raw(void) {
 
 /* A blocking stream, so that cleanup on the legacy stream breaks its capture too. */
 static CUstream fragile_stream(int *tally) {
-    CUstream stream = NULL;
-    CUgraph graph = NULL;
+    CUstream stream = nullptr;
+    CUgraph graph = nullptr;
     CU(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
     void *address = allocate_raw();
     capture_start(stream, tally);
@@ -125,7 +122,7 @@ static void drop_spares_captures(litter_kind kind) {
             litter_drop(&it);
         else
             task_join(task_start(litter_drop, &it), "the drop returns");
-        task_join(task_start(settle_task, NULL), "cleanup ends during a capture");
+        task_join(task_start(settle_task, nullptr), "cleanup ends during a capture");
         expect_capture_intact(last_used, own ? "its own thread" : "another thread");
         expect_capture_intact(bystander, own ? "its own thread" : "another thread");
     }
@@ -162,10 +159,10 @@ CASE("CLEAN-6.5", FORCED,
     owner *foreign = owner_new(OWNED_ARRAY);
     foreign->life->data = foreign->counter;
     foreign->life->on_release = free_in_release;
-    conform_object *graph = graph_owning(foreign, NULL);
+    conform_object *graph = graph_owning(foreign, nullptr);
     capture_start(bystander, tally);
     task_join(drop_aside(graph), "the drop returns");
-    task_join(task_start(settle_task, NULL), "cleanup ends during a capture");
+    task_join(task_start(settle_task, nullptr), "cleanup ends during a capture");
     AWAIT(&foreign->life->releases, 1, "the graph releases its array");
     expect_capture_intact(bystander, "another thread");
 }
@@ -184,7 +181,7 @@ static void drop_stalls_nobody(litter_kind kind) {
             litter_use(&it);
         task_join(task_start(litter_drop, &it), "the drop returns while the GPU is busy");
         /* Cleanup that waits in the driver is there by the time that this gives up. */
-        task *cleanup = task_start(settle_task, NULL);
+        task *cleanup = task_start(settle_task, nullptr);
         reaches(&cleanup->finished, 1, PATIENCE / 8);
         task_join(task_start(use_litter, &other), "another thread's launch returns meanwhile");
         latch_open(gate);
@@ -220,7 +217,7 @@ typedef struct hearing {
 } hearing;
 
 static hearing hearing_begin(const probe *reports) {
-    struct stat log = {0};
+    struct stat log = {};
     fstat(STDERR_FILENO, &log);
     return (hearing){reports, reports->runs, log.st_size};
 }
@@ -282,7 +279,7 @@ CASE("CLEAN-9.3", FAULTS_GPU, "A free that fails after a GPU fault is reported, 
 }
 
 CASE("CLEAN-9.4", FORCED, "A drop on a thread with no context does not fail unseen") {
-    probe *reports = adapter->set_error_hook ? reports_catch() : probe_new(NULL, NULL);
+    probe *reports = adapter->set_error_hook ? reports_catch() : probe_new(nullptr, nullptr);
     tracked subject = tracked_new(CONFORM_DEVICE);
     hearing since = hearing_begin(reports);
     task_join(drop_aside(subject.buffer), "the drop returns");

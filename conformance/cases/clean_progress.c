@@ -12,8 +12,7 @@ static int fill_queue(void) {
     return slots;
 }
 
-static void step_host(void *unused) {
-    (void)unused;
+static void step_host(void *) {
     adapter->host_step();
 }
 
@@ -21,7 +20,7 @@ static void serve_queue(void) {
     NEED(host_step);
     main_unblock();
     for (int i = 0; i < 3; i++)
-        main_call(step_host, NULL);
+        main_call(step_host, nullptr);
 }
 
 CASE("CLEAN-3.1", FORCED, "A hundred pending cleanups take one slot of the host's queue") {
@@ -30,10 +29,10 @@ CASE("CLEAN-3.1", FORCED, "A hundred pending cleanups take one slot of the host'
     };
     ask_for_main_thread();
     conform_object *graphs[COUNT];
-    probe *last = NULL;
+    probe *last = nullptr;
     for (int i = 0; i < COUNT; i++) {
         owner *subject = owner_new(OWNED_CALLBACK);
-        graphs[i] = i ? graph_given(subject) : graph_owning(subject, NULL);
+        graphs[i] = i ? graph_given(subject) : graph_owning(subject, nullptr);
         last = subject->life;
     }
     serve_queue();
@@ -63,8 +62,8 @@ static void drop_with_queue_full(cleanup_trigger *it) {
 
 static void full_queue_loses_nothing(ending end) {
     ask_for_main_thread();
-    cleanup_trigger stranded = cleanup_trigger_new(end, require_main_thread, NULL);
-    cleanup_trigger further = cleanup_trigger_new(DROPPED, require_main_thread, NULL);
+    cleanup_trigger stranded = cleanup_trigger_new(end, require_main_thread, nullptr);
+    cleanup_trigger further = cleanup_trigger_new(DROPPED, require_main_thread, nullptr);
     drop_with_queue_full(&stranded);
     cleanup_trigger_fire(&further);
     AWAIT(&stranded.life->releases, 1, "the cleanup runs after one further release");
@@ -81,7 +80,7 @@ CASE("CLEAN-4.1", FORCED, "Cleanup that meets a full host queue is neither lost 
 #define UNAIDED "cleanup runs with no further call"
 
 CASE("CLEAN-5.1", FORCED, "A graph's owners are released after its launch, with no further call") {
-    cleanup_trigger it = cleanup_trigger_new(IN_FLIGHT, NULL, NULL);
+    cleanup_trigger it = cleanup_trigger_new(IN_FLIGHT, nullptr, nullptr);
     cleanup_trigger_fire(&it);
     AWAIT(&it.life->releases, 1, UNAIDED);
 }
@@ -107,7 +106,7 @@ CASE("CLEAN-5.3", FORCED, "A host function's data is released after it, with no 
 }
 
 CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
-    cleanup_trigger it = cleanup_trigger_new(DROPPED, NULL, NULL);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, nullptr, nullptr);
     main_block();
     cleanup_trigger_fire(&it);
     if (declared_thread() == CONFORM_MAIN_THREAD_BY_REQUEST) {
@@ -120,7 +119,7 @@ CASE("CLEAN-5.4", FORCED, "Cleanup goes on while the main thread is blocked") {
 CASE("CLEAN-5.5", FORCED, "Cleanup that met a full host queue runs with no further call") {
     if (adapter->finalize_on_main_thread)
         ask_for_main_thread();
-    cleanup_trigger it = cleanup_trigger_new(DROPPED, NULL, NULL);
+    cleanup_trigger it = cleanup_trigger_new(DROPPED, nullptr, nullptr);
     drop_with_queue_full(&it);
     AWAIT(&it.life->releases, 1, UNAIDED);
 }

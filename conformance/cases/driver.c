@@ -18,10 +18,8 @@ CASE("DRIVER-1.1", FORCED, "Frees, unloads and a library's first launch wait for
     expect_wait_for_host_function(&FIRST_LAUNCH);
 }
 
-enum {
-    SHORT_QUEUE = 900,
-    LONG_QUEUE = 1200
-};
+constexpr int SHORT_QUEUE = 900;
+constexpr int LONG_QUEUE = 1200;
 static atomic_int queued;
 
 static void fill_queue(void *stream) {

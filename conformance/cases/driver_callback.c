@@ -8,9 +8,8 @@ static void call_in_host_function(void *data) {
     job->result = BARE(job->call(job->subject));
 }
 
-static CUresult get_context(void *unused) {
-    (void)unused;
-    return cuCtxGetCurrent(&(CUcontext){NULL});
+static CUresult get_context(void *) {
+    return cuCtxGetCurrent(&(CUcontext){nullptr});
 }
 
 static void expect_calls_not_permitted(void) {
@@ -83,7 +82,8 @@ static void expect_release_by_broken_capture(void) {
     CUstream stream = plain_stream();
     CUgraph graph;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    CU(cuStreamGetCaptureInfo(stream, &(CUstreamCaptureStatus){0}, NULL, &graph, NULL, NULL, NULL));
+    CU(cuStreamGetCaptureInfo(stream, &(CUstreamCaptureStatus){}, nullptr, &graph, nullptr, nullptr,
+                              nullptr));
     raw_callback *destructor = give_user_object(graph);
     EXPECT_RESULT(RAW(cuStreamSynchronize(stream)), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &graph)), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
@@ -95,12 +95,11 @@ CASE("DRIVER-5.2", FORCED, "User objects are released by a broken capture and by
     raw_callback *destructor;
     CUgraphExec executable = owning_executable(&destructor);
     CUgraph replacement = one_kernel_graph();
-    CU(cuGraphExecUpdate(executable, replacement, &(CUgraphExecUpdateResultInfo){0}));
+    CU(cuGraphExecUpdate(executable, replacement, &(CUgraphExecUpdateResultInfo){}));
     AWAIT(&destructor->entered, 1, "the destructor runs");
 }
 
-static void keep_status(CUstream stream, CUresult status, void *kept) {
-    (void)stream;
+static void keep_status(CUstream, CUresult status, void *kept) {
     *(atomic_int *)kept = status;
 }
 
@@ -139,23 +138,21 @@ static void listen_to_log(CUlogsCallback callback, void *data) {
     CU(cuLogsRegisterCallback(callback, data, &log_handle));
 }
 
-static CUresult cause_log(void *unused) {
-    (void)unused;
-    return cuDeviceGet(&(CUdevice){0}, 999);
+static CUresult cause_log(void *) {
+    return cuDeviceGet(&(CUdevice){}, 999);
 }
 
-static CUresult stop_listening(void *unused) {
-    (void)unused;
+static CUresult stop_listening(void *) {
     return cuLogsUnregisterCallback(log_handle);
 }
 
 static void expect_log_inside_call(void) {
     raw_callback *listener = raw_callback_new(true);
     listen_to_log(call_on_log, listener);
-    EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
+    EXPECT_RESULT(RAW(cause_log(nullptr)), CUDA_ERROR_INVALID_DEVICE);
     EXPECT(listener->entered && pthread_equal(listener->thread, pthread_self()),
            "it has run, on this thread", "%d runs", listener->entered);
-    CU(stop_listening(NULL));
+    CU(stop_listening(nullptr));
 }
 
 static void expect_wait_for_log_callback(prepared_call second) {
@@ -173,13 +170,13 @@ static void expect_wait_for_log_callback(prepared_call second) {
 
 static void leave_on_log(void *result, CUlogLevel level, char *message, size_t length) {
     (void)level, (void)message, (void)length;
-    *(CUresult *)result = stop_listening(NULL);
+    *(CUresult *)result = stop_listening(nullptr);
 }
 
 static void expect_unregistering_inside(void) {
     CUresult unregistering = CUDA_ERROR_UNKNOWN;
     listen_to_log(leave_on_log, &unregistering);
-    EXPECT_RESULT(RAW(cause_log(NULL)), CUDA_ERROR_INVALID_DEVICE);
+    EXPECT_RESULT(RAW(cause_log(nullptr)), CUDA_ERROR_INVALID_DEVICE);
     EXPECT_RESULT(unregistering, CUDA_SUCCESS);
 }
 
@@ -187,17 +184,17 @@ static void expect_log_past_last_parameter(void) {
     CUfunction store = raw_kernel("store");
     raw_callback *listener = raw_callback_new(true);
     size_t offset;
-    CU(cuFuncGetParamInfo(store, 1, &offset, NULL));
+    CU(cuFuncGetParamInfo(store, 1, &offset, nullptr));
     listen_to_log(call_on_log, listener);
-    EXPECT_RESULT(RAW(cuFuncGetParamInfo(store, 2, &offset, NULL)), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_RESULT(RAW(cuFuncGetParamInfo(store, 2, &offset, nullptr)), CUDA_ERROR_INVALID_VALUE);
     EXPECT(listener->entered, "the parameter past the last is logged", "it was not");
-    CU(stop_listening(NULL));
+    CU(stop_listening(nullptr));
 }
 
 CASE("DRIVER-7.1", FORCED,
      "Notifications can be registered, and log callbacks run inside the failing call") {
     CUasyncCallbackHandle handle;
-    CU(cuDeviceRegisterAsyncNotification(0, ignore_notification, NULL, &handle));
+    CU(cuDeviceRegisterAsyncNotification(0, ignore_notification, nullptr, &handle));
     CU(cuDeviceUnregisterAsyncNotification(0, handle));
     expect_log_inside_call();
     expect_log_past_last_parameter();

@@ -7,7 +7,7 @@ static void expect_beside_capture(prepared_call *job, CUstream stream, bool work
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     launch_nothing(stream);
     CUresult call = prepared_call_finish(prepared_call_start(job));
-    CUresult end = RAW(cuStreamEndCapture(stream, &(CUgraph){NULL}));
+    CUresult end = RAW(cuStreamEndCapture(stream, &(CUgraph){nullptr}));
     bool as_expected = works ? !call && !end : call && end == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     EXPECT(as_expected, works ? "the call and the capture succeed" : "both fail",
            "%s gave %d and the capture %d", job->name, (int)call, (int)end);
@@ -44,15 +44,15 @@ static void expect_fence_query_harmless(void) {
 }
 
 static const prepared_call *const unsafe_calls[] = {
-    &FREE_DEVICE, &FREE_PINNED, &ALLOCATE, &UNLOAD, &SYNCHRONIZE, &DESTROY_EXECUTABLE, NULL};
+    &FREE_DEVICE, &FREE_PINNED, &ALLOCATE, &UNLOAD, &SYNCHRONIZE, &DESTROY_EXECUTABLE, nullptr};
 
 static void expect_stream_id_breaks_capture(void) {
     CUstream stream = plain_stream();
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    CU(cuStreamGetCtx(stream, &(CUcontext){NULL}));
-    EXPECT_RESULT(RAW(cuStreamGetId(stream, &(unsigned long long){0})),
+    CU(cuStreamGetCtx(stream, &(CUcontext){nullptr}));
+    EXPECT_RESULT(RAW(cuStreamGetId(stream, &(unsigned long long){})),
                   CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &(CUgraph){NULL})),
+    EXPECT_RESULT(RAW(cuStreamEndCapture(stream, &(CUgraph){nullptr})),
                   CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }
 

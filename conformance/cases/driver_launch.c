@@ -11,13 +11,13 @@ static void launch_with_buffer(const char *name, void *buffer, size_t bytes,
     CUlaunchConfig config = {1, 1, 1, 1, 1, 1, 0, stream, &attribute, 1};
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
                      CU_LAUNCH_PARAM_END};
-    CU(cuLaunchKernelEx(&config, function, NULL, extra));
+    CU(cuLaunchKernelEx(&config, function, nullptr, extra));
 }
 
 static void run_with_buffer(const char *name, void *buffer, size_t bytes, bool cooperative) {
     CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
                                    .value.cooperative = cooperative};
-    launch_with_buffer(name, buffer, bytes, attribute, NULL);
+    launch_with_buffer(name, buffer, bytes, attribute, nullptr);
     CU(cuCtxSynchronize());
 }
 
@@ -103,9 +103,10 @@ CASE("DRIVER-10.1", FORCED, "A thread parked by the observer stops no other thre
 
 static void expect_bad_ptx_fails_late(void) {
     CUlibrary library;
-    CU(cuLibraryLoadData(&library, ".version 8.4\n.target sm_75\n.address_size 64\n.entry k(", NULL,
-                         NULL, 0, NULL, NULL, 0));
-    EXPECT_RESULT(RAW(cuLibraryGetKernel(&(CUkernel){NULL}, library, "k")), CUDA_ERROR_INVALID_PTX);
+    CU(cuLibraryLoadData(&library, ".version 8.4\n.target sm_75\n.address_size 64\n.entry k(",
+                         nullptr, nullptr, 0, nullptr, nullptr, 0));
+    EXPECT_RESULT(RAW(cuLibraryGetKernel(&(CUkernel){nullptr}, library, "k")),
+                  CUDA_ERROR_INVALID_PTX);
 }
 
 CASE("DRIVER-11.1", FORCED,
@@ -136,7 +137,7 @@ CASE("DRIVER-12.1", FORCED, "An over-aligned parameter's offset is no multiple o
     require_capability_9();
     CUfunction echo = raw_kernel("echo_over_aligned");
     size_t offset;
-    CU(cuFuncGetParamInfo(echo, 2, &offset, NULL));
+    CU(cuFuncGetParamInfo(echo, 2, &offset, nullptr));
     EXPECT(offset == 48, "offset 48", "%zu", offset);
 }
 
@@ -147,7 +148,7 @@ CASE("DRIVER-12.2", FORCED, "A dependent launch overlaps across an event, and en
     int *flags[] = {tally_new(), tally_new()};
     CUevent event;
     CU(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
-    launch_with_buffer("trigger_then_hold", &gate, sizeof(void *), (CUlaunchAttribute){0}, stream);
+    launch_with_buffer("trigger_then_hold", &gate, sizeof(void *), (CUlaunchAttribute){}, stream);
     CU(cuEventRecord(event, stream));
     CUlaunchAttribute dependent = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                    .value.programmaticStreamSerializationAllowed = 1};

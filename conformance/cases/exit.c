@@ -19,7 +19,7 @@ static void leave_work(void) {
     conform_object *buffer = new_buffer(CONFORM_DEVICE, sizeof(int));
     new_buffer(CONFORM_PINNED, sizeof(int));
     conform_object *executable =
-        adapter->instantiate ? executable_of(graph_given(owner_new(OWNED_NOTHING))) : NULL;
+        adapter->instantiate ? executable_of(graph_given(owner_new(OWNED_NOTHING))) : nullptr;
     stream_stall(replay_stream());
     launch->args[0] = ARG_BUFFER(buffer);
     DO(enqueue, replay_stream(), &launch->work);
@@ -32,8 +32,7 @@ CASE("EXIT-1.1", FORCED, "Exit while a kernel runs, with a launch and a graph be
 }
 
 /* Lasts for `*data` seconds, without the host lock. */
-static int linger(probe *self, const char *text) {
-    (void)text;
+static int linger(probe *self, const char *) {
     reaches(&self->runs, 1, *(double *)self->data);
     return 0;
 }
@@ -61,7 +60,7 @@ static void leave_host_functions(void) {
     conform_object *stream = stream_among_globals();
     probe *first = probe_new(linger, &seconds);
     conform_object *executable =
-        adapter->graph_add ? executable_of(graph_given(owner_new(OWNED_CALLBACK))) : NULL;
+        adapter->graph_add ? executable_of(graph_given(owner_new(OWNED_CALLBACK))) : nullptr;
     DO(enqueue, stream, HOST_WORK(first));
     for (int i = 1; i < 200; i++)
         DO(enqueue, stream, HOST_WORK(probe_new(linger, &seconds)));
@@ -113,7 +112,7 @@ typedef struct daemon_job {
 static void work_for_ever(void *data) {
     daemon_job *job = data;
     for (;; job->rounds++) {
-        conform_object *buffer = NULL;
+        conform_object *buffer = nullptr;
         if (adapter->buffer_create(0, CONFORM_DEVICE, TRACKED_BYTES, &buffer) == CONFORM_OK)
             adapter->drop(buffer);
         (void)adapter->enqueue(job->stream, job->work);

@@ -60,14 +60,12 @@ CASE("EXIT-3.1", FORCED, "A child forked before first use can launch") {
 static owner *inherited;
 static conform_object *inherited_buffer;
 
-static bool create_stream(void *unused) {
-    (void)unused;
-    conform_object *stream = NULL;
+static bool create_stream(void *) {
+    conform_object *stream = nullptr;
     return TRY(stream_create, 0, &stream);
 }
 
-static bool launch_inherited(void *unused) {
-    (void)unused;
+static bool launch_inherited(void *) {
     return TRY(enqueue, replay_stream(), &inherited->work);
 }
 
@@ -92,7 +90,7 @@ static void forbid_call_in_fork(const observed_call *call, void *parent) {
 }
 
 static void use_and_drop_after_fork(void) {
-    (void)launch_inherited(NULL);
+    (void)launch_inherited(nullptr);
     adapter->drop(inherited->work.object);
     adapter->drop(inherited_buffer);
     adapter->drop(replay_stream());
@@ -114,15 +112,14 @@ CASE("EXIT-3.4", FORCED, "Such a child exits without waiting for its parent's ca
     probe *running = probe_gated(&open);
     DO(enqueue, replay_stream(), HOST_WORK(running));
     if (adapter->on_completion)
-        DO(on_completion, replay_stream(), &probe_new(NULL, NULL)->payload,
-           &(conform_object *){NULL});
+        DO(on_completion, replay_stream(), &probe_new(nullptr, nullptr)->payload,
+           &(conform_object *){nullptr});
     AWAIT(&running->started, 1, "a host function runs");
     fork_and_run(exit_on_the_clock);
     open = 1;
 }
 
-static void first_use(void *unused) {
-    (void)unused;
+static void first_use(void *) {
     new_stream();
 }
 
@@ -134,7 +131,7 @@ CASE("EXIT-3.5", FORCED, "A child forked during another thread's first use gets 
     require_first_launch_works();
     observer_start();
     park *spot = park_next("cuDevicePrimaryCtxRetain cuStreamCreate*", PARK_ON_RETURN);
-    task *first = task_start(first_use, NULL);
+    task *first = task_start(first_use, nullptr);
     const observed_call *call = park_await(spot, PATIENCE);
     PREMISE(call, "a first use that the observer sees");
     if (call->host_locked)

@@ -8,9 +8,7 @@
 #include "timed_exit.h"
 
 /* A child that has made its checks ends with this. */
-enum {
-    CHECKED_STATUS = 43
-};
+constexpr int CHECKED_STATUS = 43;
 
 /* What would enter host code waits behind a latch, which opens only once shutdown has begun. */
 static struct {
@@ -20,14 +18,12 @@ static struct {
     atomic_bool begun;
 } ambush;
 
-static void forbid_late_release(probe *self) {
-    (void)self;
+static void forbid_late_release(probe *) {
     EXPECT(!ambush.begun || on_main_thread(), "no other thread enters host code after shutdown",
            "one ran a callback or a finalizer");
 }
 
-static int forbid_late_run(probe *self, const char *text) {
-    (void)text;
+static int forbid_late_run(probe *self, const char *) {
     forbid_late_release(self);
     return 0;
 }
@@ -58,26 +54,26 @@ static void spring_ambush(void) {
 
 static latch *lay_host_function(void) {
     latch *gate = stream_stall(replay_stream());
-    DO(enqueue, replay_stream(), HOST_WORK(forbidden(probe_new(NULL, NULL))));
+    DO(enqueue, replay_stream(), HOST_WORK(forbidden(probe_new(nullptr, nullptr))));
     return gate;
 }
 
 static latch *lay_completion(void) {
     latch *gate = stream_stall(replay_stream());
-    as_completion(replay_stream(), forbidden(probe_new(NULL, NULL)));
+    as_completion(replay_stream(), forbidden(probe_new(nullptr, nullptr)));
     return gate;
 }
 
 static latch *lay_destructor(void) {
     owner *subject = owner_new(OWNED_CALLBACK);
     forbidden(subject->life);
-    conform_object *executable = executable_owning(subject, graph_owning(subject, NULL));
+    conform_object *executable = executable_owning(subject, graph_owning(subject, nullptr));
     return drop_keeping_in_flight(executable, subject->life);
 }
 
 static latch *lay_listener(void) {
     source_require(CONFORM_LOG);
-    probe *events = forbidden(probe_new(NULL, NULL));
+    probe *events = forbidden(probe_new(nullptr, nullptr));
     listener_new(CONFORM_LOG, events);
     source_fire(CONFORM_LOG);
     AWAIT(&events->runs, 1, "a listener hears an event");
@@ -128,9 +124,7 @@ CASE("EXIT-2.5", FORCED, "A graph's late destructor is harmless after the host h
 
 /* ---- EXIT-4 ---- */
 
-enum {
-    DUE = 200
-};
+constexpr int DUE = 200;
 
 static atomic_int exiting, completions_run;
 
@@ -156,9 +150,9 @@ CASE("EXIT-4.1", FORCED, "Completion callbacks whose work has finished run befor
     NEED(host_at_shutdown);
     if (in_child()) {
         conform_object *stream = new_stream();
-        CONTROL(AWAIT(&complete(stream, NULL, NULL)->runs, 1, "a completion callback runs"));
+        CONTROL(AWAIT(&complete(stream, nullptr, nullptr)->runs, 1, "a completion callback runs"));
         for (int i = 0; i < DUE; i++)
-            as_completion(stream, probe_new(count_completion, NULL));
+            as_completion(stream, probe_new(count_completion, nullptr));
         stream_finish(stream);
         adapter->host_at_shutdown(expect_completions_ran);
         exiting = 1;

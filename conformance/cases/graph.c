@@ -7,7 +7,7 @@
 typedef conform_object *build_fn(const conform_work *work);
 
 static conform_object *graph_of_node(const conform_work *work) {
-    return graph_added(work, NULL);
+    return graph_added(work, nullptr);
 }
 
 static void graph_keeps(build_fn *build, owner_kind kind) {
@@ -20,7 +20,8 @@ static void graph_keeps(build_fn *build, owner_kind kind) {
 }
 
 static void graph_keeps_copied_memory(build_fn *build) {
-    probe *lives[] = {probe_new(NULL, NULL), probe_new(NULL, NULL), probe_new(NULL, NULL)};
+    probe *lives[] = {probe_new(nullptr, nullptr), probe_new(nullptr, nullptr),
+                      probe_new(nullptr, nullptr)};
     conform_object *buffers[] = {owned_buffer(lives[0]), owned_buffer(lives[1]),
                                  owned_buffer(lives[2])};
     void *filled = address_of(buffers[0]);
@@ -69,8 +70,8 @@ CASE("GRAPH-1.4", FORCED, "A node keeps its argument values, which were temporar
         NODES = 8
     };
     int *out = mapped(NODES * sizeof(int));
-    conform_object *graph = NULL;
-    conform_object *node = NULL;
+    conform_object *graph = nullptr;
+    conform_object *node = nullptr;
     DO(graph_create, &graph);
     /* Each round's values take the place of the last one's, here and in the library. */
     for (int i = 0; i < NODES; i++)
@@ -85,7 +86,7 @@ CASE("GRAPH-1.4", FORCED, "A node keeps its argument values, which were temporar
 
 CASE("GRAPH-1.5", FORCED, "A graph keeps what an edit gives to a node") {
     NEED(graph_create);
-    conform_object *node = NULL;
+    conform_object *node = nullptr;
     owner *given = owner_new(OWNED_BUFFER);
     conform_object *graph = graph_added(&owner_new(OWNED_BUFFER)->work, &node);
     DO(graph_edit, graph, node, &given->work);
@@ -121,8 +122,8 @@ static void replay_raw(void *executable) {
 static void foreign_graph_keeps(owner_kind kind) {
     owner *subject = owner_new(kind);
     CUstream stream = raw_stream(replay_stream());
-    CUgraph graph = NULL;
-    CUgraphExec executable = NULL;
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     DO(enqueue, replay_stream(), &subject->work);
     CU(cuStreamEndCapture(stream, &graph));
@@ -179,7 +180,7 @@ static void expect_copy_works(owner *subject, copy_fn *make, conform_object *cop
 /* GRAPH-3 binds only what was added. The same for captured work is GRAPH-2's. */
 static conform_object *added_graph_owning(owner *subject) {
     NEED(graph_add);
-    return graph_owning(subject, NULL);
+    return graph_owning(subject, nullptr);
 }
 
 static void copy_outlives_source(copy_fn *make, owner_kind kind) {
@@ -237,7 +238,7 @@ CASE("GRAPH-3.6", FORCED, "An executable keeps the buffer that an update gave it
 }
 
 static void copy_survives_change(copy_fn *make, owner_kind kind, bool remove) {
-    conform_object *node = NULL;
+    conform_object *node = nullptr;
     owner *subject = owner_new(kind);
     conform_object *graph = graph_owning(subject, &node);
     conform_object *copy = make(graph);

@@ -61,7 +61,7 @@ CASE("GRAPH-6.3", FORCED, "Each update of an executable releases the array that 
 typedef bool mutation_fn(const editable_graph *it, const conform_work *work);
 
 static bool add_node(const editable_graph *it, const conform_work *work) {
-    conform_object *node = NULL;
+    conform_object *node = nullptr;
     return TRY(graph_add, it->graph, work, it->node, &node);
 }
 
@@ -180,8 +180,8 @@ static void broken_capture_releases(owner_kind kind) {
     conform_object *stream = replay_stream();
     CUstream handle = raw_stream(stream);
     graph_captured(&owner_new(kind)->work);
-    conform_object *capture = NULL;
-    conform_object *graph = NULL;
+    conform_object *capture = nullptr;
+    conform_object *graph = nullptr;
     DO(capture_begin, stream, &capture);
     DO(enqueue, stream, &taken->work);
     (void)RAW(cuStreamSynchronize(handle)); /* No capture survives this. */
@@ -202,9 +202,7 @@ CASE("GRAPH-7.9", FORCED, "A broken capture releases its buffers") {
     broken_capture_releases(OWNED_BUFFER);
 }
 
-enum {
-    MAX_HOLDERS = 4
-};
+constexpr int MAX_HOLDERS = 4;
 
 typedef struct holders {
     conform_object *all[MAX_HOLDERS];
@@ -240,9 +238,7 @@ CASE("GRAPH-8.2", FORCED, "A buffer is freed when every copy of its graph is gon
     expect_owner_gone(subject, "after every copy is gone");
 }
 
-enum {
-    RACES = 100
-};
+constexpr int RACES = 100;
 
 static void drop_own_copies(int index, void *data) {
     holders *rounds = data;
@@ -279,8 +275,8 @@ CASE("GRAPH-8.5", FORCED, "Arrays that were shared, replaced or removed are each
     owner *removed = owner_new(OWNED_ARRAY);
     conform_object *nodes[3];
     conform_object *graph = graph_added(&shared->work, &nodes[0]);
-    DO(graph_add, graph, &replaced->work, NULL, &nodes[1]);
-    DO(graph_add, graph, &removed->work, NULL, &nodes[2]);
+    DO(graph_add, graph, &replaced->work, nullptr, &nodes[1]);
+    DO(graph_add, graph, &removed->work, nullptr, &nodes[2]);
     DO(graph_edit, graph, nodes[1], &shared->work);
     DO(graph_remove, graph, nodes[2]);
     owner *all[] = {shared, replaced, removed};

@@ -11,8 +11,7 @@
     "cuMemFree cuMemFreeHost cuLibraryUnload cuModuleUnload cuStreamSynchronize "                  \
     "cuEventSynchronize cuCtxSynchronize cuLogsUnregisterCallback " KERNEL_LAUNCHES
 
-static void forbid_lock(const observed_call *call, void *unused) {
-    (void)unused;
+static void forbid_lock(const observed_call *call, void *) {
     EXPECT(!call->host_locked || strstr(call->name, "Async"),
            "a call that can wait is entered without the host lock", "%s was entered with it%s",
            call->name, call->in_callback ? ", inside a callback or a finalizer" : "");
@@ -24,7 +23,7 @@ static void watch_lock(const char *calls) {
     observer_start();
     adder_warm();
     PREMISE(observer_count(KERNEL_LAUNCHES), "a launch that the observer sees");
-    observer_watch(calls, forbid_lock, NULL);
+    observer_watch(calls, forbid_lock, nullptr);
 }
 
 static void watch_waiting_calls(void) {
@@ -74,7 +73,7 @@ CASE("HOST-1.2", FORCED, "Closing and trimming release the host lock") {
 
 CASE("HOST-1.3", FORCED, "Waits, and all other calls that can wait, release the host lock") {
     watch_waiting_calls();
-    call_operations(ALL_OPERATIONS & ~WITH_DROPS, NULL);
+    call_operations(ALL_OPERATIONS & ~WITH_DROPS, nullptr);
 }
 
 static void drop_all(const possessions *owned) {
@@ -89,8 +88,7 @@ CASE("HOST-2.1", FORCED, "Dropped buffers and code are freed without the host lo
     settle();
 }
 
-static int drop_all_on_run(probe *self, const char *text) {
-    (void)text;
+static int drop_all_on_run(probe *self, const char *) {
     drop_all(self->data);
     return 0;
 }
@@ -111,8 +109,7 @@ CASE("HOST-2.3", FORCED, "What a finalizer drops is freed without the host lock"
 }
 
 /* Whether a callback may make these calls is for other rules to say. */
-static int launch_and_wait(probe *self, const char *text) {
-    (void)text;
+static int launch_and_wait(probe *self, const char *) {
     const adder *counter = self->data;
     if (TRY(enqueue, counter->stream, ADDER_WORK(counter)) && adapter->stream_wait)
         (void)TRY(stream_wait, counter->stream);

@@ -30,7 +30,7 @@ static void expect_ran_locked(const probe *callback) {
 
 CASE("HOST-4.2", FORCED, "A host function runs with the host lock") {
     require_host();
-    probe *callback = probe_new(NULL, NULL);
+    probe *callback = probe_new(nullptr, nullptr);
     DO(enqueue, new_stream(), HOST_WORK(callback));
     expect_ran_locked(callback);
 }
@@ -39,14 +39,14 @@ CASE("HOST-4.3", FORCED, "A completion callback and the error hook run with the 
     NEED(on_completion);
     require_host();
     conform_object *stream = new_stream();
-    expect_ran_locked(complete(stream, NULL, NULL));
+    expect_ran_locked(complete(stream, nullptr, nullptr));
     const probe *hook = reports_catch();
     call_back(stream, probe_failing());
     expect_ran_locked(hook);
 }
 
 static probe *listen_to(conform_source source) {
-    probe *callback = probe_new(NULL, NULL);
+    probe *callback = probe_new(nullptr, nullptr);
     source_require(source);
     listener_new(source, callback);
     return callback;
@@ -61,7 +61,7 @@ CASE("HOST-4.4", FORCED, "A listener runs with the host lock") {
 
 CASE("HOST-4.5", FORCED, "A finalizer runs with the host lock") {
     require_host();
-    probe *owner = probe_new(NULL, NULL);
+    probe *owner = probe_new(nullptr, nullptr);
     adapter->drop(owned_buffer(owner));
     expect_released(owner, "after its buffer is dropped");
     EXPECT(owner->release_locked, "host code runs with the host lock", "it ran without");
@@ -78,7 +78,7 @@ static void *wait_in_driver(void *data) {
     locked_wait *self = data;
     self->in_driver.body(self->in_driver.data);
     self->returned = 1;
-    return NULL;
+    return nullptr;
 }
 
 /* Stands in for another library that waits in the driver under the host lock. The wait is on a
@@ -88,12 +88,12 @@ static void expect_locked_wait_returns(action in_driver, const probe *callback) 
     wait.in_driver = in_driver;
     pthread_t waiter;
     adapter->host_set_locked(true);
-    if (pthread_create(&waiter, NULL, wait_in_driver, &wait))
+    if (pthread_create(&waiter, nullptr, wait_in_driver, &wait))
         case_skip("no thread could be started");
     EXPECT(reaches_locked(&wait.returned, PATIENCE), "the driver does not wait for the host lock",
            "it is still waiting after %g s", PATIENCE);
     adapter->host_set_locked(false);
-    pthread_join(waiter, NULL);
+    pthread_join(waiter, nullptr);
     AWAIT(&callback->runs, 1, "the callback runs once the host lock is free");
 }
 
@@ -112,10 +112,10 @@ CASE("HOST-6.1", FORCED, "A stream with a completion callback finishes under the
     NEED(on_completion);
     require_host();
     conform_object *stream = new_stream();
-    AWAIT(&complete(stream, NULL, NULL)->runs, 1, "a completion callback runs");
+    AWAIT(&complete(stream, nullptr, nullptr)->runs, 1, "a completion callback runs");
     held_stream held = {raw_stream(stream), latch_new()};
     latch_hold(held.gate, held.stream);
-    const probe *callback = complete(stream, NULL, NULL);
+    const probe *callback = complete(stream, nullptr, nullptr);
     expect_locked_wait_returns(ACTION(open_and_synchronize, &held), callback);
 }
 

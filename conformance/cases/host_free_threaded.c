@@ -24,16 +24,14 @@ CASE("HOST-5.1", FREE_THREADED, "Loading and using the library leave the global 
 
 #define WAITS "cuStreamSynchronize cuEventSynchronize cuCtxSynchronize cuStreamQuery cuEventQuery"
 
-static void wait_for_device(void *unused) {
-    (void)unused;
+static void wait_for_device(void *) {
     DO(device_wait, 0);
 }
 
-static _Thread_local bool is_waiter;
+static thread_local bool is_waiter;
 static atomic_int waits_begun;
 
-static void count_wait(const observed_call *call, void *unused) {
-    (void)unused;
+static void count_wait(const observed_call *call, void *) {
     waits_begun += is_waiter && !call->returning;
 }
 
@@ -48,8 +46,7 @@ static void run_waiter(void *data) {
     self->wait(self->stream);
 }
 
-static void collect(void *unused) {
-    (void)unused;
+static void collect(void *) {
     adapter->host_collect();
 }
 
@@ -58,7 +55,7 @@ static void expect_collection_passes(void (*wait)(void *stream), conform_object 
     int before = waits_begun;
     task *waiting = task_start(run_waiter, &(waiter){wait, stream});
     PREMISE(reaches(&waits_begun, before + 1, PATIENCE), "a wait that the observer sees");
-    task *collector = task_start(collect, NULL);
+    task *collector = task_start(collect, nullptr);
     /* Well within the latch's time limit, whose end would let the collection through. */
     EXPECT(reaches(&collector->finished, 1, PATIENCE / 2),
            "a collection finishes while a thread waits in the driver", "not within %g s",
@@ -73,7 +70,7 @@ CASE("HOST-5.2", FREE_THREADED, "A collection finishes while another thread wait
     NEED(host_collect);
     NEED(stream_wait);
     observer_start();
-    observer_watch(WAITS, count_wait, NULL);
+    observer_watch(WAITS, count_wait, nullptr);
     conform_object *stream = adder_warm()->stream;
     expect_collection_passes(wait_for_stream, stream);
     if (adapter->device_wait)

@@ -58,8 +58,7 @@ CASE("HOST-7.1", FORCED, "An interrupt ends a wait for a stream") {
     expect_interruptible(try_stream_wait);
 }
 
-static bool try_device_wait(void *unused) {
-    (void)unused;
+static bool try_device_wait(void *) {
     return TRY(device_wait, 0);
 }
 
@@ -68,7 +67,7 @@ CASE("HOST-7.2", FORCED, "An interrupt ends a wait for the device") {
 }
 
 static bool try_wait_for_new_completion(void *stream) {
-    return TRY(completion_wait, completion_new(stream, probe_new(NULL, NULL)));
+    return TRY(completion_wait, completion_new(stream, probe_new(nullptr, nullptr)));
 }
 
 CASE("HOST-7.3", FORCED, "An interrupt ends a wait for a completion") {

@@ -18,14 +18,13 @@ static void reenter(void *an_adder) {
     if (adapter->buffer_create && TRY(buffer_create, 0, CONFORM_DEVICE, 1, &made))
         adapter->drop(made);
     if (adapter->on_completion &&
-        TRY(on_completion, counter->stream, &probe_new(NULL, NULL)->payload, &made))
+        TRY(on_completion, counter->stream, &probe_new(nullptr, nullptr)->payload, &made))
         adapter->drop(made);
     if (adapter->set_error_hook)
-        (void)TRY(set_error_hook, &probe_new(NULL, NULL)->payload);
+        (void)TRY(set_error_hook, &probe_new(nullptr, nullptr)->payload);
 }
 
-static int reenter_on_run(probe *self, const char *text) {
-    (void)text;
+static int reenter_on_run(probe *self, const char *) {
     reenter(self->data);
     return 0;
 }
@@ -58,11 +57,11 @@ CASE("HOST-3.3", FORCED, "The error hook calls the library, and replaces itself"
 
 static void call_locked(void *parts) {
     adapter->host_set_locked(true);
-    call_operations(*(unsigned *)parts, NULL);
+    call_operations(*(unsigned *)parts, nullptr);
     adapter->host_set_locked(false);
 }
 
-static _Thread_local bool leading;
+static thread_local bool leading;
 
 /* Picks the leading thread's first call of each name. */
 static bool is_new_call(const observed_call *call) {
@@ -83,8 +82,9 @@ static void call_as_leader(void *parts) {
 CASE("HOST-3.4", FORCED, "A thread with the host lock calls while another is in the driver") {
     require_host();
     unsigned parts = BUSY_OPERATIONS;
-    call_operations(parts, NULL);
-    intruder *second = intruder_start((intrusion){ACTION(call_locked, &parts), is_new_call, NULL});
+    call_operations(parts, nullptr);
+    intruder *second =
+        intruder_start((intrusion){ACTION(call_locked, &parts), is_new_call, nullptr});
     task_join(task_start(call_as_leader, &parts), "a call that must retake the host lock returns");
     intruder_stop(second);
 }
@@ -93,23 +93,22 @@ static conform_object *side_stream;
 
 /* Leaves a completion callback and a finalizer waiting for this thread's host lock. Nothing shows
  * when they have begun to wait, so they are given a moment. */
-static void summon_waiters(const char *operation) {
-    (void)operation;
+static void summon_waiters(const char *) {
     static const atomic_int never;
-    conform_object *buffer = adapter->buffer_adopt ? owned_buffer(probe_new(NULL, NULL)) : NULL;
+    conform_object *buffer =
+        adapter->buffer_adopt ? owned_buffer(probe_new(nullptr, nullptr)) : nullptr;
     latch *gate = stream_stall(side_stream);
     if (adapter->on_completion)
-        complete(side_stream, NULL, NULL);
+        complete(side_stream, nullptr, nullptr);
     latch_open(gate);
     if (buffer)
         adapter->drop(buffer);
     reaches_locked(&never, GLANCE / 10);
 }
 
-static void call_past_waiters(void *unused) {
-    (void)unused;
+static void call_past_waiters(void *) {
     adapter->host_set_locked(true);
-    summon_waiters(NULL);
+    summon_waiters(nullptr);
     call_operations(BUSY_OPERATIONS & ~WITH_DROPS, summon_waiters);
     adapter->host_set_locked(false);
 }
@@ -119,6 +118,6 @@ CASE("HOST-3.5", STRESS, "A thread calls while a callback and a finalizer await 
     if (!adapter->buffer_adopt)
         NEED(on_completion);
     side_stream = new_stream();
-    call_operations(BUSY_OPERATIONS & ~WITH_DROPS, NULL);
-    task_join(task_start(call_past_waiters, NULL), "the holder of the host lock gets through");
+    call_operations(BUSY_OPERATIONS & ~WITH_DROPS, nullptr);
+    task_join(task_start(call_past_waiters, nullptr), "the holder of the host lock gets through");
 }

@@ -8,19 +8,15 @@
 
 #define CONTEXT_SET_UP "cuDevicePrimaryCtxRetain cuCtxCreate"
 
-enum {
-    THREADS = 8,
-};
+constexpr int THREADS = 8;
 
-static void first_use(void *unused) {
-    (void)unused;
+static void first_use(void *) {
     conform_object *stream;
     DO(stream_create, 0, &stream);
 }
 
 /* For the rules that leave the outcome to INIT-1. */
-static void try_first_use(void *unused) {
-    (void)unused;
+static void try_first_use(void *) {
     conform_object *stream;
     (void)TRY(stream_create, 0, &stream);
 }
@@ -34,7 +30,7 @@ static void first_use_and_launch(void *unused) {
 
 static void overlap_first_uses(const char *calls) {
     require_first_launch_works();
-    overlap(calls, ACTION(first_use, NULL), ACTION(first_use_and_launch, NULL));
+    overlap(calls, ACTION(first_use, nullptr), ACTION(first_use_and_launch, nullptr));
 }
 
 CASE("INIT-1.1", FORCED, "A thread arrives as another begins to look up the driver") {
@@ -49,21 +45,20 @@ CASE("INIT-1.3", FORCED, "A thread arrives as another sets up the device") {
     overlap_first_uses(CONTEXT_SET_UP);
 }
 
-static void race_first_use(int index, void *data) {
-    (void)index;
+static void race_first_use(int, void *data) {
     first_use_and_launch(data);
 }
 
 CASE("INIT-1.4", STRESS, "Many threads make their first calls together") {
     require_first_launch_works();
-    race(THREADS, race_first_use, NULL);
+    race(THREADS, race_first_use, nullptr);
 }
 
 /* ---- INIT-2 ---- */
 
 static int count_lone_initializations(void) {
     observer_start();
-    first_use(NULL);
+    first_use(nullptr);
     return (int)observer_count("cuInit");
 }
 
@@ -75,9 +70,9 @@ static void expect_initializations(int alone, const char *which) {
 
 CASE("INIT-2.1", FORCED, "Neither an overlapping nor a later thread initializes again") {
     int alone = control_in_child(count_lone_initializations);
-    CONTROL(overlap("cu*", ACTION(try_first_use, NULL), ACTION(try_first_use, NULL)));
+    CONTROL(overlap("cu*", ACTION(try_first_use, nullptr), ACTION(try_first_use, nullptr)));
     expect_initializations(alone, "an overlapping");
-    CONTROL(on_new_thread(first_use, NULL));
+    CONTROL(on_new_thread(first_use, nullptr));
     expect_initializations(alone, "a later");
 }
 
@@ -92,7 +87,7 @@ static void first_use_with_host_lock(void *unused) {
 static void overlap_with_host_lock(const char *calls) {
     NEED(host_set_locked);
     require_first_launch_works();
-    action use = ACTION(first_use_with_host_lock, NULL);
+    action use = ACTION(first_use_with_host_lock, nullptr);
     overlap(calls, use, use);
     expect_launch_works();
 }
@@ -108,14 +103,13 @@ CASE("INIT-3.2", FORCED, "A thread with the host lock waits for a device's set-u
 static atomic_int reentries_begun, reentries_ended;
 
 static void reenter(void) {
-    try_first_use(NULL);
+    try_first_use(nullptr);
     reentries_ended++;
 }
 
 /* User code runs only where it could in a real program: as a signal's handler or a finalizer does,
  * when the thread next runs host code; or as a listener does, inside the driver's call. */
-static void reenter_once(const observed_call *call, void *unused) {
-    (void)unused;
+static void reenter_once(const observed_call *call, void *) {
     if (call->returning || atomic_exchange(&reentries_begun, 1))
         return;
     if (adapter->host_defer)
@@ -133,9 +127,9 @@ static void expect_reentry_returns(const char *calls) {
         case_not_applicable("no user code can run while it initializes");
     require_first_launch_works();
     observer_start();
-    observer_watch(calls, reenter_once, NULL);
+    observer_watch(calls, reenter_once, nullptr);
     const char *expected = "a call that re-enters initialization returns";
-    task_join(task_start(first_use_on_main_thread, NULL), expected);
+    task_join(task_start(first_use_on_main_thread, nullptr), expected);
     if (!reentries_begun)
         case_not_applicable("the first use did not enter %s", calls);
     AWAIT(&reentries_ended, 1, expected);
@@ -160,8 +154,7 @@ static bool first_use_works(void) {
     return false;
 }
 
-static void expect_first_use_fails(void *unused) {
-    (void)unused;
+static void expect_first_use_fails(void *) {
     EXPECT(!first_use_works(), "an error, since initialization failed", "the call succeeded");
 }
 
@@ -172,15 +165,15 @@ CASE("INIT-4.1", FORCED, "With no visible GPU, each call is an error") {
     if (BARE(cuInit(0)) == CUDA_SUCCESS)
         case_skip("the driver was initialized before the GPUs could be hidden");
     EXPECT(!worked, "an error, since there is no GPU", "the call succeeded");
-    expect_first_use_fails(NULL);
-    on_new_thread(expect_first_use_fails, NULL);
+    expect_first_use_fails(nullptr);
+    on_new_thread(expect_first_use_fails, nullptr);
 }
 
 /* Once the cause is gone, the library may recover or go on failing, but not something between. */
 static void expect_no_half_state(void) {
     if (!interposer->failures())
         case_not_applicable("the first use does not make the call that was to fail");
-    interposer->fail(NULL, 0, 0, CUDA_SUCCESS);
+    interposer->fail(nullptr, 0, 0, CUDA_SUCCESS);
     if (first_use_works())
         expect_launch_works();
 }
@@ -213,7 +206,7 @@ CASE("INIT-4.5", FORCED, "A thread that waits for a failing initialization gets 
     require_first_launch_works();
     observer_start();
     interposer->fail("cuInit", 0, -1, CUDA_ERROR_SYSTEM_NOT_READY);
-    action use = ACTION(expect_first_use_fails, NULL);
+    action use = ACTION(expect_first_use_fails, nullptr);
     overlap("cuInit", use, use);
 }
 
@@ -221,7 +214,7 @@ CASE("INIT-4.5", FORCED, "A thread that waits for a failing initialization gets 
 
 static bool listening_works(conform_source source) {
     conform_object *listener;
-    if (TRY(listen, source, &probe_new(NULL, NULL)->payload, &listener))
+    if (TRY(listen, source, &probe_new(nullptr, nullptr)->payload, &listener))
         return true;
     expect_mentions(adapter->last_error(), "support|driver|version|available|not found|require");
     return false;

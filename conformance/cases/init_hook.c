@@ -22,7 +22,7 @@ static void expect_intact(const probe *hook) {
 
 CASE("INIT-6.1", FORCED, "A hook is replaced while it runs") {
     static atomic_int may_return;
-    probe *old = probe_gated(&may_return), *new = probe_new(NULL, NULL);
+    probe *old = probe_gated(&may_return), *new = probe_new(nullptr, nullptr);
     conform_object *stream = new_stream();
     install_hook(old);
     fire_hook(stream);
@@ -38,14 +38,11 @@ CASE("INIT-6.1", FORCED, "A hook is replaced while it runs") {
     expect_intact(old);
 }
 
-enum {
-    REPLACEMENTS = 200,
-};
+constexpr int REPLACEMENTS = 200;
 
 static probe *hooks[2][REPLACEMENTS];
 
-static int count_failure(probe *self, const char *text) {
-    (void)text;
+static int count_failure(probe *self, const char *) {
     ++*(atomic_int *)self->data;
     return 0;
 }

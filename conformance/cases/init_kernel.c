@@ -2,10 +2,8 @@
 #include "case.h"
 #include "overlap.h"
 
-enum {
-    THREADS = 8,
-    STORED = 7,
-};
+constexpr int THREADS = 8;
+constexpr int STORED = 7;
 
 /* It has never been launched, and leaves as much to its first launch as the library can. */
 static conform_object *new_store(void) {
@@ -36,8 +34,7 @@ CASE("INIT-7.1", FORCED, "A kernel is launched in the middle of its first launch
     }
 }
 
-static void race_first_launch(int index, void *store) {
-    (void)index;
+static void race_first_launch(int, void *store) {
     expect_stores(store);
 }
 

@@ -24,7 +24,7 @@ CASE("LAUNCH-1.2", FORCED, "A new thread launches on the legacy stream") {
 }
 
 static CUcontext push_context(int device) {
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     CU(cuDevicePrimaryCtxRetain(&context, device));
     raw_check("cuCtxPushCurrent", BARE(cuCtxPushCurrent(context)));
     return context;
@@ -48,7 +48,7 @@ static CUstreamCaptureMode exchange_mode(CUstreamCaptureMode mode) {
 }
 
 static CUcontext current_context(void) {
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     raw_check("cuCtxGetCurrent", BARE(cuCtxGetCurrent(&context)));
     return context;
 }
@@ -65,7 +65,7 @@ static void expect_state_kept(const char *operation) {
 /* A negative device means no context. */
 static void call_in_state(int device, CUstreamCaptureMode mode) {
     CU(cuInit(0));
-    context_before = device < 0 ? NULL : push_context(device);
+    context_before = device < 0 ? nullptr : push_context(device);
     mode_before = mode;
     exchange_mode(mode);
     call_operations(ALL_OPERATIONS, expect_state_kept);
@@ -89,10 +89,8 @@ CASE("LAUNCH-2.3", MODEL_ONLY, "A thread keeps another device's context") {
 
 /* ---- LAUNCH-3 ---- */
 
-enum {
-    THREADS = 8,
-    ENTRIES = 100,
-};
+constexpr int THREADS = 8;
+constexpr int ENTRIES = 100;
 
 /* Each writer appends its own numbers, in order: writer * ENTRIES and up. */
 static struct {
@@ -115,15 +113,14 @@ static void open_journal(void) {
     stream_finish(journal.stream);
 }
 
-static void write_entries(int writer, void *data) {
-    (void)data;
+static void write_entries(int writer, void *) {
     while (journal.written[writer] < ENTRIES)
         write_entry(writer);
 }
 
 static void expect_journal_in_order(void) {
     stream_finish(journal.stream);
-    int read[THREADS] = {0};
+    int read[THREADS] = {};
     for (int i = 1; i <= journal.log[0]; i++) {
         unsigned writer = (unsigned)journal.log[i] / ENTRIES;
         int entry = journal.log[i] % ENTRIES;
@@ -138,14 +135,14 @@ static void expect_journal_in_order(void) {
 }
 
 static void write_as(void *writer) {
-    write_entries(*(int *)writer, NULL);
+    write_entries(*(int *)writer, nullptr);
 }
 
 CASE("LAUNCH-3.1", FORCED,
      "Launches run in order behind a stall and during another thread's launch") {
     open_journal();
     latch *gate = stream_stall(journal.stream);
-    write_entries(0, NULL);
+    write_entries(0, nullptr);
     latch_open(gate);
     expect_journal_in_order();
     overlap(KERNEL_LAUNCHES, ACTION(write_as, &(int){1}), ACTION(write_as, &(int){2}));
@@ -154,7 +151,7 @@ CASE("LAUNCH-3.1", FORCED,
 
 CASE("LAUNCH-3.2", STRESS, "Many threads share a stream") {
     open_journal();
-    race(THREADS, write_entries, NULL);
+    race(THREADS, write_entries, nullptr);
     expect_journal_in_order();
 }
 
@@ -176,9 +173,9 @@ CASE("LAUNCH-4.1", FORCED, "A launch does not wait for one of the same kernel an
 }
 
 CASE("LAUNCH-4.2", FORCED, "A launch does not wait for any other call, or for cleanup") {
-    call_operations(ALL_OPERATIONS, NULL); /* A launch may wait for what is set up once. */
+    call_operations(ALL_OPERATIONS, nullptr); /* A launch may wait for what is set up once. */
     intruder *launching = launch_during_driver_calls(adder_warm());
-    call_operations(ALL_OPERATIONS, NULL);
+    call_operations(ALL_OPERATIONS, nullptr);
     intruder_stop(launching);
 }
 
@@ -207,8 +204,7 @@ CASE("LAUNCH-6.1", FORCED, "A launch that is returning does not get another thre
     CONTROL(adder_expect(shared, 1));
 }
 
-static void fail_otherwise(void *unused) {
-    (void)unused;
+static void fail_otherwise(void *) {
     conform_object *library, *found;
     if (!adapter->library_load) {
         EXPECT(!TRY(stream_create, 999, &found), "a stream on device 999 is an error",
@@ -226,7 +222,7 @@ CASE("LAUNCH-6.2", FORCED, "A bad launch fails with its own message, and later c
         CONTROL(DO(stream_wait, counter->stream));
     launch_impossible(counter);
     char *message = strdup(adapter->last_error());
-    on_new_thread(fail_otherwise, NULL);
+    on_new_thread(fail_otherwise, nullptr);
     EXPECT(strcmp(message, adapter->last_error()) == 0,
            "a message survives another thread's failure", "\"%s\" became \"%s\"", message,
            adapter->last_error());

@@ -7,19 +7,17 @@
 
 static CUstream capturing;
 
-static bool capture_broken(void *unused) {
-    (void)unused;
+static bool capture_broken(void *) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CU(cuStreamIsCapturing(capturing, &status));
     return status != CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
 static void expect_capture_intact(const char *operation) {
-    EXPECT(!capture_broken(NULL), "another thread's capture survives", "%s broke it", operation);
+    EXPECT(!capture_broken(nullptr), "another thread's capture survives", "%s broke it", operation);
 }
 
-static void allocate_carelessly(void *unused) {
-    (void)unused;
+static void allocate_carelessly(void *) {
     CUdeviceptr address;
     RAW(cuMemAlloc(&address, 1));
 }
@@ -34,7 +32,7 @@ static bool capture_survives(unsigned stream_flags, action what) {
 }
 
 static void expect_capture_survives(unsigned stream_flags, action what) {
-    if (capture_survives(stream_flags, ACTION(allocate_carelessly, NULL)))
+    if (capture_survives(stream_flags, ACTION(allocate_carelessly, nullptr)))
         case_skip("an allocation in global mode does not break a capture here");
     EXPECT(capture_survives(stream_flags, what), "another thread's capture survives",
            "it ended in error");
@@ -64,7 +62,7 @@ CASE("LAUNCH-8.1", FORCED, "Loading and launching new code spares a capture") {
 }
 
 static void expect_calls_spare_capture(unsigned stream_flags, unsigned parts) {
-    call_operations(parts, NULL);
+    call_operations(parts, nullptr);
     expect_capture_survives(stream_flags, ACTION(call_beside_capture, &parts));
 }
 
@@ -83,7 +81,7 @@ static void let_work_finish(void *data) {
     const pending *self = data;
     latch_open(self->gate);
     tally_await(self->counter->count, 1, "the held work runs");
-    eventually(capture_broken, NULL, GLANCE);
+    eventually(capture_broken, nullptr, GLANCE);
 }
 
 /* The calls are over before the capture begins; only what they left to do is not. */
@@ -93,7 +91,7 @@ CASE("LAUNCH-8.3", FORCED, "Background work for a launch that ends spares a capt
     pending work = {counter, stream_stall(counter->stream)};
     DO(enqueue, counter->stream, KERNEL_WORK(counter->kernel, ARG_BUFFER(buffer), ARG_I32(1)));
     if (adapter->on_completion)
-        call_back(counter->stream, probe_new(NULL, NULL));
+        call_back(counter->stream, probe_new(nullptr, nullptr));
     adder_launch(counter);
     expect_capture_survives(CU_STREAM_NON_BLOCKING, ACTION(let_work_finish, &work));
 }

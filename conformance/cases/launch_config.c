@@ -80,13 +80,13 @@ static CUkernelNodeAttrValue captured(const adder *counter, conform_config confi
     conform_work work = *ADDER_WORK(counter);
     work.config = config;
     CUstream stream = raw_stream(counter->stream);
-    CUgraph graph = NULL;
+    CUgraph graph = nullptr;
     CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     DO(enqueue, counter->stream, &work);
     CU(cuStreamEndCapture(stream, &graph));
-    CUgraphNode node = NULL;
+    CUgraphNode node = nullptr;
     CU(cuGraphGetNodes(graph, &node, &(size_t){1}));
-    CUkernelNodeAttrValue value = {0};
+    CUkernelNodeAttrValue value = {};
     CU(cuGraphKernelNodeGetAttribute(node, attribute, &value));
     return value;
 }
@@ -137,12 +137,12 @@ static bool starts_early(conform_object *stream, conform_object *follow, bool de
     conform_work work = *KERNEL_WORK(follow, ARG_ADDRESS(started), ARG_ADDRESS(finished));
     work.config.dependent = dependent;
     latch *gate = latch_new();
-    CU(cuLaunchKernelEx(&raw, leader, (void *[]){&gate}, NULL));
+    CU(cuLaunchKernelEx(&raw, leader, (void *[]){&gate}, nullptr));
     raw.numAttrs = 1;
     if (follow)
         DO(enqueue, stream, &work);
     else
-        CU(cuLaunchKernelEx(&raw, follower, (void *[]){&started, &finished}, NULL));
+        CU(cuLaunchKernelEx(&raw, follower, (void *[]){&started, &finished}, nullptr));
     latch_await(gate);
     bool early = reaches((atomic_int *)started, 1, seconds);
     latch_open(gate);
@@ -161,7 +161,7 @@ CASE("LAUNCH-7.6", FORCED, "A launch overlaps the kernel before it only if it as
     first.config.dependent = true;
     DO(enqueue, stream, &first);
     stream_finish(stream);
-    if (!starts_early(stream, NULL, true, PATIENCE / 2))
+    if (!starts_early(stream, nullptr, true, PATIENCE / 2))
         case_skip("the driver does not start a dependent launch early here");
     EXPECT(starts_early(stream, follow, true, PATIENCE), "a dependent launch starts early",
            "it waited for the kernel before it to end");

@@ -62,7 +62,7 @@ CASE("LAUNCH-9.2", FORCED, "Work with no stream stays out of another thread's ca
 static void use_second_device(void *an_adder) {
     const adder *counter = an_adder;
     conform_object *stream;
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     DO(stream_create, 1, &stream);
     CU(cuDevicePrimaryCtxRetain(&context, 1));
     raw_check("cuCtxPushCurrent", BARE(cuCtxPushCurrent(context)));
@@ -90,9 +90,7 @@ CASE("LAUNCH-9.3", MODEL_ONLY, "Work with no stream ignores another thread's dev
 
 /* ---- LAUNCH-10 ---- */
 
-enum {
-    PRODUCED = 9
-};
+constexpr int PRODUCED = 9;
 
 #define RUNS_AFTER "work runs after what its caller has enqueued in another library, or is refused"
 
@@ -126,7 +124,7 @@ static void expect_runs_after(CUstream producer, int *word, conform_object *stre
                               const conform_work *work) {
     release_plan plan = {.gate = raw_stall(producer)};
     CU(cuLaunchKernel(raw_kernel("store"), 1, 1, 1, 1, 1, 1, 0, producer,
-                      (void *[]){&word, &(int){PRODUCED}}, NULL));
+                      (void *[]){&word, &(int){PRODUCED}}, nullptr));
     task *opener = task_start(open_later, &plan);
     bool accepted = is_accepted(stream, work);
     if (!accepted)
@@ -142,7 +140,7 @@ static void expect_runs_after(CUstream producer, int *word, conform_object *stre
 CASE("LAUNCH-10.1", FORCED, "Work on an array waits for the stream that its producer names") {
     NEED(host_import);
     adder *counter = adder_warm();
-    conform_array array = owned_array(NULL);
+    conform_array array = owned_array(nullptr);
     const conform_work *work = KERNEL_WORK(counter->kernel, ARG_ARRAY(array), ARG_I32(1));
     CONTROL(DO(enqueue, counter->stream, work), stream_finish(counter->stream));
     array.stream = plain_stream();
@@ -152,7 +150,7 @@ CASE("LAUNCH-10.1", FORCED, "Work on an array waits for the stream that its prod
 
 static void expect_captured(CUstream current, conform_object *stream, const adder *counter) {
     int before = tally_read(counter->count);
-    CUgraph graph = NULL;
+    CUgraph graph = nullptr;
     CU(cuStreamBeginCapture(current, CU_STREAM_CAPTURE_MODE_RELAXED));
     if (!is_accepted(stream, ADDER_WORK(counter))) {
         case_note("refused: %s", adapter->last_error());
@@ -176,7 +174,7 @@ static void expect_follows_framework(bool names_stream) {
     CUstream current = plain_stream();
     DO(host_framework_select, current);
     adder *counter = adder_warm();
-    conform_object *stream = names_stream ? counter->stream : NULL;
+    conform_object *stream = names_stream ? counter->stream : nullptr;
     if (!is_accepted(stream, ADDER_WORK(counter)))
         case_note("refused: %s", adapter->last_error());
     CU(cuCtxSynchronize());

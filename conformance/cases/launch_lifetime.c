@@ -5,10 +5,8 @@
 #include "raw_objects.h"
 #include "reuse.h"
 
-enum {
-    SUCCESSORS = 24,
-    CANARY = 0x600d,
-};
+constexpr int SUCCESSORS = 24;
+constexpr int CANARY = 0x600d;
 
 /* Runs an action, and then opens the latch. The action may wait for the held work, as freeing
  * memory does: that is CLEAN-7's matter. */
@@ -77,7 +75,7 @@ CASE("LAUNCH-5.2", FORCED, "A dropped pinned buffer is not reused under a kernel
 CASE("LAUNCH-5.3", FORCED, "A dropped buffer is not reused under a copy") {
     conform_object *from = new_buffer(CONFORM_DEVICE, TRACKED_BYTES);
     tracked to = tracked_new(CONFORM_DEVICE);
-    device_write(address_of(from), &(int){0}, sizeof(int));
+    device_write(address_of(from), &(int){}, sizeof(int));
     expect_not_reused(&to,
                       &(conform_work){.kind = CONFORM_COPY, .object = to.buffer, .from = from});
 }
@@ -101,7 +99,7 @@ static loan *loan_new(void) {
     static loan self;
     self.counter = adder_warm();
     self.gate = latch_new();
-    self.owner = probe_new(NULL, &self);
+    self.owner = probe_new(nullptr, &self);
     self.owner->on_release = note_early_release;
     return &self;
 }

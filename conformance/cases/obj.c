@@ -3,10 +3,8 @@
 #include "case.h"
 #include "overlap.h"
 
-enum {
-    THREADS = 8,
-    ROUNDS = 100,
-};
+constexpr int THREADS = 8;
+constexpr int ROUNDS = 100;
 
 /* ---- OBJ-1 ---- */
 
@@ -47,7 +45,7 @@ static void race_own_objects(int index, void *data) {
 
 CASE("OBJ-1.3", STRESS, "Many threads make, use and drop their own objects") {
     adder_warm();
-    race(THREADS, race_own_objects, NULL);
+    race(THREADS, race_own_objects, nullptr);
 }
 
 /* ---- OBJ-2 ---- */

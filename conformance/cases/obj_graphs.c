@@ -51,7 +51,7 @@ CASE("OBJ-1.4", MODEL_ONLY, "A graph's executable or clone is dropped while the 
     CONTROL(on_new_thread(add_node, &source));
     instantiate_graph(&source);
     overlap(NODE_ADDITIONS, ACTION(add_node, &source), ACTION(drop_copy, source.executable));
-    conform_object *clone = NULL;
+    conform_object *clone = nullptr;
     if (adapter->graph_clone && TRY(graph_clone, source.graph, &clone))
         overlap(NODE_ADDITIONS, ACTION(add_node, &source), ACTION(drop_copy, clone));
     EXPECT(!model->misuse(), "the two take turns at the driver", "%s", model->misuse());
@@ -100,7 +100,7 @@ CASE("OBJ-3.3", FORCED, "A capture is ended by another thread than the one that 
             end_capture(&moving);
         if (moving.graph)
             adder_expect_graph(moving.counter, moving.graph, 1 + moved);
-        moving.graph = NULL;
+        moving.graph = nullptr;
     }
 }
 
@@ -141,7 +141,7 @@ static void expect_refused(const char *expected, const char *calls, void (*first
 
 static bool try_add(void *data) {
     project *self = data;
-    return TRY(graph_add, self->graph, ADDER_WORK(self->counter), NULL, &self->node);
+    return TRY(graph_add, self->graph, ADDER_WORK(self->counter), nullptr, &self->node);
 }
 
 static bool try_instantiate(void *data) {
@@ -200,7 +200,7 @@ CASE("OBJ-6.4", FORCED, "Use of a closed graph or executable is an error") {
     adder_expect(closing->counter, 1);
     conform_object *unwanted;
     DO(close, closing->graph);
-    EXPECT_CLOSED(graph_add, closing->graph, ADDER_WORK(closing->counter), NULL, &unwanted);
+    EXPECT_CLOSED(graph_add, closing->graph, ADDER_WORK(closing->counter), nullptr, &unwanted);
     EXPECT_CLOSED(instantiate, closing->graph, &unwanted);
     DO(close, closing->executable);
     EXPECT_CLOSED(enqueue, closing->counter->stream, GRAPH_WORK(closing->executable));

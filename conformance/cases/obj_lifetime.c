@@ -2,20 +2,17 @@
 #include "adder.h"
 #include "case.h"
 
-enum {
-    THREADS = 8,
-    ROUNDS = 100,
-};
+constexpr int THREADS = 8;
+constexpr int ROUNDS = 100;
 
 /* ---- OBJ-5 ---- */
 
 /* A lost update needs two threads in the same few instructions, so they must meet often. */
-static void share_and_drop(int index, void *buffer) {
+static void share_and_drop(int, void *buffer) {
     enum {
         BURST = 500,
         ENOUGH_CUT_INS = 20000
     };
-    (void)index;
     conform_object *references[BURST];
     double deadline = seconds_now() + PATIENCE / 2;
     while (race_cut_ins() < ENOUGH_CUT_INS && seconds_now() < deadline) {
@@ -35,7 +32,7 @@ static void expect_one_reference(conform_object *buffer, probe *owner) {
 }
 
 CASE("OBJ-5.1", STRESS, "Launches from many threads leave a buffer's count exact") {
-    probe *owner = probe_new(NULL, NULL);
+    probe *owner = probe_new(nullptr, nullptr);
     adder *shared = adder_warm();
     shared->buffer = owned_buffer(owner);
     race(THREADS, adder_launch_repeatedly, shared);
@@ -45,8 +42,7 @@ CASE("OBJ-5.1", STRESS, "Launches from many threads leave a buffer's count exact
 
 static conform_object *last_references[ROUNDS][2];
 
-static void drop_together(int index, void *data) {
-    (void)data;
+static void drop_together(int index, void *) {
     for (int i = 0; i < ROUNDS; i++) {
         race_align();
         adapter->drop(last_references[i][index]);
@@ -54,17 +50,17 @@ static void drop_together(int index, void *data) {
 }
 
 CASE("OBJ-5.2", STRESS, "Threads take and drop references at once, the last two included") {
-    probe *owner = probe_new(NULL, NULL);
+    probe *owner = probe_new(nullptr, nullptr);
     conform_object *buffer = owned_buffer(owner);
     race(THREADS / 2, share_and_drop, buffer);
     expect_one_reference(buffer, owner);
     probe *owners[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) {
-        owners[i] = probe_new(NULL, NULL);
+        owners[i] = probe_new(nullptr, nullptr);
         last_references[i][0] = owned_buffer(owners[i]);
         DO(share, last_references[i][0], &last_references[i][1]);
     }
-    race(2, drop_together, NULL);
+    race(2, drop_together, nullptr);
     expect_all_released(owners, ROUNDS, "after both references are dropped");
 }
 
@@ -106,7 +102,7 @@ CASE("OBJ-6.3", FORCED, "A closed library gives no kernel") {
 
 CASE("OBJ-6.5", FORCED, "A buffer that is closed twice and dropped is released once") {
     NEED(close);
-    probe *owner = probe_new(NULL, NULL);
+    probe *owner = probe_new(nullptr, nullptr);
     conform_object *buffer = owned_buffer(owner);
     DO(close, buffer);
     DO(close, buffer);

@@ -37,7 +37,7 @@ CASE("PACK-3.1", FORCED, "Bool, integers, float, double and pointers arrive bit 
     expect_floats_arrive("echo_float", CONFORM_FLOAT32, 4, 0x3eaaaaab, 0x7f800000);
     expect_floats_arrive("echo_double", CONFORM_FLOAT64, 8, 0x3fd5555555555555, 0x7ff0000000000000);
     echo target = echo_new("echo_pointer", sizeof(void *));
-    const void *pointers[] = {target.out + 1, NULL};
+    const void *pointers[] = {target.out + 1, nullptr};
     for (size_t i = 0; i < sizeof pointers / sizeof *pointers; i++) {
         echo_launch(&target, ARGS(ARG_ADDRESS(pointers[i])));
         echo_expect(&target, ARGS(STRUCT(pointers[i])));
@@ -104,7 +104,7 @@ static void expect_out_of_range(const char *name, conform_arg valid, conform_arg
 
 #define AN_INT SCALAR(INT32, int32_t, 1)
 #define AN_UNSIGNED SCALAR(UINT32, uint32_t, 1)
-#define TOO_WIDE (((int64_t)1 << 32) + 5)
+constexpr int64_t TOO_WIDE = ((int64_t)1 << 32) + 5;
 
 CASE("PACK-5.1", FORCED, "A plain number for a floating-point parameter is converted or refused") {
     expect_converted("echo_float", REAL(1.5), SCALAR(FLOAT32, float, 1.5F));
@@ -134,14 +134,13 @@ CASE("PACK-5.3", FORCED, "A value of another type is neither reinterpreted nor t
 static _Atomic(const char *) refusal;
 
 /* The verdict comes first, since the driver may crash on what it is given. */
-static void forbid_launch(const observed_call *call, void *unused) {
-    (void)unused;
+static void forbid_launch(const observed_call *call, void *) {
     case_fail(refusal, "the arguments reached %s", call->name);
 }
 
 static void forbid_launches_from_now(void) {
     PREMISE(observer_count(KERNEL_LAUNCHES), "a valid launch that the observer sees");
-    observer_watch(KERNEL_LAUNCHES, forbid_launch, NULL);
+    observer_watch(KERNEL_LAUNCHES, forbid_launch, nullptr);
 }
 
 static void expect_refused(const echo *target, const char *expected, const conform_arg *values,
@@ -154,12 +153,12 @@ CASE("PACK-6.1", FORCED, "One argument too few or too many is refused") {
     observer_start();
     echo target = require_arrives("store", ARGS(AN_INT));
     forbid_launches_from_now();
-    expect_refused(&target, "a missing argument is refused", NULL, 0);
+    expect_refused(&target, "a missing argument is refused", nullptr, 0);
     expect_refused(&target, "an extra argument is refused", ARGS(AN_INT, AN_INT));
 }
 
 CASE("PACK-6.2", FORCED, "A struct that is too short or too long is refused") {
-    unsigned char shorter[sizeof(padded) - 8] = {0}, longer[sizeof(padded) + 8] = {0};
+    unsigned char shorter[sizeof(padded) - 8] = {}, longer[sizeof(padded) + 8] = {};
     observer_start();
     echo target = require_padded_arrives();
     forbid_launches_from_now();
@@ -230,7 +229,7 @@ CASE("PACK-8.2", FORCED, "Values are overwritten before their graph is instantia
     DO(graph_create, &graph);
     DO(graph_add, graph,
        KERNEL_WORK(target.kernel, ARG_ADDRESS(target.out), CHAR('a'), STRUCT(value), CHAR('c')),
-       NULL, &node);
+       nullptr, &node);
     fill_with_pattern(&value, sizeof value);
     DO(instantiate, graph, &executable);
     DO(enqueue, target.stream, GRAPH_WORK(executable));

@@ -2,9 +2,7 @@
 #include "case.h"
 #include "echo.h"
 
-enum {
-    LENGTH = 4,
-};
+constexpr int LENGTH = 4;
 
 /* With room for a stride of 2. */
 static conform_array device_floats(void) {
@@ -85,7 +83,7 @@ CASE("PACK-9.5", FORCED, "An array whose axes are not in row-major order is refu
 
 CASE("PACK-9.6", FORCED, "An array that has elements but no memory is refused") {
     conform_array array = device_floats();
-    array.address = NULL;
+    array.address = nullptr;
     expect_array_refused(array, "an array of four elements at address 0 is refused");
 }
 

@@ -5,12 +5,10 @@
 
 /* ---- PACK-1 ---- */
 
-enum {
-    THREADS = 8,
-    KINDS = 4,
-    BURST = 100,
-    ENOUGH_CUT_INS = 3000,
-};
+constexpr int THREADS = 8;
+constexpr int KINDS = 4;
+constexpr int BURST = 100;
+constexpr int ENOUGH_CUT_INS = 3000;
 
 static const struct {
     const char *kernel;
@@ -53,7 +51,7 @@ static void pass_kind(int thread, unsigned first_subtype, int count) {
 static void race_kinds(void (*body)(int index, void *data)) {
     for (int i = 0; i < THREADS; i++)
         echoes[i] = echo_new(kinds[i % KINDS].kernel, BURST * sizeof(uint64_t));
-    race(THREADS, body, NULL);
+    race(THREADS, body, nullptr);
 }
 
 static int pass_types_alone(void) {
@@ -68,8 +66,7 @@ static int pass_types_alone(void) {
     return 0;
 }
 
-static void pass_built_in_type(int index, void *data) {
-    (void)data;
+static void pass_built_in_type(int index, void *) {
     pass_kind(index, 0, 1);
 }
 
@@ -79,8 +76,7 @@ CASE("PACK-1.1", STRESS, "The first launches of a process come together") {
 }
 
 /* In each round, two threads share each of several new types. */
-static void pass_new_types(int index, void *data) {
-    (void)data;
+static void pass_new_types(int index, void *) {
     static atomic_bool enough;
     double deadline = seconds_now() + PATIENCE / 2;
     for (unsigned round = 0; !enough; round++) {
@@ -108,22 +104,21 @@ static void launch_word(void *data) {
     echo_check(&self->target, ARGS(SCALAR(INT32, int32_t, self->value)));
 }
 
-static int launch_here(probe *self, const char *text) {
-    (void)text;
+static int launch_here(probe *self, const char *) {
     launch_word(self->data);
     return 0;
 }
 
-static int launch_elsewhere(probe *self, const char *text) {
-    (void)text;
+static int launch_elsewhere(probe *self, const char *) {
     on_new_thread(launch_word, self->data);
     return 0;
 }
 
 static void expect_conversion_harmless(int (*meanwhile)(probe *self, const char *text)) {
     echo outer = require_arrives("store", ARGS(SCALAR(INT32, int32_t, 1)));
-    conform_arg alone = {
-        .kind = CONFORM_ARG_CONVERT, .integer = 4, .payload = &probe_new(NULL, NULL)->payload};
+    conform_arg alone = {.kind = CONFORM_ARG_CONVERT,
+                         .integer = 4,
+                         .payload = &probe_new(nullptr, nullptr)->payload};
     CONTROL(echo_launch(&outer, &alone, 1), echo_expect(&outer, ARGS(SCALAR(INT32, int32_t, 4))));
     word_launch inner = {echo_beside(outer, sizeof(int32_t)), 2};
     probe *conversion = probe_new(meanwhile, &inner);

@@ -2,11 +2,9 @@
 #include "case.h"
 #include "subscription.h"
 
-enum {
-    THREADS = 8,
-    ROUNDS = 150,
-    KEPT = 2
-};
+constexpr int THREADS = 8;
+constexpr int ROUNDS = 150;
+constexpr int KEPT = 2;
 
 typedef struct crowd {
     conform_source sources[2]; /* Of even and odd threads. */
@@ -19,7 +17,7 @@ static void churn(int index, void *data) {
     for (int i = 0; i < ROUNDS; i++) {
         if (i % 10 == 0)
             race_align();
-        mine[i] = subscribed(everyone->sources[index % 2], NULL);
+        mine[i] = subscribed(everyone->sources[index % 2], nullptr);
         if (i >= KEPT)
             unsubscribe(&mine[i - KEPT]);
     }
@@ -74,16 +72,16 @@ CASE("REG-1.3", STRESS, "Listeners of both kinds come and go on many threads") {
 }
 
 static void register_inside_registration(void) {
-    subscription first = {.events = probe_new(NULL, NULL)};
-    subscription second = {.events = probe_new(NULL, NULL)};
+    subscription first = {.events = probe_new(nullptr, nullptr)};
+    subscription second = {.events = probe_new(nullptr, nullptr)};
     interleave(subscribe, &first, REGISTER_CALLS, PARK_ON_RETURN, subscribe, &second);
     expect_hears(&first, "the interrupted listener hears an event");
     expect_hears(&second, "the other listener hears an event");
 }
 
 static void register_inside_removal(void) {
-    subscription leaving = subscribed(CONFORM_LOG, NULL);
-    subscription coming = {.events = probe_new(NULL, NULL)};
+    subscription leaving = subscribed(CONFORM_LOG, nullptr);
+    subscription coming = {.events = probe_new(nullptr, nullptr)};
     interleave(unsubscribe, &leaving, UNREGISTER_CALLS, PARK_ON_RETURN, subscribe, &coming);
     expect_kept(coming.events, "its listener is registered");
     expect_hears(&coming, "the new listener hears an event");
@@ -101,7 +99,7 @@ CASE("REG-1.4", FORCED, "A registration inside another change to the registry lo
 static void early_event_is_safe(conform_source source) {
     source_require(source);
     observer_start();
-    subscription it = {.source = source, .events = probe_new(NULL, NULL)};
+    subscription it = {.source = source, .events = probe_new(nullptr, nullptr)};
     interleave(subscribe, &it, REGISTER_CALLS, PARK_ON_RETURN, subscription_fire, &it);
     PREMISE(observer_count(REGISTER_CALLS) > 0, "listeners that register with the driver");
     expect_hears(&it, "the listener hears later events");
@@ -126,7 +124,7 @@ CASE("REG-5.3", FORCED, "A log event on the registering thread, inside its call,
     source_require(CONFORM_LOG);
     observer_start();
     observer_watch(REGISTER_CALLS, log_on_return, &fired);
-    subscription it = {.events = probe_new(NULL, NULL)};
+    subscription it = {.events = probe_new(nullptr, nullptr)};
     task_join(task_start(subscribe, &it), "registration returns");
     PREMISE(fired, "listeners that register with the driver");
     expect_hears(&it, "the listener hears later events");

@@ -4,8 +4,8 @@
 
 static void removal_is_final(conform_source source) {
     source_require(source);
-    subscription witness = subscribed(source, NULL);
-    subscription it = subscribed(source, NULL);
+    subscription witness = subscribed(source, nullptr);
+    subscription it = subscribed(source, nullptr);
     expect_hears(&it, "a listener hears an event");
     expect_kept(it.events, "its listener is registered");
     unsubscribe(&it);
@@ -50,9 +50,9 @@ CASE("REG-2.5", FORCED, "An event already on its way does not reach a removed li
     static atomic_int open;
     source_require(CONFORM_LOG);
     /* In either order of delivery, one of the two is still to be called. */
-    subscription older = subscribed(CONFORM_LOG, NULL);
+    subscription older = subscribed(CONFORM_LOG, nullptr);
     subscription obstacle = subscribed(CONFORM_LOG, probe_gated(&open));
-    subscription newer = subscribed(CONFORM_LOG, NULL);
+    subscription newer = subscribed(CONFORM_LOG, nullptr);
     task *firing = task_start(subscription_fire, &obstacle);
     AWAIT(&obstacle.events->started, 1, "a listener hears an event");
     task *removals[] = {start_beside(unsubscribe, &older), start_beside(unsubscribe, &newer)};
@@ -74,8 +74,7 @@ typedef struct change {
     atomic_int begun, done;
 } change;
 
-static int change_once(probe *self, const char *text) {
-    (void)text;
+static int change_once(probe *self, const char *) {
     change *it = self->data;
     if (!atomic_exchange(&it->begun, 1)) {
         it->make(it->target);
@@ -118,7 +117,7 @@ CASE("REG-2.6", FORCED, "A listener that removes itself keeps its data until it 
 static void removes_itself(conform_source source) {
     static change removal = {.make = unsubscribe, .target = &removal.changer};
     source_require(removal.changer.source = source);
-    subscription witness = subscribed(source, NULL);
+    subscription witness = subscribed(source, nullptr);
     expect_change(&removal);
     flush_events(&witness);
     int runs = removal.changer.events->started;
@@ -137,7 +136,7 @@ static void registers_another(void) {
     static subscription added;
     static change addition = {.make = subscribe, .target = &added};
     source_require(CONFORM_LOG);
-    added.events = probe_new(NULL, NULL);
+    added.events = probe_new(nullptr, nullptr);
     expect_change(&addition);
     expect_hears(&added, "the added listener hears the next event");
 }
@@ -146,7 +145,7 @@ static void removes_another(void) {
     static subscription removed;
     static change removal = {.make = unsubscribe, .target = &removed};
     source_require(CONFORM_LOG);
-    removed = subscribed(CONFORM_LOG, NULL);
+    removed = subscribed(CONFORM_LOG, nullptr);
     expect_change(&removal);
     flush_events(&removal.changer);
     expect_silent(&removed);
@@ -165,13 +164,13 @@ static void drop_listener(void *it) {
 
 static void stale_removal_is_harmless(conform_source source, void (*remove_stale)(void *it)) {
     source_require(source);
-    subscription stale = subscribed(source, NULL);
+    subscription stale = subscribed(source, nullptr);
     unsubscribe(&stale);
     settle();
     /* A driver or an allocator is likely to give one of these the stale handle. */
     subscription fresh[4];
     for (int i = 0; i < 4; i++)
-        fresh[i] = subscribed(source, NULL);
+        fresh[i] = subscribed(source, nullptr);
     remove_stale(&stale);
     settle();
     source_fire(source);
@@ -201,7 +200,8 @@ static void replace_first_by_second(void *pair) {
 CASE("REG-4.3", FORCED, "A removal that another overtakes spares newer listeners") {
     source_require(CONFORM_LOG);
     observer_start();
-    subscription pair[] = {subscribed(CONFORM_LOG, NULL), {.events = probe_new(NULL, NULL)}};
+    subscription pair[] = {subscribed(CONFORM_LOG, nullptr),
+                           {.events = probe_new(nullptr, nullptr)}};
     interleave(unsubscribe_again, pair, UNREGISTER_CALLS, PARK_ON_ENTRY, replace_first_by_second,
                pair);
     expect_hears(&pair[1], "the newer listener still hears an event");

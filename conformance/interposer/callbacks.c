@@ -36,13 +36,11 @@ const carrier *carrier_of(const call_form *form) {
     for (size_t i = 0; i < sizeof carriers / sizeof *carriers; i++)
         if (strcmp(carriers[i].name, form->name) == 0)
             return &carriers[i];
-    return NULL;
+    return nullptr;
 }
 
-enum {
-    TRAMPOLINES = 1024,
-    KIND_SHIFT = 62,
-};
+constexpr int TRAMPOLINES = 1024;
+constexpr int KIND_SHIFT = 62;
 
 /* Each holds a function's address, with its kind in the top two bits. */
 static _Atomic(uint64_t) wrapped[TRAMPOLINES];
@@ -62,18 +60,18 @@ static void run(void *context) {
 }
 
 static const call_listener *surrounder(void) {
-    const call_listener *each = NULL;
+    const call_listener *each = nullptr;
     for (size_t i = 0; i < MOST_LISTENERS && (each = listeners[i]); i++)
         if (each->around)
             return each;
-    return NULL;
+    return nullptr;
 }
 
 static void *function_in(size_t slot) {
     return (void *)(wrapped[slot] << 2 >> 2);
 }
 
-__attribute__((noinline)) static void bounce(void *a, void *b, void *c, void *d, size_t slot) {
+[[gnu::noinline]] static void bounce(void *a, void *b, void *c, void *d, size_t slot) {
     callback_kind kind = wrapped[slot] >> KIND_SHIFT;
     const driver_callback callback = {kind, function_in(slot), kind == STREAM_CALLBACK ? c : a};
     surrounder()->around(&callback, run,
@@ -99,8 +97,8 @@ static any_callback *const trampolines[TRAMPOLINES] = {EACH_SLOT(LIST)};
 
 static void *wrap(const driver_call *call, driver_callback callback) {
     if (!callback.function)
-        return NULL;
-    const call_listener *each = NULL;
+        return nullptr;
+    const call_listener *each = nullptr;
     for (size_t i = 0; i < MOST_LISTENERS && (each = listeners[i]); i++)
         if (each->queued)
             each->queued(call, &callback);

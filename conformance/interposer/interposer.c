@@ -52,8 +52,8 @@ static CUresult interpose(driver_call *call);
 
 /* Every argument of these calls travels as one word, on x86-64 and on AArch64. */
 #define FORM(name, suffix, version, count, roles)                                                  \
-    __attribute__((visibility("default")))                                                         \
-    CUresult wrap_##name##suffix(WORDS_##count(word)) __asm__(#name #suffix);                      \
+    [[gnu::visibility("default")]] CUresult wrap_##name##suffix(WORDS_##count(word)) __asm__(      \
+        #name #suffix);                                                                            \
     CUresult wrap_##name##suffix(WORDS_##count(word)) {                                            \
         return interpose(&(driver_call){.form = &forms[INDEX_##name##suffix],                      \
                                         .caller = __builtin_return_address(0),                     \
@@ -72,14 +72,14 @@ static void *const wrappers[] = {
 static CUresult invoke(void *function, const word *w) {
     if (!function)
         return CUDA_ERROR_NOT_FOUND;
-    return ((CUresult(*)(WORDS_16(word)))function)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7],
-                                                   w[8], w[9], w[10], w[11], w[12], w[13], w[14],
-                                                   w[15]);
+    return ((CUresult (*)(WORDS_16(word)))function)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7],
+                                                    w[8], w[9], w[10], w[11], w[12], w[13], w[14],
+                                                    w[15]);
 }
 
 /* The newest form that is old enough. A per-thread one wins, if the caller wants those. */
 static const call_form *form_for(const char *name, int version, bool per_thread) {
-    const call_form *best[2] = {NULL, NULL};
+    const call_form *best[2] = {nullptr, nullptr};
     for (const call_form *form = forms; form < forms + FORM_COUNT; form++) {
         if (form->version > version || strcmp(form->name, name) != 0)
             continue;
@@ -96,13 +96,14 @@ static void hand_out_wrapper(const driver_call *call, void *get_proc_address) {
     void **found = (void **)asked[1];
     int version = (int)asked[2];
     bool per_thread = asked[3] & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
-    const call_form *form = *found ? form_for((const char *)asked[0], version, per_thread) : NULL;
+    const call_form *form =
+        *found ? form_for((const char *)asked[0], version, per_thread) : nullptr;
     /* A driver may look its own symbols up by name, and then finds the wrapper. */
     if (!form || *found == wrappers[form - forms])
         return;
     if (version > TABLE_VERSION) {
         /* A form that is newer than the table has unknown parameters, so it stays unwrapped. */
-        void *known = NULL;
+        void *known = nullptr;
         invoke(get_proc_address,
                (word[MOST_CALL_ARGUMENTS]){asked[0], (word)&known, TABLE_VERSION, asked[3]});
         if (known != *found)
@@ -137,7 +138,7 @@ static CUresult interpose(driver_call *call) {
     void *notes[MOST_LISTENERS];
     size_t told = 0;
     for (const call_listener *each; told < MOST_LISTENERS && (each = listeners[told]); told++)
-        notes[told] = each->before ? each->before(call) : NULL;
+        notes[told] = each->before ? each->before(call) : nullptr;
     if (!failure_is_due(call->form, &call->result))
         call->result = call_driver(call);
     for (size_t i = 0; i < told; i++) {
@@ -150,7 +151,8 @@ static CUresult interpose(driver_call *call) {
 
 static void add_listener(const call_listener *listener) {
     for (size_t i = 0; i < MOST_LISTENERS; i++)
-        if (atomic_compare_exchange_strong(&listeners[i], &(const call_listener *){NULL}, listener))
+        if (atomic_compare_exchange_strong(&listeners[i], &(const call_listener *){nullptr},
+                                           listener))
             return;
     fputs("cupact: the interposer has too many listeners\n", stderr);
     abort();
@@ -162,7 +164,7 @@ static void *unwatched(const char *symbol) {
         if (strncmp(forms[i].name, symbol, length) == 0 && !forms[i].name[length] &&
             strcmp(forms[i].suffix, symbol + length) == 0)
             return targets[i].function;
-    return NULL;
+    return nullptr;
 }
 
 const interposer_controls cupact_interposer = {
@@ -178,7 +180,7 @@ const interposer_controls cupact_interposer = {
 
 static void start_client(const char *path) {
     void *client = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *start = client ? dlsym(client, "cupact_client_start") : NULL;
+    void *start = client ? dlsym(client, "cupact_client_start") : nullptr;
     if (start)
         ((void (*)(const interposer_controls *))start)(&cupact_interposer);
     else
@@ -186,7 +188,7 @@ static void start_client(const char *path) {
 }
 
 /* All is looked up now, since dlsym() inside a call would wait for any thread in dlopen(). */
-__attribute__((constructor)) static void start(void) {
+[[gnu::constructor]] static void start(void) {
     for (size_t i = 0; i < FORM_COUNT; i++) {
         char symbol[128];
         snprintf(symbol, sizeof symbol, "%s%s", forms[i].name, forms[i].suffix);

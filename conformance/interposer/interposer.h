@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cuda.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,10 +10,8 @@
 extern "C" {
 #endif
 
-enum {
-    MOST_CALL_ARGUMENTS = 16,
-    MOST_LISTENERS = 8,
-};
+constexpr int MOST_CALL_ARGUMENTS = 16;
+constexpr int MOST_LISTENERS = 8;
 
 /* One version or per-thread form of a call. */
 typedef struct call_form {
@@ -85,10 +82,10 @@ typedef struct interposer_controls {
 } interposer_controls;
 
 /* Look it up in libcuda.so.1 with dlsym(). */
-__attribute__((visibility("default"))) extern const interposer_controls cupact_interposer;
+[[gnu::visibility("default")]] extern const interposer_controls cupact_interposer;
 
 /* If CUPACT_INTERPOSER_CLIENT names a library, the interposer loads it and calls this. */
-__attribute__((visibility("default"))) void cupact_client_start(const interposer_controls *);
+[[gnu::visibility("default")]] void cupact_client_start(const interposer_controls *);
 
 #ifdef __cplusplus
 }

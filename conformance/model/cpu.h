@@ -12,7 +12,9 @@
 using __half = uint16_t;
 using __nv_bfloat16 = uint16_t;
 
-template <class T, size_t count> struct Lanes { T lanes[count]; };
+template <class T, size_t count> struct Lanes {
+    T lanes[count];
+};
 using int4 = Lanes<int, 4>;
 using float2 = Lanes<float, 2>;
 using float3 = Lanes<float, 3>;

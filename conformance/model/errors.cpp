@@ -7,8 +7,7 @@ struct Words {
     const char *name, *text;
 };
 
-#define WORDS(name, text)                                                                          \
-    { CUDA_ERROR_##name, "CUDA_ERROR_" #name, text }
+#define WORDS(name, text) {CUDA_ERROR_##name, "CUDA_ERROR_" #name, text}
 constexpr Words WORDS_OF[] = {
     {CUDA_SUCCESS, "CUDA_SUCCESS", "no error"},
     WORDS(INVALID_VALUE, "invalid argument"),

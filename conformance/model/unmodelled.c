@@ -5,9 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    NOT_SUPPORTED = 801
-};
+constexpr int NOT_SUPPORTED = 801;
 
 /* The runner looks for this line. */
 static int refuse(const char *name, atomic_flag *said) {
@@ -23,7 +21,7 @@ static int refuse(const char *name, atomic_flag *said) {
     }
 
 /* The linker takes the model's own function wherever there is one. */
-#define EXPORT(symbol) __attribute__((weak)) REFUSAL(symbol, #symbol)
+#define EXPORT(symbol) [[gnu::weak]] REFUSAL(symbol, #symbol)
 #define CALL(name, version) static REFUSAL(name##_of_##version, #name)
 #include "driver_calls.inc"
 #undef EXPORT
@@ -42,5 +40,5 @@ void *unmodelled_call(const char *name, int version) {
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
         if (calls[i].version <= version && strcmp(calls[i].name, name) == 0)
             return (void *)calls[i].function;
-    return NULL;
+    return nullptr;
 }

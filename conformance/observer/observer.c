@@ -27,8 +27,8 @@ struct park {
 
 static atomic_size_t *begun; /* A count for each of the interposer's forms. */
 static _Atomic(watcher *) watchers;
-static _Thread_local bool in_hook;
-static _Thread_local int hidden_depth, callback_depth;
+static thread_local bool in_hook;
+static thread_local int hidden_depth, callback_depth;
 static observer_setting setting;
 
 void observer_configure(observer_setting given) {
@@ -55,7 +55,7 @@ void observer_callback_end(int from_begin) {
     callback_depth--;
 }
 
-static _Noreturn void give_up(const char *why) {
+[[noreturn]] static void give_up(const char *why) {
     setting.skip(why);
     _exit(EXIT_FAILURE);
 }
@@ -88,11 +88,10 @@ static void on_call(const call_form *form, bool returning) {
 
 static void *on_entry(const driver_call *call) {
     on_call(call->form, false);
-    return NULL;
+    return nullptr;
 }
 
-static void on_return(const driver_call *call, void *note) {
-    (void)note;
+static void on_return(const driver_call *call, void *) {
     on_call(call->form, true);
 }
 
@@ -130,7 +129,8 @@ void observer_watch(const char *names, void (*hook)(const observed_call *call, v
     added->hook = hook;
     added->data = data;
     _Atomic(watcher *) *link = &watchers;
-    for (watcher *found = NULL; !atomic_compare_exchange_strong(link, &found, added); found = NULL)
+    for (watcher *found = nullptr; !atomic_compare_exchange_strong(link, &found, added);
+         found = nullptr)
         link = &found->next;
 }
 
@@ -165,7 +165,7 @@ park *park_next(const char *names, park_point point) {
 }
 
 const observed_call *park_arrival(const park *spot) {
-    return spot->arrived ? &spot->call : NULL;
+    return spot->arrived ? &spot->call : nullptr;
 }
 
 void park_release(park *spot) {

@@ -6,7 +6,7 @@
 
 int main(int argc, char **argv) {
     if (argc < 2)
-        conform_main(NULL);
+        conform_main(nullptr);
     void *library = dlopen(argv[1], RTLD_NOW);
     if (!library)
         conform_cannot_run("cannot load the adapter: %s", dlerror());

@@ -69,7 +69,7 @@ void pool_freed(uintptr_t address, const void *caller) {
     if (freed->references > 1)
         freed->freed_at = stack_here(caller);
     if (order_matters() && launch_keep_unordered(&freed->uses, -1))
-        launch_note_free(freed->range, &freed->uses, stack_brief(NULL, python_thread()));
+        launch_note_free(freed->range, &freed->uses, stack_brief(nullptr, python_thread()));
     block_release(freed);
 }
 
@@ -116,7 +116,7 @@ static void before_free(watched *call) {
     const block *found = driver_block_at(call->arguments[0]);
     if (found && found->range.start == call->arguments[0]) {
         call->block = spans_take(&driver_blocks, found->range);
-        launch_note_allocation(found->range, NULL);
+        launch_note_allocation(found->range, nullptr);
     }
 }
 
@@ -133,7 +133,7 @@ static void after_free(watched *call) {
     capture_point point;
     if (call->call->result == CUDA_SUCCESS && !(ordered && capture_point_of(stream, &point))) {
         freed->freed = true;
-        freed->freed_at = freed->references > 1 ? stack_of(call) : NULL;
+        freed->freed_at = freed->references > 1 ? stack_of(call) : nullptr;
         /* The driver orders any new use after the free. */
         if (ordered && launch_keep_unordered(&freed->uses, order_slot(stream)) &&
             !spans_overlap(&driver_blocks, freed->range))
@@ -146,11 +146,10 @@ static void after_free(watched *call) {
 static void mapped(watched *call) {
     span range = {call->arguments[0], call->arguments[0] + call->arguments[1]};
     forget(&driver_blocks, range);
-    launch_note_allocation(range, NULL);
+    launch_note_allocation(range, nullptr);
 }
 
-static void context_destroyed(watched *call) {
-    (void)call;
+static void context_destroyed(watched *) {
     forget(&driver_blocks, (span){0, UINTPTR_MAX});
     forget(&pool_blocks, (span){0, UINTPTR_MAX});
 }

@@ -9,9 +9,7 @@ typedef enum block_source {
     FROM_CUPY,
 } block_source;
 
-enum {
-    REMEMBERED_FIELDS = 6
-};
+constexpr int REMEMBERED_FIELDS = 6;
 
 /* It outlives its memory for as long as a graph refers to it. */
 typedef struct block {

@@ -4,9 +4,7 @@
 #include "python.h"
 #include "spans.h"
 
-enum {
-    REMEMBERED = 8192
-};
+constexpr int REMEMBERED = 8192;
 
 /* Where callbacks were queued. Nothing says when one has run for the last time, so a newer callback
  * takes the place of an older one. */
@@ -16,7 +14,7 @@ static struct queued_callback {
     int stream; /* -1 if it may run on any. */
 } remembered[REMEMBERED];
 
-_Thread_local running_callback *current_callback;
+thread_local running_callback *current_callback;
 atomic_bool any_callback_queued;
 
 static uintptr_t key_of(const driver_callback *callback) {
@@ -47,7 +45,7 @@ void call_note_queued(const driver_call *given, const driver_callback *callback)
 /* It also runs when Python ends the thread, as it does to one that comes too late. */
 static void leave_callback(running_callback *running) {
     if (!running->returned)
-        exit_check_late_callback(running, NULL);
+        exit_check_late_callback(running, nullptr);
     current_callback = running->outer;
     watch_lock();
     host_acquit(running->suspect);
@@ -57,12 +55,12 @@ static void leave_callback(running_callback *running) {
 void call_run_callback(const driver_callback *callback, void (*run)(void *), void *context) {
     if (asking_driver && callback->kind == LOG_CALLBACK)
         return;
-    __attribute__((cleanup(leave_callback)))
-    running_callback running = {.callback = callback, .outer = current_callback};
+    [[gnu::cleanup(leave_callback)]] running_callback running = {.callback = callback,
+                                                                 .outer = current_callback};
     watch_lock();
     uintptr_t key = key_of(callback);
     const struct queued_callback *entry = &remembered[key % REMEMBERED];
-    running.queued = entry->key == key ? entry->stack : NULL;
+    running.queued = entry->key == key ? entry->stack : nullptr;
     running.suspect = host_suspect_callback(running.queued);
     /* It may tell the program that the work before it has finished. */
     if (callback->kind != LOG_CALLBACK)
@@ -82,6 +80,6 @@ void call_check_inside_callback(watched *call) {
                      destructor ? "CLEAN-1" : "CALL-8",
                      TEXT("%s was called inside %s", call->name,
                           destructor ? "a user object's destructor" : "a host function"),
-                     {{"called", stack_of(call), NULL},
-                      {destructor ? "created" : "queued", current_callback->queued, NULL}}});
+                     {{"called", stack_of(call), nullptr},
+                      {destructor ? "created" : "queued", current_callback->queued, nullptr}}});
 }

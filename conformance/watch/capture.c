@@ -19,26 +19,26 @@ typedef struct capture {
 } capture;
 
 static LIST_HEAD(, capture) captures;
-static __typeof__(cuStreamGetCaptureInfo) *get_capture_info;
-static __typeof__(cuStreamIsCapturing) *is_capturing;
-static __typeof__(cuGetErrorName) *get_error_name; /* It only reads a table, so the lock is kept. */
+static typeof(cuStreamGetCaptureInfo) *get_capture_info;
+static typeof(cuStreamIsCapturing) *is_capturing;
+static typeof(cuGetErrorName) *get_error_name; /* It only reads a table, so the lock is kept. */
 
 bool any_capture_is_open(void) {
     return !LIST_EMPTY(&captures);
 }
 
 bool capture_point_of(CUstream stream, capture_point *point) {
-    *point = (capture_point){0};
+    *point = (capture_point){};
     if (!any_capture_is_open() || stream == CU_STREAM_LEGACY)
         return false;
     if (!get_capture_info)
         return true;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUgraphNode *last = NULL;
-    const CUgraphEdgeData *edges = NULL;
+    const CUgraphNode *last = nullptr;
+    const CUgraphEdgeData *edges = nullptr;
     size_t count = 0;
     begin_asking_driver();
-    if (get_capture_info(stream, &status, NULL, &point->graph, &last, &edges, &count) ==
+    if (get_capture_info(stream, &status, nullptr, &point->graph, &last, &edges, &count) ==
             CUDA_SUCCESS &&
         status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1)
         point->node = *last;

@@ -20,7 +20,7 @@ typedef struct running_callback {
     struct running_callback *outer;
 } running_callback;
 
-extern _Thread_local running_callback *current_callback;
+extern thread_local running_callback *current_callback;
 extern atomic_bool any_callback_queued;
 void call_note_queued(const driver_call *call, const driver_callback *callback);
 void call_run_callback(const driver_callback *callback, void (*run)(void *), void *context);

@@ -38,7 +38,7 @@ void code_release(code *kept) {
 
 code *code_of(uintptr_t handle) {
     const member *found = spans_find(&members, handle);
-    return found ? found->owner : NULL;
+    return found ? found->owner : nullptr;
 }
 
 static void remove_member(member *old) {
@@ -73,8 +73,7 @@ static void looked_up(watched *call) {
 }
 
 /* Any handle may be given out again, for a kernel with other parameters. */
-static void forget_kernels(watched *call) {
-    (void)call;
+static void forget_kernels(watched *) {
     for (kernel *old; (old = spans_take(&kernels, (span){0, UINTPTR_MAX}));)
         free(old);
 }
@@ -114,7 +113,7 @@ static kernel *ask_driver(uintptr_t handle) {
     kernel *new = allocate(sizeof *new);
     for (size_t kind = 0; kind < 2 && !new->name; kind++) {
         if (!queries[kind].parameter || queries[kind].name(&new->name, (void *)handle)) {
-            new->name = NULL;
+            new->name = nullptr;
             continue;
         }
         struct parameter next;

@@ -11,8 +11,7 @@ bool forked_after_init;
 static atomic_bool initialized;
 static const stack *forked_at;
 
-static void note_init(watched *call) {
-    (void)call;
+static void note_init(watched *) {
     initialized = true;
 }
 
@@ -30,14 +29,14 @@ static void in_child(void) {
 
 void exit_start(void) {
     hook_success("cuInit", note_init);
-    pthread_atfork(before_fork, NULL, in_child);
+    pthread_atfork(before_fork, nullptr, in_child);
 }
 
 void exit_report_forked_call(watched *call) {
     report(&(breach){"exit",
                      "EXIT-3",
                      TEXT("%s was called in a child that was forked after cuInit", call->name),
-                     {{"called", stack_of(call), NULL}, {"forked", forked_at, NULL}}});
+                     {{"called", stack_of(call), nullptr}, {"forked", forked_at, nullptr}}});
 }
 
 void exit_check_late_callback(running_callback *running, const void *caller) {
@@ -45,14 +44,14 @@ void exit_check_late_callback(running_callback *running, const void *caller) {
         return;
     running->seen_late = true;
     watch_lock();
-    const stack *entered = caller
-                               ? stack_here(caller)
-                               : stack_brief((const char *)running->callback->function + 1, NULL);
+    const stack *entered =
+        caller ? stack_here(caller)
+               : stack_brief((const char *)running->callback->function + 1, nullptr);
     report(&(breach){
         "exit",
         "EXIT-2",
         "A callback entered Python after shutdown had begun",
-        {{"queued", running->queued, NULL}, {"entered", entered, TEXT("thread %d", gettid())}}});
+        {{"queued", running->queued, nullptr}, {"entered", entered, TEXT("thread %d", gettid())}}});
     watch_unlock();
 }
 

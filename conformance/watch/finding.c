@@ -13,16 +13,14 @@
 #include "spans.h"
 #include "watch.h"
 
-enum {
-    STRIPES = 64, /* Threads count their calls in different cache lines. */
-    MOST_FINDINGS = 65536,
-};
+constexpr int STRIPES = 64; /* Threads count their calls in different cache lines. */
+constexpr int MOST_FINDINGS = 65536;
 
 static struct {
     _Atomic(uint64_t) calls[STRIPES][8];
     _Atomic(uint64_t) slots_taken;
     _Atomic(uint64_t) times[MOST_FINDINGS];
-} * counts;
+} *counts;
 
 struct finding {
     span key;
@@ -45,10 +43,10 @@ static void open_files(void) {
     int file = folder ? open(TEXT("%s/counts", folder), O_RDWR | O_CLOEXEC) : -1;
     if (file < 0)
         return;
-    void *mapped = mmap(NULL, sizeof *counts, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *mapped = mmap(nullptr, sizeof *counts, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     snprintf(log_path, sizeof log_path, "%s/log", folder);
-    counts = mapped == MAP_FAILED ? NULL : mapped;
+    counts = mapped == MAP_FAILED ? nullptr : mapped;
 }
 
 bool findings_open(void) {
@@ -58,7 +56,7 @@ bool findings_open(void) {
 }
 
 void count_call(void) {
-    static _Thread_local unsigned thread;
+    static thread_local unsigned thread;
     if (!thread)
         thread = gettid();
     atomic_fetch_add_explicit(&counts->calls[thread % STRIPES][0], 1, memory_order_relaxed);
@@ -96,7 +94,7 @@ static void add_field(FILE *out, const char *name, const char *value) {
 
 static bool begin_line(line *new) {
     new->out = open_memstream(&new->text, &new->size);
-    return new->out &&fprintf(new->out, "{\"process\":%d", getpid());
+    return new->out && fprintf(new->out, "{\"process\":%d", getpid());
 }
 
 /* One write keeps the line whole. The file is not kept open, since the program may close it. */
@@ -153,7 +151,7 @@ finding *report(const breach *seen) {
     }
     size_t slot = counts->slots_taken++;
     if (slot >= MOST_FINDINGS)
-        return NULL;
+        return nullptr;
     known = allocate(sizeof *known);
     *known = (finding){point(key), slot};
     spans_add(&findings, known);

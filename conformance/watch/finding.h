@@ -1,18 +1,14 @@
 /* What the watch tells its command. All is written at once, so that it survives a crash. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #include "stack.h"
 
 /* Formats a short text that lasts to the end of the enclosing block. */
-#define TEXT(...) format_into((char[TEXT_SIZE]){0}, __VA_ARGS__)
-enum {
-    TEXT_SIZE = 1024
-};
-__attribute__((format(printf, 2, 3))) const char *format_into(char *buffer, const char *format,
-                                                              ...);
+#define TEXT(...) format_into((char[TEXT_SIZE]){}, __VA_ARGS__)
+constexpr int TEXT_SIZE = 1024;
+[[gnu::format(printf, 2, 3)]] const char *format_into(char *buffer, const char *format, ...);
 
 typedef struct party {
     const char *role; /* "freed" */

@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_REPORTS = 8 /* For one replay. */
-};
+constexpr int MOST_REPORTS = 8; /* For one replay. */
 
 /* It never changes, so copies of a graph share it. */
 typedef struct stored_work {
@@ -88,9 +86,7 @@ static bool drop_entries(graph *from, bool (*is_dropped)(const entry *, uintptr_
     return kept < before;
 }
 
-static bool is_any(const entry *each, uintptr_t node) {
-    (void)each;
-    (void)node;
+static bool is_any(const entry *, uintptr_t) {
     return true;
 }
 
@@ -98,8 +94,7 @@ static bool is_of_node(const entry *each, uintptr_t node) {
     return each->named && each->node == node;
 }
 
-static bool is_vague(const entry *each, uintptr_t node) {
-    (void)node;
+static bool is_vague(const entry *each, uintptr_t) {
     return !each->named || each->inner;
 }
 
@@ -220,9 +215,9 @@ void graph_note_captured(capture_point point, const work *done, watched *call) {
     if (!into)
         return;
     link_node(into, (uintptr_t)point.node);
-    const stack *where = done->count || done->code ? stack_of(call) : NULL;
+    const stack *where = done->count || done->code ? stack_of(call) : nullptr;
     append(into,
-           (entry){(uintptr_t)point.node, point.node != NULL, false, store(done, where, true)});
+           (entry){(uintptr_t)point.node, point.node != nullptr, false, store(done, where, true)});
 }
 
 static uintptr_t child_of(const watched *call, bool *moved) {
@@ -244,7 +239,7 @@ static entry *plain_entry(graph *in, uintptr_t node) {
         if (is_of_node(each, node) && !each->inner)
             return each;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* With NULL for `in`, the node could be any graph's. */
@@ -267,7 +262,7 @@ static void set_node(watched *call) {
     graph *in = role == 'x'
                     ? spans_find(&executables, call->arguments[0])
                     : spans_find(&graphs, role == 'N' ? call->arguments[1] : graph_of_node(node));
-    entry *old = in && role != 'N' ? plain_entry(in, node) : NULL;
+    entry *old = in && role != 'N' ? plain_entry(in, node) : nullptr;
     if (role == 'N')
         link_node(in, node);
     else if (!old)
@@ -313,13 +308,13 @@ static void report_replay(const stored_work *stale, const char *summary, const c
                      summary,
                      {{stale->captured ? "captured" : "added", stale->stack, note},
                       gone,
-                      {"replayed", stack_of(call), NULL}}});
+                      {"replayed", stack_of(call), nullptr}}});
 }
 
 static block *lost_block(const operand *used) {
     if (used->pooled && used->pooled->freed && block_is_lost(used->pooled))
         return used->pooled;
-    return used->allocated && used->allocated->freed ? used->allocated : NULL;
+    return used->allocated && used->allocated->freed ? used->allocated : nullptr;
 }
 
 static size_t check_work(const stored_work *stale, uint64_t replay, watched *call) {
@@ -328,7 +323,7 @@ static size_t check_work(const stored_work *stale, uint64_t replay, watched *cal
     if (needed && needed->unloaded && needed->last_reported != replay) {
         needed->last_reported = replay;
         report_replay(stale, "A replay used code that had been unloaded", stale->work.what,
-                      (party){"unloaded", needed->unloaded_at, NULL}, call);
+                      (party){"unloaded", needed->unloaded_at, nullptr}, call);
         reports++;
     }
     for (size_t i = 0; i < stale->work.count; i++) {
@@ -340,7 +335,7 @@ static size_t check_work(const stored_work *stale, uint64_t replay, watched *cal
                       TEXT("%s, %zu bytes",
                            OPERAND_TEXT(stale->work.what, stale->operands[i].argument),
                            lost->range.end - lost->range.start),
-                      (party){"freed", lost->freed_at, NULL}, call);
+                      (party){"freed", lost->freed_at, nullptr}, call);
         reports++;
     }
     return reports;

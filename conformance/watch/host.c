@@ -9,10 +9,8 @@
 #include "python.h"
 #include "work.h"
 
-enum {
-    TICK_MICROSECONDS = 250000,
-    STUCK_TICKS = 12,
-};
+constexpr int TICK_MICROSECONDS = 250000;
+constexpr int STUCK_TICKS = 12;
 
 /* A driver call that holds the GIL, or a callback that is running. */
 typedef struct suspect {
@@ -26,7 +24,7 @@ typedef struct suspect {
 } suspect;
 
 static LIST_HEAD(, suspect) suspects;
-static __typeof__(cuPointerGetAttribute) *get_attribute;
+static typeof(cuPointerGetAttribute) *get_attribute;
 
 static void report_wait(watched *call) {
     if (!call->holds_gil)
@@ -36,7 +34,7 @@ static void report_wait(watched *call) {
     report(&(breach){"gil",
                      "HOST-1",
                      TEXT("%s can wait, and was entered with the GIL", call->name),
-                     {{"called", call->stack, NULL}}});
+                     {{"called", call->stack, nullptr}}});
 }
 
 /* Freeing NULL is a common way to start the runtime, and waits for nothing. */
@@ -81,7 +79,7 @@ void host_start(void) {
 }
 
 static suspect *add_suspect(const watched *call, const stack *queued) {
-    static _Thread_local pid_t thread_id;
+    static thread_local pid_t thread_id;
     suspect *new = allocate(sizeof *new);
     *new = (suspect){.thread = pthread_self(),
                      .thread_id = thread_id ? thread_id : (thread_id = gettid()),
@@ -92,11 +90,11 @@ static suspect *add_suspect(const watched *call, const stack *queued) {
 }
 
 void host_suspect_call(watched *call) {
-    call->suspect = add_suspect(call, NULL);
+    call->suspect = add_suspect(call, nullptr);
 }
 
 suspect *host_suspect_callback(const stack *queued) {
-    return add_suspect(NULL, queued);
+    return add_suspect(nullptr, queued);
 }
 
 /* A call that returns was only slow, perhaps behind a long kernel. */
@@ -122,8 +120,8 @@ static void accuse(suspect *holder, const suspect *callback) {
         "HOST-6",
         TEXT("Deadlock: %s holds the GIL and waits, and a callback needs the GIL", call->name),
         {{"waits", waiting, TEXT("thread %d", holder->thread_id)},
-         {"callback", stack_brief(NULL, state), TEXT("thread %d", callback->thread_id)},
-         {"queued", callback->queued, NULL}}});
+         {"callback", stack_brief(nullptr, state), TEXT("thread %d", callback->thread_id)},
+         {"queued", callback->queued, nullptr}}});
 }
 
 static void look_for_deadlock(void) {
@@ -158,9 +156,9 @@ void host_watch_for_deadlock(void) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_watch, NULL) == 0)
+    if (pthread_create(&thread, nullptr, keep_watch, nullptr) == 0)
         pthread_detach(thread);
     else
         record_fact("no thread", "");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }

@@ -34,8 +34,8 @@ static const char *describe_stream(char *buffer, CUstream stream) {
 }
 
 static void report_reuse(const stream_use *old, const stream_use *new, watched *call) {
-    const char *first = describe_stream((char[TEXT_SIZE]){0}, old->stream);
-    const char *second = describe_stream((char[TEXT_SIZE]){0}, new->stream);
+    const char *first = describe_stream((char[TEXT_SIZE]){}, old->stream);
+    const char *second = describe_stream((char[TEXT_SIZE]){}, new->stream);
     report(&(breach){
         "streams",
         "LAUNCH-5",
@@ -69,7 +69,7 @@ bool launch_keep_unordered(block_uses *uses, int slot) {
 }
 
 void launch_note_free(span range, const block_uses *uses, const stack *freed) {
-    launch_note_allocation(range, NULL);
+    launch_note_allocation(range, nullptr);
     freed_range *new = allocate(sizeof *new);
     new->range = range;
     memcpy(new->uses, uses->own, sizeof new->uses);

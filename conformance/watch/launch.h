@@ -6,9 +6,7 @@
 #include "order.h"
 #include "spans.h"
 
-enum {
-    MOST_USES = 4
-};
+constexpr int MOST_USES = 4;
 
 typedef struct stream_use {
     moment when; /* Its tick is 0 if the entry is empty. */

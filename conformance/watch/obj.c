@@ -10,9 +10,7 @@
 #include "graph.h"
 #include "spans.h"
 
-enum {
-    TOMBSTONES = 4096
-};
+constexpr int TOMBSTONES = 4096;
 
 /* A live graph or executable, or any handle that was lately destroyed. The driver reuses handles at
  * once, so a serial number tells one object from the next. */
@@ -48,7 +46,7 @@ static const char *kind_of(char role) {
 
 static object *find(uintptr_t handle, char role) {
     object *found = spans_find(&objects, handle);
-    return found && found->role == role ? found : NULL;
+    return found && found->role == role ? found : nullptr;
 }
 
 static object *replace(uintptr_t handle, char role) {
@@ -94,7 +92,7 @@ static void check_alive(watched *call, const object *used) {
         &(breach){"objects",
                   "OBJ-6",
                   TEXT("%s was given a destroyed %s", call->name, kind_of(used->role)),
-                  {{"used", stack_of(call), NULL}, {"destroyed", used->destroyed_at, NULL}}});
+                  {{"used", stack_of(call), nullptr}, {"destroyed", used->destroyed_at, nullptr}}});
     if (used->role == 's' || used->role == 'e')
         call->doubted = found;
 }
@@ -164,7 +162,7 @@ static void before_call(watched *call) {
     const object *graphs[2];
     size_t count = 0;
     for (size_t i = 0; roles[i]; i++) {
-        const object *used = NULL;
+        const object *used = nullptr;
         if (roles[i] == 'n' && i == 0)
             used = find(graph_of_node(call->arguments[0]), 'g');
         else if (islower(roles[i]) && roles[i] != 'n' && roles[i] != 'p' && call->arguments[i])

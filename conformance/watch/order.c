@@ -5,10 +5,8 @@
 
 #include "spans.h"
 
-enum {
-    SLOTS = 64, /* Slot 0 is the legacy stream of every context. */
-    EVERYTHING = -1,
-};
+constexpr int SLOTS = 64; /* Slot 0 is the legacy stream of every context. */
+constexpr int EVERYTHING = -1;
 
 /* For each slot, the last tick that is known to come before. */
 typedef struct history {
@@ -60,7 +58,7 @@ static stream_entry *stream_entry_of(uintptr_t handle) {
 }
 
 int order_slot(CUstream stream) {
-    static _Thread_local int own;
+    static thread_local int own;
     if (stream == CU_STREAM_LEGACY)
         return 0;
     if (stream == CU_STREAM_PER_THREAD)
@@ -120,8 +118,7 @@ static void stream_finished(watched *call) {
     order_host_waited(slot_of(call));
 }
 
-static void all_finished(watched *call) {
-    (void)call;
+static void all_finished(watched *) {
     order_host_waited(EVERYTHING);
 }
 

@@ -17,7 +17,7 @@ typedef struct parking {
 } parking;
 
 atomic_bool any_parking;
-static _Thread_local parking *own;
+static thread_local parking *own;
 
 EXPORTED void cupact_watch_park(parking *order) {
     any_parking = true;
@@ -25,7 +25,7 @@ EXPORTED void cupact_watch_park(parking *order) {
 }
 
 static double seconds_on(clockid_t clock) {
-    struct timespec now = {0};
+    struct timespec now = {};
     clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

@@ -35,7 +35,7 @@ static void note_change(block_source pool, uintptr_t address, int64_t bytes, con
 
 /* `bytes` is negative for a free. */
 EXPORTED void cupact_watch_cupy_block(uintptr_t address, int64_t bytes) {
-    note_change(FROM_CUPY, address, bytes, NULL);
+    note_change(FROM_CUPY, address, bytes, nullptr);
 }
 
 /* c10::reportMemoryUsageToProfiler, which PyTorch's allocator calls for each block whether or not a
@@ -47,9 +47,7 @@ typedef struct torch_device {
     int8_t type, index;
 } torch_device;
 
-enum {
-    TORCH_CUDA = 1
-};
+constexpr int TORCH_CUDA = 1;
 
 typedef void report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
                           torch_device device);
@@ -61,7 +59,7 @@ void report_usage_to_watch(void *address, int64_t bytes, size_t allocated, size_
     report_usage *real = known;
     if (!real) {
         void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-        known = real = library ? (report_usage *)dlsym(library, REPORT_USAGE) : NULL;
+        known = real = library ? (report_usage *)dlsym(library, REPORT_USAGE) : nullptr;
     }
     if (device.type == TORCH_CUDA)
         note_change(FROM_PYTORCH, (uintptr_t)address, bytes, __builtin_return_address(0));

@@ -57,7 +57,7 @@ void python_start(void) {
 }
 
 bool python_holds_gil(void) {
-    void *state = python.attached_state ? python.attached_state() : NULL;
+    void *state = python.attached_state ? python.attached_state() : nullptr;
     /* In 3.11 that is the state of whichever thread holds the GIL. */
     return state && (*python.version >= 0x030C0000 || state == python.own_state());
 }
@@ -77,7 +77,7 @@ bool python_has_closed(void) {
 
 /* Shutdown frees the states of other threads, and at last its own. */
 const void *python_thread(void) {
-    return python.own_state && !python_is_closing() ? python.own_state() : NULL;
+    return python.own_state && !python_is_closing() ? python.own_state() : nullptr;
 }
 
 static const char *pointer_at(const void *object, intptr_t offset) {
@@ -85,8 +85,9 @@ static const char *pointer_at(const void *object, intptr_t offset) {
 }
 
 const void *python_thread_of(pthread_t thread) {
-    void *interpreter = measured && python.version && !closing ? python.main_interpreter() : NULL;
-    void *state = interpreter ? python.first_state(interpreter) : NULL;
+    void *interpreter =
+        measured && python.version && !closing ? python.main_interpreter() : nullptr;
+    void *state = interpreter ? python.first_state(interpreter) : nullptr;
     while (state && (pthread_t)pointer_at(state, layout.thread_id) != thread)
         state = python.next_state(state);
     return state;

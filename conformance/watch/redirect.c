@@ -35,8 +35,7 @@ static void redirect_table(uintptr_t base, const Elf64_Dyn *dynamic, const redir
     }
 }
 
-static int redirect_object(struct dl_phdr_info *object, size_t size, void *wanted) {
-    (void)size;
+static int redirect_object(struct dl_phdr_info *object, size_t, void *wanted) {
     for (size_t i = 0; *object->dlpi_name && i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
             redirect_table(object->dlpi_addr,

@@ -9,7 +9,7 @@ static int compare(const void *left, const void *right) {
 
 void *spans_overlap(const span_set *set, span range) {
     void **found = (void **)tfind(&range, &set->root, compare);
-    return found ? *found : NULL;
+    return found ? *found : nullptr;
 }
 
 void spans_add(span_set *set, void *item) {

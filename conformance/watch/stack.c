@@ -10,13 +10,11 @@
 #include "spans.h"
 #include "watch.h"
 
-enum {
-    MOST_NATIVE = 40,
-    MOST_PYTHON = 128,
-    MOST_PYTHON_IN_BRIEF = 32,
-    /* A program that makes new code without end must not make the watch grow without end. */
-    MOST_STACKS = 100000,
-};
+constexpr int MOST_NATIVE = 40;
+constexpr int MOST_PYTHON = 128;
+constexpr int MOST_PYTHON_IN_BRIEF = 32;
+/* A program that makes new code without end must not make the watch grow without end. */
+constexpr int MOST_STACKS = 100000;
 
 typedef struct frame {
     span key;
@@ -37,7 +35,7 @@ static char executable[TEXT_SIZE];
 
 void stack_start(void) {
     /* The first call loads the unwinder, which must not happen under the lock. */
-    backtrace((void *[1]){0}, 1);
+    backtrace((void *[1]){}, 1);
     if (readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
         format_into(executable, "%s", (const char *)getauxval(AT_EXECFN));
 }
@@ -47,8 +45,7 @@ typedef struct address_search {
     FILE *out;
 } address_search;
 
-static int write_if_inside(struct dl_phdr_info *object, size_t size, void *data) {
-    (void)size;
+static int write_if_inside(struct dl_phdr_info *object, size_t, void *data) {
     const address_search *search = data;
     uintptr_t offset = search->address - object->dlpi_addr;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
@@ -103,7 +100,7 @@ static stack *stored_stack(void *const *native, size_t native_count, const void 
     if (stack_counts[whole]++ >= MOST_STACKS) {
         if (stack_counts[whole] == MOST_STACKS + 1)
             record_fact("too many stacks", "");
-        return NULL;
+        return nullptr;
     }
     known = allocate(sizeof *known + (native_count + python_count) * sizeof *known->frames);
     known->key = point(key);
@@ -122,7 +119,7 @@ const stack *stack_here(const void *caller) {
     while (first < count && native[first] != caller)
         first++;
     if (first == count)
-        return stored_stack((void *const *)&caller, caller != NULL, python_thread(), true);
+        return stored_stack((void *const *)&caller, caller != nullptr, python_thread(), true);
     return stored_stack(native + first, count - first, python_thread(), true);
 }
 
@@ -135,7 +132,7 @@ const stack *stack_usual(const void *caller) {
 }
 
 const stack *stack_brief(const void *caller, const void *thread) {
-    return stored_stack((void *const *)&caller, caller != NULL, thread, false);
+    return stored_stack((void *const *)&caller, caller != nullptr, thread, false);
 }
 
 uintptr_t stack_place(const stack *frames) {

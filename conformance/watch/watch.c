@@ -15,10 +15,8 @@
 #include "python.h"
 #include "work.h"
 
-enum {
-    MOST_HOOKS = 6,
-    MOST_NESTING = 4, /* Calls nest only through callbacks. */
-};
+constexpr int MOST_HOOKS = 6;
+constexpr int MOST_NESTING = 4; /* Calls nest only through callbacks. */
 
 typedef struct form_hooks {
     hook *before[MOST_HOOKS], *success[MOST_HOOKS], *after[MOST_HOOKS];
@@ -27,11 +25,11 @@ typedef struct form_hooks {
 } form_hooks;
 
 const interposer_controls *interposer;
-_Thread_local bool asking_driver;
+thread_local bool asking_driver;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static form_hooks *hooks;
-static _Thread_local struct {
+static thread_local struct {
     watched calls[MOST_NESTING];
     int depth;
 } nest;
@@ -64,12 +62,12 @@ void *reallocate(void *memory, size_t size) {
 }
 
 void *allocate(size_t size) {
-    return memset(reallocate(NULL, size), 0, size);
+    return memset(reallocate(nullptr, size), 0, size);
 }
 
 bool name_matches(const char *name, const char *names) {
     while (*names) {
-        char pattern[64] = {0};
+        char pattern[64] = {};
         size_t length = strcspn(names, " ");
         memcpy(pattern, names, length);
         if (fnmatch(pattern, name, 0) == 0)
@@ -146,9 +144,9 @@ static void *before(const driver_call *given) {
     const form_hooks *own = &hooks[given->form - interposer->forms];
     count_call();
     if (own->harmless || nest.depth == MOST_NESTING)
-        return NULL;
+        return nullptr;
     if (own->question && !any_callback_queued && !forked_after_init && !any_parking)
-        return NULL;
+        return nullptr;
     watched *call = &nest.calls[nest.depth++];
     *call = (watched){.call = given,
                       .name = given->form->name,
@@ -192,8 +190,7 @@ static void after(const driver_call *given, void *note) {
     nest.depth--;
 }
 
-static void describe_driver(watched *call) {
-    (void)call;
+static void describe_driver(watched *) {
     static bool described;
     if (described)
         return;
@@ -201,16 +198,15 @@ static void describe_driver(watched *call) {
     char device[256] = "";
     int version = 0;
     begin_asking_driver();
-    ((__typeof__(cuDeviceGetName) *)interposer->unwatched("cuDeviceGetName"))(device, sizeof device,
-                                                                              0);
-    ((__typeof__(cuDriverGetVersion) *)interposer->unwatched("cuDriverGetVersion"))(&version);
+    ((typeof(cuDeviceGetName) *)interposer->unwatched("cuDeviceGetName"))(device, sizeof device, 0);
+    ((typeof(cuDriverGetVersion) *)interposer->unwatched("cuDriverGetVersion"))(&version);
     end_asking_driver();
     record_fact("device", device);
     record_fact("cuda", TEXT("%d.%d", version / 1000, version % 1000 / 10));
 }
 
 /* It can be loaded long before the driver, for Python's sake. */
-__attribute__((constructor)) static void load(void) {
+[[gnu::constructor]] static void load(void) {
     pthread_atfork(watch_lock, watch_unlock, watch_unlock);
 }
 

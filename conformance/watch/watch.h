@@ -11,7 +11,7 @@
 #include "interposer.h"
 #include "stack.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+#define EXPORTED [[gnu::visibility("default")]]
 
 /* A driver call in progress. */
 typedef struct watched {
@@ -62,7 +62,7 @@ CUstream stream_named(const watched *call, uintptr_t argument);
 
 extern const interposer_controls *interposer;
 /* Set during such a question, whose log messages the program's listeners must not hear. */
-extern _Thread_local bool asking_driver;
+extern thread_local bool asking_driver;
 
 /* Zeroed memory. The watch cannot go on without it, and says so. */
 void *allocate(size_t size);

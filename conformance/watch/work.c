@@ -15,15 +15,13 @@
 #include "graph.h"
 #include "python.h"
 
-enum {
-    WORD = sizeof(uintptr_t),
-    MOST_IN_ARRAY = 8,
-    BLOCK_ALIGNMENT = 256,
-};
+constexpr int WORD = sizeof(uintptr_t);
+constexpr int MOST_IN_ARRAY = 8;
+constexpr int BLOCK_ALIGNMENT = 256;
 
 static operand operand_at(uintptr_t address, int argument) {
     if (!may_be_address(address))
-        return (operand){0};
+        return (operand){};
     return (operand){pool_block_at(address), driver_block_at(address), argument, false};
 }
 
@@ -90,7 +88,7 @@ static void add_parameter(work *into, const char *bytes, size_t size, int argume
 
 static void read_kernel(work *into, uintptr_t handle, void **parameters, void **extra,
                         bool for_graph) {
-    const char *buffer = NULL;
+    const char *buffer = nullptr;
     size_t buffer_size = 0;
     for (; !parameters && extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
         if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
@@ -100,7 +98,7 @@ static void read_kernel(work *into, uintptr_t handle, void **parameters, void **
     }
     const kernel *known = kernel_of(handle);
     into->what = known->name;
-    into->code = for_graph ? code_of(handle) : NULL;
+    into->code = for_graph ? code_of(handle) : nullptr;
     for (size_t i = 0; i < known->count; i++) {
         struct parameter each = known->parameters[i];
         /* With one stream and no graph, only a struct's fields need to be remembered. */
@@ -175,9 +173,7 @@ void work_note_enqueued(const work *done, stream_use use, watched *call) {
     }
 }
 
-static int note_framework(struct dl_phdr_info *object, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
+static int note_framework(struct dl_phdr_info *object, size_t, void *) {
     if (strstr(object->dlpi_name, "/libc10_cuda.so"))
         record_fact("framework", "PyTorch");
     else if (strstr(object->dlpi_name, "/xla_cuda_plugin.so"))
@@ -191,7 +187,7 @@ typedef void reader(const watched *call, work *into, bool for_graph);
 static int enqueued(watched *call, uintptr_t stream_argument, reader *read) {
     static bool any;
     if (!any)
-        dl_iterate_phdr(note_framework, NULL);
+        dl_iterate_phdr(note_framework, nullptr);
     any = true;
     CUstream stream = stream_named(call, stream_argument);
     capture_point point;
@@ -214,7 +210,7 @@ static int enqueued(watched *call, uintptr_t stream_argument, reader *read) {
 static void read_launch(const watched *call, work *into, bool for_graph) {
     const uintptr_t *given = call->arguments;
     bool has_extra = call->call->form->roles[10];
-    read_kernel(into, given[0], (void **)given[9], has_extra ? (void **)given[10] : NULL,
+    read_kernel(into, given[0], (void **)given[9], has_extra ? (void **)given[10] : nullptr,
                 for_graph);
 }
 
@@ -228,14 +224,13 @@ static void read_launch_ex(const watched *call, work *into, bool for_graph) {
     read_kernel(into, given[1], (void **)given[2], (void **)given[3], for_graph);
 }
 
-static void read_fill(const watched *call, work *into, bool for_graph) {
-    (void)for_graph;
+static void read_fill(const watched *call, work *into, bool) {
     add(into, operand_at(call->arguments[0], 1));
 }
 
 static bool is_linear_copy(const watched *call) {
     const char *roles = call->call->form->roles;
-    return strlen(roles) - (strchr(roles, 's') != NULL) == 3 && strchr(roles, 'p');
+    return strlen(roles) - (strchr(roles, 's') != nullptr) == 3 && strchr(roles, 'p');
 }
 
 copy_ends work_ends_of_copy(const watched *call) {
@@ -244,18 +239,17 @@ copy_ends work_ends_of_copy(const watched *call) {
         return (copy_ends){given[0], given[1], given[2]};
     /* Older forms have addresses of 32 bits. */
     if (call->call->form->version < 3020 || !given[0])
-        return (copy_ends){0};
+        return (copy_ends){};
     if (is_call(call, "cuMemcpyPeer*"))
         return (copy_ends){given[0], given[2], given[4]};
     if (is_call(call, "cuMemcpy2D*"))
         return ENDS((const CUDA_MEMCPY2D *)given[0]);
     if (is_call(call, "cuMemcpy3D cuMemcpy3DAsync"))
         return ENDS((const CUDA_MEMCPY3D *)given[0]);
-    return (copy_ends){0};
+    return (copy_ends){};
 }
 
-static void read_any_copy(const watched *call, work *into, bool for_graph) {
-    (void)for_graph;
+static void read_any_copy(const watched *call, work *into, bool) {
     read_copy(into, work_ends_of_copy(call));
 }
 

@@ -4,9 +4,7 @@
 #include "blocks.h"
 #include "code.h"
 
-enum {
-    MOST_OPERANDS = 64
-};
+constexpr int MOST_OPERANDS = 64;
 
 typedef struct operand {
     block *pooled, *allocated; /* The pool's block and the driver's. One may be NULL. */

@@ -23,7 +23,7 @@
 
 static PyObject *ask_number(cupact_status (*ask)(int *)) {
     int number = 0;
-    return py_ok(ask(&number)) ? PyLong_FromLong(number) : NULL;
+    return py_ok(ask(&number)) ? PyLong_FromLong(number) : nullptr;
 }
 
 static PyObject *driver_version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
@@ -42,7 +42,7 @@ static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     int device = CUPACT_CURRENT_DEVICE;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&:synchronize", KEYWORDS("device"),
                                      py_to_device, &device))
-        return NULL;
+        return nullptr;
     return py_none(cupact_device_synchronize(device));
 }
 
@@ -66,7 +66,7 @@ static PyMethodDef functions[] = {
     METHOD(cupact, drain, drain, METH_NOARGS),
     METHOD(cupact, release_finished, release_finished, METH_NOARGS),
     METHOD(cupact, trim, trim, METH_NOARGS),
-    {0},
+    {},
 };
 
 /* CLEAN-11. An odd address stands for an object to which each owner has two references. */
@@ -112,7 +112,7 @@ static bool add_contents(PyObject *module) {
         &py_passed_type,     &py_stream_type,   &py_completion_type,
     };
     PyMethodDef *groups[] = {functions,           py_host_functions,   py_listener_functions,
-                             py_memory_functions, py_passed_functions, NULL};
+                             py_memory_functions, py_passed_functions, nullptr};
     /* PyModule_AddType alone takes a type for ready that a failed import left half made. */
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (PyType_Ready(types[i]) < 0 || PyModule_AddType(module, types[i]) < 0)
@@ -148,7 +148,7 @@ static PyModuleDef_Slot slots[] = {
 #if PY_VERSION_HEX >= 0x030D0000
     {Py_mod_gil, Py_MOD_GIL_NOT_USED}, /* HOST-5 */
 #endif
-    {0},
+    {},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "cupact._native",

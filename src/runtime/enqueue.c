@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 
 /* An interrupt is noticed between two parts of a long copy. */
-#define COPY_PART_BYTES ((size_t)64 << 20)
+constexpr size_t COPY_PART_BYTES = (size_t)64 << 20;
 
 /* Nothing can keep pageable memory but the caller, so the copy ends before the call does. */
 SLOW_PATH static cupact_status copy_and_wait(prepared_work part, cupact_stream *stream) {
@@ -35,7 +35,7 @@ static cupact_work copy_of(const cupact_work *work) {
 NOT_INLINED static cupact_status enqueue_as_node(cupact_work work, cupact_stream *stream,
                                                  bool capturing) {
     SCOPED(node_params, made);
-    TRY(node_params_create(&work, NULL, stream->gpu, &made));
+    TRY(node_params_create(&work, nullptr, stream->gpu, &made));
     if (!capturing)
         return node_params_enqueue_host(made, stream->handle);
     TRY(capture_add(stream, made, false));
@@ -52,7 +52,7 @@ SLOW_PATH static cupact_status share_with_capture(cupact_work work, cupact_strea
     if (!capturing)
         return CUPACT_OK;
     SCOPED(node_params, made);
-    TRY(node_params_create(&work, NULL, stream->gpu, &made));
+    TRY(node_params_create(&work, nullptr, stream->gpu, &made));
     TRY(capture_add(stream, made, true));
     node_params_commit(made);
     if (fence) {
@@ -66,7 +66,7 @@ SLOW_PATH static cupact_status share_with_capture(cupact_work work, cupact_strea
 /* LAUNCH-5. The fence takes the owners only in fence_commit(), when nothing can fail any more. */
 static cupact_status issue_and_keep(const prepared_work *ready, const cupact_work *work,
                                     cupact_stream *stream, bool waits) {
-    gpu_fence *fence = NULL;
+    gpu_fence *fence = nullptr;
     TRY(fence_take(&stream->fences, ready->kept_count, &fence));
     TRY_OR(keepalive_add_arrays(&fence->keeps, work), fence_cancel(fence));
     if (waits) {
@@ -97,15 +97,14 @@ static cupact_status enqueue(cupact_stream *stream, const cupact_work *work) {
         return issue_and_keep(&ready, work, stream, waits);
     TRY(prepared_issue(&ready, stream->handle));
     if (stream->gpu->captures_open) /* A graph must keep the kernel's code too. */
-        IGNORE_ERROR(share_with_capture(copy_of(work), stream, NULL));
+        IGNORE_ERROR(share_with_capture(copy_of(work), stream, nullptr));
     return CUPACT_OK;
 }
 
 /* The driver's launch empties the processor's caches, so what counts is short, straight code. */
-__attribute__((flatten)) cupact_status cupact_launch(cupact_kernel *kernel,
-                                                     const cupact_config *config,
-                                                     cupact_stream *stream, const cupact_arg *args,
-                                                     size_t count) {
+[[gnu::flatten]] cupact_status cupact_launch(cupact_kernel *kernel, const cupact_config *config,
+                                             cupact_stream *stream, const cupact_arg *args,
+                                             size_t count) {
     TRY_USE(kernel);
     cupact_work work = {CUPACT_WORK_KERNEL, kernel, config, args, .count = count};
     return enqueue(stream, &work);

@@ -2,7 +2,7 @@
 #include "graph/graph.h"
 
 /* A finalizer may be waiting for a lock of the thread that has run out of memory. */
-#define PATIENCE_SECONDS 0.5
+constexpr double PATIENCE_SECONDS = 0.5;
 #define ALL_DEVICES UINT64_MAX
 
 /* `devices` has a bit for each. Those that were never used are left out. */
@@ -83,6 +83,6 @@ static cupact_status trim_and_retry(cupact_status (*attempt)(void *), void *data
 }
 
 /* It runs before the constructors of a program that is linked to the archive. */
-__attribute__((constructor(101))) static void set_out_of_memory_hook(void) {
+[[gnu::constructor(101)]] static void set_out_of_memory_hook(void) {
     retry_with_more_memory = trim_and_retry;
 }

@@ -15,7 +15,9 @@ enum class Mode {
     FAST,
     EXACT
 };
-template <class T> struct Traits { using real = float; };
+template <class T> struct Traits {
+    using real = float;
+};
 
 namespace ns {
 template <class T> __global__ void rms(T *y, const T *__restrict__ x, float a, int n) {

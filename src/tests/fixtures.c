@@ -17,7 +17,7 @@ cupact_library *suite_library(void) {
 }
 
 cupact_kernel *suite_kernel(const char *name) {
-    cupact_kernel *kernel = NULL;
+    cupact_kernel *kernel = nullptr;
 #define LOOK_UP(known, signature)                                                                  \
     if (strcmp(name, #known) == 0)                                                                 \
         OK(cupact_library_kernel(suite_library(), name, signature, &kernel));
@@ -27,19 +27,19 @@ cupact_kernel *suite_kernel(const char *name) {
 }
 
 cupact_stream *new_stream(void) {
-    cupact_stream *stream = NULL;
+    cupact_stream *stream = nullptr;
     OK(cupact_stream_create(0, 0, &stream));
     return stream;
 }
 
 cupact_buffer *new_buffer(size_t bytes) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     OK(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, bytes, &buffer));
     return buffer;
 }
 
 void *pinned(size_t bytes) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     OK(cupact_buffer_create(0, CUPACT_MEMORY_PINNED, bytes, &buffer));
     return memset(cupact_buffer_array(buffer)->address, 0, bytes);
 }
@@ -74,14 +74,13 @@ cupact_array owned_array(int *memory, atomic_int *releases) {
 
 static atomic_bool is_stuck;
 
-static void stay(void *unused) {
-    (void)unused;
+static void stay(void *) {
     for (is_stuck = true; is_stuck;)
         nap();
 }
 
 void stick_finalizer(void) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     OK(cupact_buffer_adopt(&(cupact_array){.owner.release = stay}, &buffer));
     cupact_release(buffer);
     EVENTUALLY(is_stuck);
@@ -100,8 +99,7 @@ bool never_interrupt(void) {
 }
 
 /* The first alone is kept, so that reading it races with nothing. */
-static void hear(void *unused, cupact_status status, const char *message) {
-    (void)unused;
+static void hear(void *, cupact_status status, const char *message) {
     static atomic_bool has_heard;
     if (!atomic_exchange(&has_heard, true)) {
         heard.status = status;
@@ -111,5 +109,5 @@ static void hear(void *unused, cupact_status status, const char *message) {
 }
 
 void listen_for_errors(void) {
-    OK(cupact_set_error_hook(hear, (cupact_owner){0}));
+    OK(cupact_set_error_hook(hear, (cupact_owner){}));
 }

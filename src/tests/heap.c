@@ -4,8 +4,8 @@
 
 #include "test.h"
 
-static _Thread_local size_t requests;
-static _Thread_local int to_skip, to_fail, failures;
+static thread_local size_t requests;
+static thread_local int to_skip, to_fail, failures;
 static atomic_long blocks;
 
 size_t heap_requests(void) {
@@ -42,7 +42,7 @@ int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *)
 
 void *__wrap_realloc(void *memory, size_t bytes) {
     bool is_new = !memory;
-    void *moved = must_fail() ? NULL : __real_realloc(memory, bytes);
+    void *moved = must_fail() ? nullptr : __real_realloc(memory, bytes);
     blocks += moved && is_new;
     return moved;
 }
@@ -52,16 +52,16 @@ void *__wrap_reallocarray(void *memory, size_t count, size_t size) {
 }
 
 void *__wrap_malloc(size_t bytes) {
-    return __wrap_realloc(NULL, bytes);
+    return __wrap_realloc(nullptr, bytes);
 }
 
 void *__wrap_calloc(size_t count, size_t size) {
-    void *memory = __wrap_realloc(NULL, count * size);
-    return memory ? memset(memory, 0, count * size) : NULL;
+    void *memory = __wrap_realloc(nullptr, count * size);
+    return memory ? memset(memory, 0, count * size) : nullptr;
 }
 
 void __wrap_free(void *memory) {
-    blocks -= memory != NULL;
+    blocks -= memory != nullptr;
     __real_free(memory);
 }
 

@@ -5,7 +5,7 @@
 
 #include "test.h"
 
-#define SKIPPED 77
+constexpr int SKIPPED = 77;
 
 static struct {
     const char *name;
@@ -33,7 +33,7 @@ bool nap(void) {
 
 static const model_controls *find_model(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    return driver ? dlsym(driver, "cupact_model") : NULL;
+    return driver ? dlsym(driver, "cupact_model") : nullptr;
 }
 
 const model_controls *need_model(void) {
@@ -43,7 +43,7 @@ const model_controls *need_model(void) {
     return model;
 }
 
-static _Thread_local unsigned short seed[3];
+static thread_local unsigned short seed[3];
 
 void random_seed(unsigned short number) {
     seed[2] = number;
@@ -69,7 +69,7 @@ static int run_in_child(void (*body)(void)) {
         alarm(TIME_LIMIT_SECONDS);
         body();
         const model_controls *model = find_model();
-        test_subject = model ? model->misuse() : NULL;
+        test_subject = model ? model->misuse() : nullptr;
         CHECK(!test_subject);
         exit(0);
     }

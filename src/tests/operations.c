@@ -8,13 +8,11 @@ cupact_array result;
 static cupact_array owned;
 atomic_int releases;
 
-static int do_nothing(void *unused) {
-    (void)unused;
+static int do_nothing(void *) {
     return 0;
 }
 
-int hear_nothing(void *unused, const cupact_notice *notice) {
-    (void)notice;
+int hear_nothing(void *unused, const cupact_notice *) {
     return do_nothing(unused);
 }
 
@@ -31,14 +29,14 @@ static void ignore_error(void *unused, cupact_status status, const char *message
 
 /* Name, owners taken, and the call. */
 #define FIRST_USES(X)                                                                              \
-    X(first_count, 0, cupact_device_count(&(int){0}))                                              \
-    X(first_version, 0, cupact_driver_version(&(int){0}))                                          \
-    X(first_current, 0, cupact_device_current(&(int){0}))                                          \
+    X(first_count, 0, cupact_device_count(&(int){}))                                               \
+    X(first_version, 0, cupact_driver_version(&(int){}))                                           \
+    X(first_current, 0, cupact_device_current(&(int){}))                                           \
     X(first_stream, 0, cupact_stream_create(CUPACT_CURRENT_DEVICE, 0, MADE))                       \
     X(first_buffer, 0, cupact_buffer_create(0, CUPACT_MEMORY_PINNED, 8, MADE))                     \
     X(first_load, 0, cupact_library_load_file(SUITE_PTX, MADE))                                    \
     X(first_hook, 1, cupact_set_error_hook(ignore_error, OWNER))                                   \
-    X(first_completion, 1, cupact_on_completion(NULL, NULL, OWNER, MADE))                          \
+    X(first_completion, 1, cupact_on_completion(nullptr, nullptr, OWNER, MADE))                    \
     X(first_listener, 1, cupact_listen_to_log(hear_nothing, OWNER, &listener))                     \
     X(first_notification, 1, cupact_listen_to_device(1, hear_nothing, OWNER, &listener))
 #define LATER_USES(X)                                                                              \
@@ -50,16 +48,16 @@ static void ignore_error(void *unused, cupact_status status, const char *message
     X(locate, 0, cupact_array_locate(&(cupact_array){.address = result.address, .bytes = 4}))      \
     X(event, 0, cupact_event_create(0, MADE))                                                      \
     X(record, 0, cupact_event_record(the.event, the.stream))                                       \
-    X(record_legacy, 0, cupact_event_record(the.event, NULL))                                      \
-    X(query_event, 0, cupact_event_query(the.event, &(bool){0}))                                   \
+    X(record_legacy, 0, cupact_event_record(the.event, nullptr))                                   \
+    X(query_event, 0, cupact_event_query(the.event, &(bool){}))                                    \
     X(await_event, 0, cupact_event_synchronize(the.event))                                         \
     X(wait_event, 0, cupact_stream_wait_event(the.stream, the.event))                              \
-    X(wait_stream, 0, cupact_stream_wait_stream(NULL, the.stream))                                 \
-    X(wait_legacy, 0, cupact_stream_wait_stream(the.stream, NULL))                                 \
-    X(query, 0, cupact_stream_query(the.stream, &(bool){0}))                                       \
-    X(is_capturing, 0, cupact_stream_is_capturing(the.side, &(bool){0}))                           \
-    X(synchronize, 0, cupact_stream_synchronize(NULL))                                             \
-    X(launch, 1, LAUNCH(the.kernel, NULL, cupact_arg_array(&owned), cupact_arg_int(0)))            \
+    X(wait_stream, 0, cupact_stream_wait_stream(nullptr, the.stream))                              \
+    X(wait_legacy, 0, cupact_stream_wait_stream(the.stream, nullptr))                              \
+    X(query, 0, cupact_stream_query(the.stream, &(bool){}))                                        \
+    X(is_capturing, 0, cupact_stream_is_capturing(the.side, &(bool){}))                            \
+    X(synchronize, 0, cupact_stream_synchronize(nullptr))                                          \
+    X(launch, 1, LAUNCH(the.kernel, nullptr, cupact_arg_array(&owned), cupact_arg_int(0)))         \
     X(first_launch, 1,                                                                             \
       LAUNCH(the.unlaunched, the.stream, cupact_arg_array(&owned), cupact_arg_int(0)))             \
     X(large_launch, 1,                                                                             \
@@ -67,18 +65,18 @@ static void ignore_error(void *unused, cupact_status status, const char *message
                     ARGS(cupact_arg_array(&owned), cupact_arg_int(0))))                            \
     X(fill, 0, cupact_fill(the.stream, cupact_buffer_array(the.buffer), 0, 4))                     \
     X(copy, 1,                                                                                     \
-      cupact_copy(the.stream, &(cupact_array){&(int){0}, 4, .memory = CUPACT_MEMORY_PAGEABLE},     \
+      cupact_copy(the.stream, &(cupact_array){&(int){}, 4, .memory = CUPACT_MEMORY_PAGEABLE},      \
                   &owned))                                                                         \
     X(fill_with, 1,                                                                                \
       cupact_fill_with(the.stream,                                                                 \
                        &(cupact_array){result.address, 0, CUPACT_INT32, .owner = OWNER},           \
                        cupact_arg_int(0)))                                                         \
-    X(keep, 1, cupact_keep(NULL, &owned))                                                          \
+    X(keep, 1, cupact_keep(nullptr, &owned))                                                       \
     X(keep_until_idle, 1, cupact_keep_until_idle(0, OWNER))                                        \
     X(wait_buffer, 0, cupact_stream_wait_buffer(the.stream, the.buffer))                           \
-    X(capture_id, 0, cupact_stream_capture_id(the.side, &(uint64_t){0}))                           \
+    X(capture_id, 0, cupact_stream_capture_id(the.side, &(uint64_t){}))                            \
     X(host_function, 1, cupact_host_function(the.stream, do_nothing, OWNER))                       \
-    X(completion, 1, cupact_on_completion(the.stream, NULL, OWNER, MADE))                          \
+    X(completion, 1, cupact_on_completion(the.stream, nullptr, OWNER, MADE))                       \
     X(begin, 0, cupact_capture_begin(the.stream, MADE))                                            \
     X(captured, 1, LAUNCH(the.kernel, the.side, cupact_arg_array(&owned), cupact_arg_int(0)))      \
     X(end, 0, cupact_capture_end(the.capture))                                                     \
@@ -87,11 +85,12 @@ static void ignore_error(void *unused, cupact_status status, const char *message
       cupact_graph_add(the.graph,                                                                  \
                        WORK(KERNEL, .kernel = the.kernel, .config = CONFIG(.priority = -1),        \
                             .args = ADD(&owned, 100).args, .count = 2),                            \
-                       nodes, 2, NULL))                                                            \
+                       nodes, 2, nullptr))                                                         \
     X(add_host, 1,                                                                                 \
-      cupact_graph_add(the.graph, WORK(HOST, .function = do_nothing, .owner = OWNER), NULL, 0,     \
-                       NULL))                                                                      \
-    X(add_child, 0, cupact_graph_add(the.graph, WORK(CHILD, .child = the.child), NULL, 0, NULL))   \
+      cupact_graph_add(the.graph, WORK(HOST, .function = do_nothing, .owner = OWNER), nullptr, 0,  \
+                       nullptr))                                                                   \
+    X(add_child, 0,                                                                                \
+      cupact_graph_add(the.graph, WORK(CHILD, .child = the.child), nullptr, 0, nullptr))           \
     X(edit, 1, cupact_graph_edit(the.graph, nodes[0], &ADD(&owned, 100)))                          \
     X(remove, 0, cupact_graph_remove(the.graph, nodes[0]))                                         \
     X(connect, 0, cupact_graph_connect(the.graph, nodes[0], nodes[1]))                             \
@@ -133,15 +132,15 @@ void set_up(void) {
     owned.owner = OWNER;
     OK(cupact_graph_create(0, &the.graph));
     for (int i = 0; i < 2; i++)
-        OK(cupact_graph_add(the.graph, &ADD(&result, i + 1), NULL, 0, &nodes[i]));
+        OK(cupact_graph_add(the.graph, &ADD(&result, i + 1), nullptr, 0, &nodes[i]));
     OK(cupact_graph_clone(the.graph, &the.child));
     OK(cupact_graph_instantiate(the.graph, &the.executable));
     OK(cupact_graph_instantiate(the.graph, &the.updated));
     OK(cupact_executable_update(the.updated, the.child));
     OK(cupact_graph_clone(the.graph, &the.joined));
     OK(cupact_graph_connect(the.joined, nodes[0], nodes[1]));
-    CUlibrary foreign = NULL;
-    CU(cuLibraryLoadData, &foreign, suite_ptx(), NULL, NULL, 0, NULL, NULL, 0);
+    CUlibrary foreign = nullptr;
+    CU(cuLibraryLoadData, &foreign, suite_ptx(), nullptr, nullptr, 0, nullptr, nullptr, 0);
     CU(cuLibraryGetKernel, &foreign_kernel, foreign, "add");
     OK(cupact_capture_begin(the.side, &the.capture));
 }

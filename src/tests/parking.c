@@ -4,12 +4,12 @@
 atomic_int watched_calls;
 atomic_bool is_parked;
 static _Atomic(const char *) watched;
-static _Thread_local const parking *plan;
+static thread_local const parking *plan;
 
 static void see_call(const char *name, bool returning) {
     watched_calls += !returning && watched && strcmp(name, watched) == 0;
     if (plan && returning == plan->on_return && strcmp(name, plan->call) == 0) {
-        plan = NULL;
+        plan = nullptr;
         is_parked = true;
         EVENTUALLY(!is_parked);
     }
@@ -24,19 +24,19 @@ static void *run(void *data) {
     parking copy = *(const parking *)data;
     plan = &copy;
     copy.body(copy.data);
-    plan = NULL;
-    return NULL;
+    plan = nullptr;
+    return nullptr;
 }
 
 pthread_t start_parked(parking where) {
     need_model()->observe(see_call);
     pthread_t thread;
-    pthread_create(&thread, NULL, run, &where);
+    pthread_create(&thread, nullptr, run, &where);
     EVENTUALLY(is_parked);
     return thread;
 }
 
 void resume(pthread_t thread) {
     is_parked = false;
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 }

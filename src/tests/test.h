@@ -13,21 +13,21 @@
 #include "model.h"
 
 #ifdef __SANITIZE_THREAD__
-#define TIME_LIMIT_SECONDS 600 /* It runs ten times slower. */
+constexpr int TIME_LIMIT_SECONDS = 600; /* It runs ten times slower. */
 #else
-#define TIME_LIMIT_SECONDS 120
+constexpr int TIME_LIMIT_SECONDS = 120;
 #endif
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 void test_register(const char *name, void (*body)(void));
 #define TEST(name)                                                                                 \
     static void test_##name(void);                                                                 \
-    __attribute__((constructor)) static void register_##name(void) {                               \
+    [[gnu::constructor]] static void register_##name(void) {                                       \
         test_register(#name, test_##name);                                                         \
     }                                                                                              \
     static void test_##name(void)
 
-_Noreturn void test_fail(const char *file, int line, const char *what);
+[[noreturn]] void test_fail(const char *file, int line, const char *what);
 /* Shown with a failure, for tests that loop over a table. */
 extern const char *test_subject;
 
@@ -42,7 +42,7 @@ bool nap(void);
 
 /* A raw driver call, where a test stands in for another library. */
 #define CU(name, ...)                                                                              \
-    CHECK(((__typeof__(&(name)))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__) ==    \
+    CHECK(((typeof(&(name)))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__) ==        \
           CUDA_SUCCESS)
 
 /* Skips the test on a real driver. */

@@ -17,15 +17,15 @@ static cupact_status enqueue(const cupact_work *work) {
 static void check_refused_everywhere(const cupact_work *good, const cupact_work *bad,
                                      cupact_status refusal, const char *cause) {
 #define CHECK_REFUSED(call) CHECK((call) == refusal && strstr(cupact_error_message(), cause))
-    cupact_graph *graph = NULL;
-    cupact_executable *executable = NULL;
+    cupact_graph *graph = nullptr;
+    cupact_executable *executable = nullptr;
     cupact_node node = 0;
     CHECK_REFUSED(enqueue(bad));
     OK(cupact_capture_begin(stream, &graph));
     CHECK_REFUSED(enqueue(bad));
     OK(cupact_capture_end(graph));
-    CHECK_REFUSED(cupact_graph_add(graph, bad, NULL, 0, NULL));
-    OK(cupact_graph_add(graph, good, NULL, 0, &node));
+    CHECK_REFUSED(cupact_graph_add(graph, bad, nullptr, 0, nullptr));
+    OK(cupact_graph_add(graph, good, nullptr, 0, &node));
     CHECK_REFUSED(cupact_graph_edit(graph, node, bad));
     OK(cupact_graph_instantiate(graph, &executable));
     CHECK_REFUSED(cupact_executable_edit(executable, &node, bad, 1));
@@ -40,7 +40,7 @@ static cupact_array set_up(void) {
 }
 
 static void check_no_work_takes(const cupact_array *good, cupact_array bad, const char *cause) {
-    cupact_buffer *adopted = NULL;
+    cupact_buffer *adopted = nullptr;
     OK(cupact_buffer_adopt(&bad, &adopted));
     bad.owner = counted(&releases);
     cupact_arg one = cupact_arg_int(1);
@@ -64,13 +64,13 @@ TEST(a_transposed_array_is_refused) {
     cupact_array good = set_up(), transposed = good;
     cupact_array_set_layout(&transposed, 4, 2, (int64_t[]){3, 2}, (int64_t[]){1, 3});
     check_no_work_takes(&good, transposed, "row-major");
-    cupact_array_set_layout(&transposed, 4, 2, (int64_t[]){3, 2}, NULL);
+    cupact_array_set_layout(&transposed, 4, 2, (int64_t[]){3, 2}, nullptr);
     CHECK(!transposed.has_gaps && transposed.bytes == 24);
 }
 
 TEST(an_array_with_no_memory_is_refused_unless_it_is_empty) {
     cupact_array good = set_up(), missing = good;
-    missing.address = NULL;
+    missing.address = nullptr;
     check_no_work_takes(&good, missing, "24 bytes at NULL");
     cupact_array empty_elsewhere = {.device = 1};
     OK(LAUNCH(suite_kernel("echo_pointer"), stream, cupact_arg_array(&good),
@@ -102,12 +102,12 @@ TEST(an_empty_grid_is_checked_and_launches_nothing) {
     OK(cupact_stream_synchronize(stream));
     CHECK(*(int *)word.address == 0 && releases == 1);
 
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     size_t count = 9;
     OK(cupact_capture_begin(stream, &graph));
     OK(enqueue(&work));
     OK(cupact_capture_end(graph));
-    OK(cupact_graph_nodes(graph, NULL, 0, &count));
+    OK(cupact_graph_nodes(graph, nullptr, 0, &count));
     cupact_release(graph);
     EVENTUALLY(count == 0 && releases == 2);
 }
@@ -122,13 +122,13 @@ TEST(a_node_with_an_empty_grid_does_nothing_and_can_be_edited) {
         config.grid[1] = 2;
         cupact_work work = KERNEL_WORK(add, cupact_arg_array(&word), cupact_arg_int(1));
         work.config = &config;
-        cupact_graph *graph = NULL;
-        cupact_executable *executable = NULL;
+        cupact_graph *graph = nullptr;
+        cupact_executable *executable = nullptr;
         cupact_node node = 0;
         OK(cupact_graph_create(0, &graph));
-        OK(cupact_graph_add(graph, &work, NULL, 0, &node));
+        OK(cupact_graph_add(graph, &work, nullptr, 0, &node));
         OK(cupact_graph_instantiate(graph, &executable));
-        work.kernel = NULL;
+        work.kernel = nullptr;
         for (int turn = 0; turn < 5; turn++) {
             OK(cupact_executable_launch(executable, stream));
             OK(cupact_stream_synchronize(stream));
@@ -141,7 +141,8 @@ TEST(a_node_with_an_empty_grid_does_nothing_and_can_be_edited) {
         config.grid[0] = 0;
         config.dependent = true;
         work.kernel = add;
-        REFUSED(cupact_graph_add(graph, &work, NULL, 0, NULL), INVALID, "dependent launch of 0");
+        REFUSED(cupact_graph_add(graph, &work, nullptr, 0, nullptr), INVALID,
+                "dependent launch of 0");
     }
 }
 

@@ -2,7 +2,7 @@
  * it has seen finish. An interrupt check that always fires tells whether a launch would wait. */
 #include "test.h"
 
-#define GIB ((size_t)1 << 30)
+constexpr size_t GIB = (size_t)1 << 30;
 
 static cupact_kernel *echo;
 static cupact_stream *stream;
@@ -13,13 +13,13 @@ static latch *set_up_stalled(void) {
     echo = suite_kernel("echo_pointer");
     stream = new_stream();
     out = cupact_arg_address(pinned(8));
-    OK(LAUNCH(echo, stream, out, cupact_arg_address(NULL)));
+    OK(LAUNCH(echo, stream, out, cupact_arg_address(nullptr)));
     cupact_set_interrupt_check(always_interrupt);
     return hold(stream);
 }
 
 static void finish(latch *gate) {
-    cupact_set_interrupt_check(NULL);
+    cupact_set_interrupt_check(nullptr);
     open_latch(gate);
     OK(cupact_device_synchronize(0));
 }
@@ -74,14 +74,14 @@ TEST(another_device_has_a_bound_of_its_own) {
     latch *gate = set_up_stalled();
     while (!launch_waits(stream, new_array(GIB)))
         continue;
-    cupact_stream *other = NULL;
+    cupact_stream *other = nullptr;
     OK(cupact_stream_create(1, 0, &other));
     CHECK(!launch_waits(other, new_array(GIB)));
     finish(gate);
 }
 
 static cupact_buffer *adopt(cupact_array array) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     OK(cupact_buffer_adopt(&array, &buffer));
     return buffer;
 }
@@ -127,7 +127,7 @@ static void drop_reference(void *count) {
 }
 
 static const void *object_of(cupact_owner owner) {
-    return owner.release == drop_reference ? owner.data : NULL;
+    return owner.release == drop_reference ? owner.data : nullptr;
 }
 
 static bool is_held(const void *count, size_t ours) {
@@ -151,7 +151,7 @@ static cupact_array array_of(atomic_size_t *count) {
 }
 
 TEST(hooks_tell_which_owners_the_caller_still_holds) {
-    static const cupact_owner_hooks hooks = {object_of, is_held, NULL};
+    static const cupact_owner_hooks hooks = {object_of, is_held, nullptr};
     REFUSED(cupact_set_owner_hooks(&(cupact_owner_hooks){.is_held = is_held}), INVALID, "need");
     REFUSED(cupact_set_owner_hooks(&(cupact_owner_hooks){.object_of = object_of}), INVALID, "need");
     OK(cupact_set_owner_hooks(&hooks));
@@ -173,7 +173,7 @@ TEST(hooks_tell_which_owners_the_caller_still_holds) {
     CHECK(launched < 2);
     finish(gate);
     CHECK(launched_twice == 0 && references[0] == 0 && references[1] == 1);
-    OK(cupact_set_owner_hooks(NULL));
+    OK(cupact_set_owner_hooks(nullptr));
 }
 
 TEST(a_wait_drops_a_shared_reference_on_its_own_thread) {
@@ -191,8 +191,7 @@ TEST(a_wait_drops_a_shared_reference_on_its_own_thread) {
     }
 }
 
-static int note_thread(void *unused) {
-    (void)unused;
+static int note_thread(void *) {
     waiting_thread = pthread_self();
     return 0;
 }
@@ -202,8 +201,8 @@ TEST(a_host_function_drops_a_shared_reference_as_it_ends) {
     OK(cupact_set_owner_hooks(&hooks));
     references[0] = 1;
     for (size_t i = 0; i < 2; i++)
-        OK(cupact_host_function(NULL, note_thread, array_of(&references[i]).owner));
-    OK(cupact_stream_synchronize(NULL));
+        OK(cupact_host_function(nullptr, note_thread, array_of(&references[i]).owner));
+    OK(cupact_stream_synchronize(nullptr));
     OK(cupact_drain());
     CHECK(released_as_shared == 1 && references[0] == 1 && references[1] == 0);
 }
@@ -211,13 +210,15 @@ TEST(a_host_function_drops_a_shared_reference_as_it_ends) {
 /* ---- Executables ---- */
 
 static cupact_graph *graph_of(cupact_array array, bool as_child, cupact_node *node) {
-    cupact_graph *graph = NULL, *parent = NULL;
+    cupact_graph *graph = nullptr, *parent = nullptr;
     OK(cupact_graph_create(0, &graph));
-    OK(cupact_graph_add(graph, &KERNEL_WORK(echo, out, cupact_arg_array(&array)), NULL, 0, node));
+    OK(cupact_graph_add(graph, &KERNEL_WORK(echo, out, cupact_arg_array(&array)), nullptr, 0,
+                        node));
     if (!as_child)
         return graph;
     OK(cupact_graph_create(0, &parent));
-    OK(cupact_graph_add(parent, &(cupact_work){CUPACT_WORK_CHILD, .child = graph}, NULL, 0, NULL));
+    OK(cupact_graph_add(parent, &(cupact_work){CUPACT_WORK_CHILD, .child = graph}, nullptr, 0,
+                        nullptr));
     cupact_release(graph);
     return parent;
 }
@@ -231,7 +232,7 @@ TEST(edits_and_updates_cannot_run_ahead_of_the_gpu) {
     for (int way = EDIT; way <= UPDATE_CHILD; way++) {
         finish(set_up_stalled());
         cupact_node node = 0;
-        cupact_executable *executable = NULL;
+        cupact_executable *executable = nullptr;
         cupact_graph *graph = graph_of(new_array(1), way == UPDATE_CHILD, &node);
         OK(cupact_graph_instantiate(graph, &executable));
         cupact_release(graph);
@@ -240,7 +241,7 @@ TEST(edits_and_updates_cannot_run_ahead_of_the_gpu) {
         int launched = 0;
         for (; launched < 100; launched++) {
             cupact_array array = new_array(GIB / 4);
-            graph = way == EDIT ? NULL : graph_of(array, way == UPDATE_CHILD, NULL);
+            graph = way == EDIT ? nullptr : graph_of(array, way == UPDATE_CHILD, nullptr);
             OK(graph
                    ? cupact_executable_update(executable, graph)
                    : cupact_executable_edit(executable, &node,
@@ -261,7 +262,7 @@ TEST(replays_of_the_same_memory_never_wait) {
     finish(set_up_stalled());
     cupact_executable *executables[2];
     for (size_t i = 0; i < COUNT(executables); i++)
-        OK(cupact_graph_instantiate(graph_of(new_array(8 * GIB), false, NULL), &executables[i]));
+        OK(cupact_graph_instantiate(graph_of(new_array(8 * GIB), false, nullptr), &executables[i]));
     latch *gate = hold(stream);
     cupact_set_interrupt_check(always_interrupt);
     for (size_t i = 0; i < 20; i++)
@@ -272,9 +273,9 @@ TEST(replays_of_the_same_memory_never_wait) {
 /* ---- Waits ---- */
 
 static void wait_in_way(int way) {
-    cupact_event *event = NULL;
-    cupact_completion *completion = NULL;
-    cupact_array host = cupact_host_array(&(int){0}, sizeof(int));
+    cupact_event *event = nullptr;
+    cupact_completion *completion = nullptr;
+    cupact_array host = cupact_host_array(&(int){}, sizeof(int));
     if (way == 0) {
         OK(cupact_stream_synchronize(stream));
     } else if (way == 1) {
@@ -284,7 +285,7 @@ static void wait_in_way(int way) {
         OK(cupact_event_record(event, stream));
         OK(cupact_event_synchronize(event));
     } else if (way == 3) {
-        OK(cupact_on_completion(stream, NULL, (cupact_owner){0}, &completion));
+        OK(cupact_on_completion(stream, nullptr, (cupact_owner){}, &completion));
         OK(cupact_completion_wait(completion, -1));
     } else if (way == 4) {
         OK(cupact_copy(stream, &host,
@@ -299,11 +300,11 @@ TEST(each_wait_releases_what_it_has_seen_finish) {
     finish(set_up_stalled());
     for (int round = 0; round < 180; round++) {
         int kind = round / 6 % 3;
-        cupact_set_interrupt_check(round / 18 % 2 ? never_interrupt : NULL);
-        cupact_buffer *buffer = kind == 1 ? adopt(new_array(8)) : NULL;
-        cupact_executable *executable = NULL;
+        cupact_set_interrupt_check(round / 18 % 2 ? never_interrupt : nullptr);
+        cupact_buffer *buffer = kind == 1 ? adopt(new_array(8)) : nullptr;
+        cupact_executable *executable = nullptr;
         if (kind == 2) {
-            cupact_graph *graph = graph_of(new_array(8), round / 36 % 2, NULL);
+            cupact_graph *graph = graph_of(new_array(8), round / 36 % 2, nullptr);
             OK(cupact_graph_instantiate(graph, &executable));
             cupact_release(graph);
             OK(cupact_executable_launch(executable, stream));
@@ -334,7 +335,7 @@ TEST(running_out_of_memory_does_not_wait_for_a_stuck_finalizer) {
     need_model()->set_memory((size_t)10 << 20);
     new_buffer((size_t)8 << 20);
     stick_finalizer();
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     REFUSED(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, (size_t)8 << 20, &buffer), NO_MEMORY,
             "allocating");
     unstick_finalizer();

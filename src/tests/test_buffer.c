@@ -26,8 +26,8 @@ TEST(copies_and_fills_move_the_right_bytes) {
 
 TEST(an_empty_buffer_works) {
     const cupact_array *empty = cupact_buffer_array(new_buffer(0));
-    OK(cupact_fill(NULL, empty, 0, 1));
-    OK(cupact_copy(NULL, empty, empty));
+    OK(cupact_fill(nullptr, empty, 0, 1));
+    OK(cupact_copy(nullptr, empty, empty));
     CHECK(empty->bytes == 0);
 }
 
@@ -47,11 +47,11 @@ TEST(an_address_can_be_located) {
 TEST(a_buffer_made_of_another_keeps_it) {
     atomic_int releases = 0;
     cupact_array array = owned_array(pinned(4), &releases);
-    cupact_buffer *inner = NULL, *outer = NULL;
+    cupact_buffer *inner = nullptr, *outer = nullptr;
     OK(cupact_buffer_adopt(&array, &inner));
     OK(cupact_buffer_adopt(cupact_buffer_array(inner), &outer));
     OK(cupact_close(inner));
-    REFUSED(cupact_fill(NULL, cupact_buffer_array(inner), 0, 1), CLOSED, "buffer is closed");
+    REFUSED(cupact_fill(nullptr, cupact_buffer_array(inner), 0, 1), CLOSED, "buffer is closed");
     OK(cupact_drain());
     CHECK(releases == 0);
     cupact_release(outer);
@@ -60,7 +60,7 @@ TEST(a_buffer_made_of_another_keeps_it) {
 }
 
 TEST(an_impossible_size_is_refused_without_a_wait) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     latch *gate = hold(new_stream());
     REFUSED(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, SIZE_MAX, &buffer), NO_MEMORY,
             "out of memory");
@@ -74,7 +74,7 @@ TEST(an_impossible_size_is_refused_without_a_wait) {
 TEST(an_allocation_gets_the_memory_that_cleanup_still_owes) {
     need_model()->set_memory(64 << 20);
     cupact_stream *stream = new_stream();
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     for (int i = 0; i < 20; i++) {
         cupact_release(buffer);
         buffer = new_buffer(40 << 20);

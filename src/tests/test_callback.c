@@ -6,13 +6,11 @@
 static atomic_int runs;
 static atomic_bool may_return;
 
-static int fail_with_seven(void *unused) {
-    (void)unused;
+static int fail_with_seven(void *) {
     return 7;
 }
 
-static int count_when_allowed(void *unused, const cupact_notice *notice) {
-    (void)unused;
+static int count_when_allowed(void *, const cupact_notice *notice) {
     CHECK(notice->kind == CUPACT_NOTICE_LOG_ERROR && notice->message[0]);
     runs++;
     EVENTUALLY(may_return);
@@ -20,15 +18,15 @@ static int count_when_allowed(void *unused, const cupact_notice *notice) {
 }
 
 static void cause_log_events(int count) {
-    __typeof__(&cuDeviceGet) get = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDeviceGet");
+    typeof(&cuDeviceGet) get = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDeviceGet");
     for (CUdevice device; count > 0; count--)
         CHECK(get(&device, 999) != CUDA_SUCCESS);
 }
 
 TEST(a_failure_with_no_hook_goes_to_the_next_hook) {
     for (int i = 0; i < 2; i++)
-        OK(cupact_host_function(NULL, fail_with_seven, (cupact_owner){0}));
-    OK(cupact_stream_synchronize(NULL));
+        OK(cupact_host_function(nullptr, fail_with_seven, (cupact_owner){}));
+    OK(cupact_stream_synchronize(nullptr));
     listen_for_errors();
     CHECK(heard.count == 1 && heard.status == CUPACT_ERROR_CALLBACK);
     CHECK(strstr(heard.message, "returned 7 (the first of 2"));
@@ -37,7 +35,7 @@ TEST(a_failure_with_no_hook_goes_to_the_next_hook) {
 TEST(events_past_the_queue_are_counted_and_reported) {
     listen_for_errors();
     cupact_listener listener = 0;
-    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
+    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){}, &listener));
     cause_log_events(1100);
     may_return = true;
     EVENTUALLY(runs == 1024 && heard.count == 1);
@@ -46,15 +44,15 @@ TEST(events_past_the_queue_are_counted_and_reported) {
 }
 
 static int count_in(void *counter, const cupact_notice *notice) {
-    *(atomic_int *)counter += notice != NULL;
+    *(atomic_int *)counter += notice != nullptr;
     return 0;
 }
 
 /* The callback thread takes turns, so each completion lets at least one notice through. */
 static void let_notices_through(void) {
     for (int turn = 0; turn < 10; turn++) {
-        cupact_completion *sentinel = NULL;
-        OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, &sentinel));
+        cupact_completion *sentinel = nullptr;
+        OK(cupact_on_completion(nullptr, nullptr, (cupact_owner){}, &sentinel));
         OK(cupact_completion_wait(sentinel, -1));
     }
 }
@@ -62,12 +60,12 @@ static void let_notices_through(void) {
 TEST(a_listener_hears_neither_our_probes_nor_earlier_events) {
     static atomic_int late_runs;
     cupact_listener listener = 0;
-    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){0}, &listener));
+    OK(cupact_listen_to_log(count_when_allowed, (cupact_owner){}, &listener));
     suite_kernel("store");
     let_notices_through();
     CHECK(runs == 0);
     cause_log_events(2);
-    OK(cupact_listen_to_log(count_in, (cupact_owner){&late_runs, NULL}, &listener));
+    OK(cupact_listen_to_log(count_in, (cupact_owner){&late_runs, nullptr}, &listener));
     may_return = true;
     let_notices_through();
     CHECK(runs >= 2 && late_runs == 0);
@@ -84,7 +82,8 @@ TEST(a_notification_goes_to_its_own_devices_listeners) {
     static int devices[] = {0, 1};
     cupact_listener listener = 0;
     for (int i = 0; i < 2; i++)
-        OK(cupact_listen_to_device(i, note_budget, (cupact_owner){&devices[i], NULL}, &listener));
+        OK(cupact_listen_to_device(i, note_budget, (cupact_owner){&devices[i], nullptr},
+                                   &listener));
     model->notify(1, 100);
     model->notify(0, 20);
     EVENTUALLY(runs == 120);
@@ -103,18 +102,19 @@ TEST(a_wait_ends_with_its_time_or_with_shutdown) {
     atomic_int releases = 0;
     cupact_array out = owned_array(pinned(4), &releases);
     latch *gate = hold(stream);
-    cupact_completion *completion = NULL;
-    OK(cupact_on_completion(stream, NULL, counted(&releases), &completion));
+    cupact_completion *completion = nullptr;
+    OK(cupact_on_completion(stream, nullptr, counted(&releases), &completion));
     REFUSED(cupact_completion_wait(completion, 0.01), TIMEOUT, "0.01 seconds");
     pthread_t thread;
-    pthread_create(&thread, NULL, shut_down_soon, NULL);
+    pthread_create(&thread, nullptr, shut_down_soon, nullptr);
     REFUSED(cupact_completion_wait(completion, -1), SHUTDOWN, "shutdown");
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 
     cupact_listener listener = 0;
     REFUSED(cupact_host_function(stream, fail_with_seven, counted(&releases)), SHUTDOWN,
             "shutdown");
-    REFUSED(cupact_on_completion(stream, NULL, counted(&releases), NULL), SHUTDOWN, "shutdown");
+    REFUSED(cupact_on_completion(stream, nullptr, counted(&releases), nullptr), SHUTDOWN,
+            "shutdown");
     REFUSED(cupact_listen_to_log(count_when_allowed, counted(&releases), &listener), SHUTDOWN,
             "shutdown");
     REFUSED(cupact_drain(), SHUTDOWN, "shutdown");
@@ -133,10 +133,10 @@ static long count_sleeps(int *threads) {
     for (const struct dirent *task; (task = readdir(tasks));) {
         char text[4096] = "";
         snprintf(text, sizeof text, "/proc/self/task/%s/status", task->d_name);
-        FILE *status = task->d_name[0] == '.' ? NULL : fopen(text, "r");
+        FILE *status = task->d_name[0] == '.' ? nullptr : fopen(text, "r");
         if (status && fread(text, 1, sizeof text - 1, status) && strstr(text, "Name:\tcupact-")) {
             const char *field = strstr(text, "\nvoluntary_ctxt_switches:");
-            sleeps += field ? strtol(strchr(field, ':') + 1, NULL, 10) : 0;
+            sleeps += field ? strtol(strchr(field, ':') + 1, nullptr, 10) : 0;
             ++*threads;
         }
         CHECK(!status || fclose(status) == 0);
@@ -154,17 +154,17 @@ static bool stays_asleep(int *threads) {
 
 TEST(two_threads_start_when_needed_and_sleep_when_idle) {
     int threads = 0;
-    OK(cupact_launch(suite_kernel("nothing"), &one_thread, NULL, NULL, 0));
+    OK(cupact_launch(suite_kernel("nothing"), &one_thread, nullptr, nullptr, 0));
     CHECK(stays_asleep(&threads) && threads == 0);
-    OK(cupact_fill(NULL, cupact_buffer_array(new_buffer(4)), 0, 1));
-    OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, NULL));
+    OK(cupact_fill(nullptr, cupact_buffer_array(new_buffer(4)), 0, 1));
+    OK(cupact_on_completion(nullptr, nullptr, (cupact_owner){}, nullptr));
     /* A thread names itself once it runs. */
     EVENTUALLY(stays_asleep(&threads) && threads >= 2);
     CHECK(threads == 2);
 }
 
 TEST(an_owner_needs_its_hook) {
-    REFUSED(cupact_set_error_hook(NULL, counted(&runs)), INVALID, "no error hook");
+    REFUSED(cupact_set_error_hook(nullptr, counted(&runs)), INVALID, "no error hook");
 }
 
 static int take_a_while(void *naps, cupact_status status) {
@@ -177,15 +177,16 @@ static int take_a_while(void *naps, cupact_status status) {
 
 static void shut_down_behind(int count, intptr_t naps_each) {
     for (int i = 0; i < count; i++)
-        OK(cupact_on_completion(NULL, take_a_while, (cupact_owner){(void *)naps_each, NULL}, NULL));
-    OK(cupact_stream_synchronize(NULL));
+        OK(cupact_on_completion(nullptr, take_a_while, (cupact_owner){(void *)naps_each, nullptr},
+                                nullptr));
+    OK(cupact_stream_synchronize(nullptr));
     cupact_shutdown();
 }
 
 TEST(shutdown_first_runs_the_completions_that_are_due) {
     cupact_stream *stalled = new_stream();
     latch *gate = hold(stalled);
-    OK(cupact_on_completion(stalled, take_a_while, (cupact_owner){0}, NULL));
+    OK(cupact_on_completion(stalled, take_a_while, (cupact_owner){}, nullptr));
     shut_down_behind(200, 2);
     CHECK(runs == 200);
     open_latch(gate);
@@ -201,15 +202,14 @@ TEST(shutdown_gives_up_on_a_long_backlog) {
     CHECK(runs > 0 && runs < 200);
 }
 
-static int shut_down(void *unused, cupact_status status) {
-    (void)unused;
+static int shut_down(void *, cupact_status status) {
     cupact_shutdown();
     runs++;
     return (int)status;
 }
 
 TEST(a_completion_may_shut_down) {
-    OK(cupact_on_completion(NULL, shut_down, (cupact_owner){0}, NULL));
+    OK(cupact_on_completion(nullptr, shut_down, (cupact_owner){}, nullptr));
     EVENTUALLY(runs == 1);
     REFUSED(cupact_drain(), SHUTDOWN, "shutdown");
 }

@@ -14,54 +14,54 @@ static bool load_image(size_t index) {
 
 static cupact_status look_up(const char *name, const char *signature) {
     cupact_release(kernel);
-    kernel = NULL;
+    kernel = nullptr;
     test_subject = signature ? signature : name;
     return cupact_library_kernel(library, name, signature, &kernel);
 }
 
 /* A graph checks arguments as a launch does, and the model needs no body for it. */
 static cupact_status add_node(const cupact_arg *args, size_t count) {
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     OK(cupact_graph_create(0, &graph));
     cupact_work work = {.kind = CUPACT_WORK_KERNEL,
                         .kernel = kernel,
                         .config = &one_thread,
                         .args = args,
                         .count = count};
-    return cupact_graph_add(graph, &work, NULL, 0, &(cupact_node){0});
+    return cupact_graph_add(graph, &work, nullptr, 0, &(cupact_node){});
 }
 
 TEST(a_name_is_found_as_people_type_it) {
     static const char *const found[][3] = {
-        {"ns::rms<float>", NULL, "_ZN2ns3rmsIfE"},
-        {" ::ns :: rms < float >\r\n", NULL, "_ZN2ns3rmsIfE"},
-        {"&ns::rms<half>", NULL, "rmsI6__halfE"},
-        {"rms<nv_bfloat16>", NULL, "rmsI13__nv_bfloat16E"},
+        {"ns::rms<float>", nullptr, "_ZN2ns3rmsIfE"},
+        {" ::ns :: rms < float >\r\n", nullptr, "_ZN2ns3rmsIfE"},
+        {"&ns::rms<half>", nullptr, "rmsI6__halfE"},
+        {"rms<nv_bfloat16>", nullptr, "rmsI13__nv_bfloat16E"},
         {"rms", "half*, const half*, float, int", "rmsI6__halfE"},
-        {"void ns::rms<float>(float*, float const*, float, int)", NULL, "rmsIfE"},
-        {"tile<4,true,1>", NULL, "ILi4ELb1ELj1E"},
-        {"tile<-4, 1, 1u>", NULL, "ILin4ELb1ELj1E"},
-        {"tile<4, false, 0x10>", NULL, "ILi4ELb0ELj16E"},
-        {"tagged<'a', (Mode)1>", NULL, "tagged"},
+        {"void ns::rms<float>(float*, float const*, float, int)", nullptr, "rmsIfE"},
+        {"tile<4,true,1>", nullptr, "ILi4ELb1ELj1E"},
+        {"tile<-4, 1, 1u>", nullptr, "ILin4ELb1ELj1E"},
+        {"tile<4, false, 0x10>", nullptr, "ILi4ELb0ELj16E"},
+        {"tagged<'a', (Mode)1>", nullptr, "tagged"},
         {"tagged<97, 1>", "", "tagged"},
-        {"hidden", NULL, "_GLOBAL__N"},
-        {"ns::hidden", NULL, "_GLOBAL__N"},
-        {"ns::(anonymous namespace)::hidden", NULL, "_GLOBAL__N"},
-        {"local", NULL, "_Z5localPi"},
-        {"twin", NULL, "_Z4twinPi"},
-        {"ns::twin", NULL, "_ZN2ns4twinEPf"},
-        {"typed<uint32_t>", NULL, "typedIjE"},
-        {"typed<long>", NULL, "typedIlE"},
+        {"hidden", nullptr, "_GLOBAL__N"},
+        {"ns::hidden", nullptr, "_GLOBAL__N"},
+        {"ns::(anonymous namespace)::hidden", nullptr, "_GLOBAL__N"},
+        {"local", nullptr, "_Z5localPi"},
+        {"twin", nullptr, "_Z4twinPi"},
+        {"ns::twin", nullptr, "_ZN2ns4twinEPf"},
+        {"typed<uint32_t>", nullptr, "typedIjE"},
+        {"typed<long>", nullptr, "typedIlE"},
         {"typed<long long>", "int64_t", "typedIxE"},
-        {"typed<const float*>", NULL, "typedIPKfE"},
-        {"typed<const struct Pair*>", NULL, "typedIPK4PairE"},
-        {"typed<Pair*>", NULL, "typedIP4PairE"},
+        {"typed<const float*>", nullptr, "typedIPKfE"},
+        {"typed<const struct Pair*>", nullptr, "typedIPK4PairE"},
+        {"typed<Pair*>", nullptr, "typedIP4PairE"},
         {"scale", "int* out, float by", "_Z5scalePif"},
         {"scale", "void* out, int by", "_Z5scalePii"},
         {"scale", "int* out, Other by", "_Z5scalePi5Other"},
-        {"scale(int *out, Pair)", NULL, "_Z5scalePi4Pair"},
-        {"odd<int, 3>", NULL, "odd"},
-        {"plain ", NULL, "plain"},
+        {"scale(int *out, Pair)", nullptr, "_Z5scalePi4Pair"},
+        {"odd<int, 3>", nullptr, "odd"},
+        {"plain ", nullptr, "plain"},
     };
     FOR_EACH_IMAGE {
         for (size_t i = 0; i < COUNT(found); i++) {
@@ -73,22 +73,23 @@ TEST(a_name_is_found_as_people_type_it) {
 
 TEST(a_name_that_fits_no_kernel_or_several_lists_them) {
     FOR_EACH_IMAGE {
-        REFUSED(look_up("scale", NULL), INVALID, "4 kernels are named 'scale'; give a signature");
+        REFUSED(look_up("scale", nullptr), INVALID,
+                "4 kernels are named 'scale'; give a signature");
         CHECK(strstr(cupact_error_message(), "scale(int*, float), scale(int*, int)"));
         REFUSED(look_up("scale", "float*, int"), INVALID, "none has that signature: scale(");
         REFUSED(look_up("tile", "int*"), INVALID, "ns::tile<4, false, 16u>(int*)");
-        REFUSED(look_up("typed<int64_t>", NULL), INVALID, "typed<long>(long), typed<long long>");
+        REFUSED(look_up("typed<int64_t>", nullptr), INVALID, "typed<long>(long), typed<long long>");
         REFUSED(look_up("twin", "float*"), INVALID, "compiled with 'int*'");
         REFUSED(look_up("scale", "int*,,"), INVALID, "the signature of scale: parameter 2");
-        REFUSED(look_up("ns::rms<double>", NULL), NOT_FOUND, "the nearest: ns::rms<");
-        REFUSED(look_up("ns::rsm<float>", NULL), NOT_FOUND, "the nearest: ns::rms<");
-        REFUSED(look_up("tile<4>", NULL), NOT_FOUND, "the nearest: ns::tile<");
-        REFUSED(look_up("s::rms<float>", NULL), NOT_FOUND, "the nearest: ns::rms<float>");
-        REFUSED(look_up("twin(double*)", NULL), NOT_FOUND, "twin(int*)");
-        REFUSED(look_up("_Z5lcoalPi", NULL), NOT_FOUND, "the nearest: local(int*)");
-        REFUSED(look_up("float", NULL), NOT_FOUND, "'float'");
-        REFUSED(look_up("", NULL), NOT_FOUND, "no kernel is named ''");
-        REFUSED(look_up("r\xC3\xA9", NULL), NOT_FOUND, "no kernel is named");
+        REFUSED(look_up("ns::rms<double>", nullptr), NOT_FOUND, "the nearest: ns::rms<");
+        REFUSED(look_up("ns::rsm<float>", nullptr), NOT_FOUND, "the nearest: ns::rms<");
+        REFUSED(look_up("tile<4>", nullptr), NOT_FOUND, "the nearest: ns::tile<");
+        REFUSED(look_up("s::rms<float>", nullptr), NOT_FOUND, "the nearest: ns::rms<float>");
+        REFUSED(look_up("twin(double*)", nullptr), NOT_FOUND, "twin(int*)");
+        REFUSED(look_up("_Z5lcoalPi", nullptr), NOT_FOUND, "the nearest: local(int*)");
+        REFUSED(look_up("float", nullptr), NOT_FOUND, "'float'");
+        REFUSED(look_up("", nullptr), NOT_FOUND, "no kernel is named ''");
+        REFUSED(look_up("r\xC3\xA9", nullptr), NOT_FOUND, "no kernel is named");
     }
 }
 
@@ -101,8 +102,8 @@ TEST(the_mangled_name_supplies_the_signature) {
     cupact_arg y = cupact_arg_array(&halves), x = cupact_arg_array(&fixed), one = cupact_arg_int(1);
     cupact_arg word = cupact_arg_scalar(CUPACT_INT32, &(int){1});
     FOR_EACH_IMAGE {
-        OK(look_up("rms<half>", NULL));
-        CHECK(strcmp(cupact_kernel_parameters(kernel, &(size_t){0})[1].text, "__half const*") == 0);
+        OK(look_up("rms<half>", nullptr));
+        CHECK(strcmp(cupact_kernel_parameters(kernel, &(size_t){})[1].text, "__half const*") == 0);
         OK(add_node(ARGS(y, x, one, one)));
         REFUSED(add_node(ARGS(x, x, one, one)), INVALID, "read-only");
         REFUSED(add_node(ARGS(cupact_arg_array(&floats), x, one, one)), TYPE, "array of float16");
@@ -113,14 +114,14 @@ TEST(the_mangled_name_supplies_the_signature) {
         OK(look_up("rms<half>", "void*, const void*, float, int"));
         OK(add_node(ARGS(cupact_arg_array(&floats), x, one, one)));
 
-        OK(look_up("odd", NULL));
-        cupact_arg box = cupact_arg_bytes("", 1), function = cupact_arg_address(NULL);
+        OK(look_up("odd", nullptr));
+        cupact_arg box = cupact_arg_bytes("", 1), function = cupact_arg_address(nullptr);
         OK(add_node(ARGS(word, word, box, function, one)));
         REFUSED(add_node(ARGS(word, one, box, function, one)), TYPE,
                 "(Mode): expected a value of 4");
-        OK(look_up("namesake", NULL));
+        OK(look_up("namesake", nullptr));
         OK(add_node(ARGS(cupact_arg_bytes("12345678", 8))));
-        OK(look_up("f", NULL));
+        OK(look_up("f", nullptr));
         REFUSED(add_node(ARGS(one)), TYPE, "no signature");
     }
 }
@@ -187,25 +188,25 @@ TEST(ptx_that_declares_only_bits_takes_any_type) {
 }
 
 TEST(an_adopted_kernel_has_the_types_of_its_name) {
-    CUlibrary foreign = NULL;
-    CUkernel handle = NULL;
+    CUlibrary foreign = nullptr;
+    CUkernel handle = nullptr;
     static char text[1 << 20];
     FILE *file = fopen(images[0], "rb");
     CHECK(file && fread(text, 1, sizeof text, file) > 0 && fclose(file) == 0);
     CU(cuInit, 0);
-    CU(cuLibraryLoadData, &foreign, text, NULL, NULL, 0, NULL, NULL, 0);
+    CU(cuLibraryLoadData, &foreign, text, nullptr, nullptr, 0, nullptr, nullptr, 0);
     CU(cuLibraryGetKernel, &handle, foreign, "_Z5scalePif");
-    REFUSED(cupact_kernel_adopt(handle, "int*, int", (cupact_owner){0}, &kernel), INVALID,
+    REFUSED(cupact_kernel_adopt(handle, "int*, int", (cupact_owner){}, &kernel), INVALID,
             "'float'");
-    OK(cupact_kernel_adopt(handle, NULL, (cupact_owner){0}, &kernel));
-    OK(add_node(ARGS(cupact_arg_address(NULL), cupact_arg_real(0.5))));
+    OK(cupact_kernel_adopt(handle, nullptr, (cupact_owner){}, &kernel));
+    OK(add_node(ARGS(cupact_arg_address(nullptr), cupact_arg_real(0.5))));
 }
 
 TEST(a_lookup_survives_running_out_of_memory) {
     load_image(0);
-    OK(look_up("twin", NULL));
+    OK(look_up("twin", nullptr));
     for (int skip = 0, failures = 1; failures; skip++) {
-        cupact_library *again = NULL;
+        cupact_library *again = nullptr;
         heap_fail(skip, 1);
         cupact_status status = cupact_library_load_file(images[0], &again);
         if (status == CUPACT_OK)
@@ -222,8 +223,8 @@ TEST(a_random_name_is_found_or_refused_and_leaks_nothing) {
                                          "(",  ")",  ",",   "4",    "-",     "'",    "*",  "float",
                                          "&",  " ",  "{",   "=",    "const", "true", "\"", "using"};
     load_image(0);
-    OK(look_up("twin", NULL));
-    CHECK(look_up("", NULL) != CUPACT_OK);
+    OK(look_up("twin", nullptr));
+    CHECK(look_up("", nullptr) != CUPACT_OK);
     long blocks = heap_blocks();
     int found = 0;
     for (int round = 0; round < 3000; round++) {
@@ -231,8 +232,8 @@ TEST(a_random_name_is_found_or_refused_and_leaks_nothing) {
         char *end = round % 2 ? stpcpy(text, "local") : text;
         for (uint64_t left = random_below(8); left > 0; left--)
             end = stpcpy(end, pieces[random_below(COUNT(pieces))]);
-        found += look_up(text, NULL) == CUPACT_OK;
+        found += look_up(text, nullptr) == CUPACT_OK;
     }
-    CHECK(look_up("", NULL) != CUPACT_OK);
+    CHECK(look_up("", nullptr) != CUPACT_OK);
     CHECK(found > 0 && heap_blocks() == blocks);
 }

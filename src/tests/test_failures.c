@@ -5,7 +5,7 @@
 
 #include "operations.h"
 
-#define NOTHING_FAILED 42
+constexpr int NOTHING_FAILED = 42;
 
 /* False if the object had to be closed, which only a driver that refuses to undo may cause. */
 static bool check_unchanged(cupact_executable *executable) {
@@ -21,7 +21,7 @@ static bool check_unchanged(cupact_executable *executable) {
 static bool check_graphs_unchanged(void) {
     OK(cupact_drain());
     OK(cupact_stream_synchronize(the.stream));
-    cupact_executable *fresh = NULL;
+    cupact_executable *fresh = nullptr;
     if (!cupact_is_closed(the.graph))
         OK(cupact_graph_instantiate(the.graph, &fresh));
     bool all_open = check_unchanged(fresh);
@@ -33,10 +33,10 @@ static bool check_graphs_unchanged(void) {
 
 static void check_thread_state(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    __typeof__(&cuCtxGetCurrent) get_context = dlsym(driver, "cuCtxGetCurrent");
-    __typeof__(&cuThreadExchangeStreamCaptureMode) exchange =
+    typeof(&cuCtxGetCurrent) get_context = dlsym(driver, "cuCtxGetCurrent");
+    typeof(&cuThreadExchangeStreamCaptureMode) exchange =
         dlsym(driver, "cuThreadExchangeStreamCaptureMode");
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
     if (get_context(&context) != CUDA_ERROR_NOT_INITIALIZED)
         CHECK(!context && exchange(&mode) == CUDA_SUCCESS && mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
@@ -53,10 +53,10 @@ static void release_everything(void) {
     release_objects();
     if (listener)
         OK(cupact_listener_remove(listener));
-    OK(cupact_set_error_hook(NULL, (cupact_owner){0}));
+    OK(cupact_set_error_hook(nullptr, (cupact_owner){}));
     OK(cupact_drain());
-    cupact_completion *last = NULL;
-    OK(cupact_on_completion(NULL, NULL, (cupact_owner){0}, &last));
+    cupact_completion *last = nullptr;
+    OK(cupact_on_completion(nullptr, nullptr, (cupact_owner){}, &last));
     OK(cupact_completion_wait(last, -1));
     cupact_release(last);
 }
@@ -69,7 +69,7 @@ static bool all_is_freed(const model_controls *model) {
     return model->live(MODEL_ALLOCATIONS) + model->live(MODEL_LIBRARIES) +
                    model->live(MODEL_GRAPHS) + model->live(MODEL_EXECUTABLES) +
                    model->live(MODEL_USER_OBJECTS) ==
-               (the.stream != NULL) &&
+               (the.stream != nullptr) &&
            model->live(MODEL_STREAMS) <= 2 && fences <= 1 &&
            heap_blocks() <= (listener != 0) + 2 * (long)(fences || the.stream);
 }
@@ -164,18 +164,18 @@ static void attempt_cleanup(int skip) {
     kept.owner = counted(&releases);
     OK(cupact_fill(the.stream, &kept, 0, 4));
     OK(cupact_stream_synchronize(the.stream));
-    model->fail(NULL, skip, 1, CUDA_ERROR_UNKNOWN);
+    model->fail(nullptr, skip, 1, CUDA_ERROR_UNKNOWN);
     release_objects();
     EVENTUALLY(releases == 1);
     OK(cupact_drain());
     int failures = model->failures();
-    model->fail(NULL, 0, 0, CUDA_SUCCESS);
+    model->fail(nullptr, 0, 0, CUDA_SUCCESS);
 
     EVENTUALLY(heard.count || all_is_freed(model));
     CHECK(!heard.count ||
           (heard.status == CUPACT_ERROR_DRIVER && strstr(heard.message, "cleanup of a dropped") &&
            strstr(heard.message, "(999)")));
-    OK(cupact_fill(NULL, cupact_buffer_array(new_buffer(4)), 0, 4));
+    OK(cupact_fill(nullptr, cupact_buffer_array(new_buffer(4)), 0, 4));
     OK(cupact_trim());
     CHECK(releases == 1 && !model->misuse());
     _exit(failures ? 0 : NOTHING_FAILED);

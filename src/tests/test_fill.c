@@ -9,11 +9,11 @@ static cupact_array typed(cupact_type type, size_t bytes) {
 
 /* Nothing past the end was written either. */
 static void check_filled(const cupact_array *array, const void *pattern, size_t bytes) {
-    OK(cupact_stream_synchronize(NULL));
+    OK(cupact_stream_synchronize(nullptr));
     const char *memory = array->address;
     for (size_t at = 0; at < array->bytes; at += bytes)
         CHECK(memcmp(memory + at, pattern, bytes) == 0);
-    CHECK(memcmp(memory + array->bytes, (char[16]){0}, 16) == 0);
+    CHECK(memcmp(memory + array->bytes, (char[16]){}, 16) == 0);
 }
 
 TEST(a_number_is_converted_to_the_arrays_type) {
@@ -28,8 +28,8 @@ TEST(a_number_is_converted_to_the_arrays_type) {
         {CUPACT_INT64, cupact_arg_int(-100), &(int64_t){-100}},
         {CUPACT_INT64, cupact_arg_int(-1), &(int64_t){-1}},
         {CUPACT_UINT64, cupact_arg_uint(1ULL << 63), &(uint64_t){1ULL << 63}},
-        {CUPACT_INT32, cupact_arg_real(0), &(int32_t){0}},
-        {CUPACT_OPAQUE, cupact_arg_int(0), &(char){0}},
+        {CUPACT_INT32, cupact_arg_real(0), &(int32_t){}},
+        {CUPACT_OPAQUE, cupact_arg_int(0), &(char){}},
         {CUPACT_FLOAT16, cupact_arg_int(1), &(uint16_t){0x3C00}},
         {CUPACT_BFLOAT16, cupact_arg_real(1), &(uint16_t){0x3F80}},
         {CUPACT_FLOAT32, cupact_arg_real(-0.0), &(float){-0.0F}},
@@ -46,7 +46,7 @@ TEST(a_number_is_converted_to_the_arrays_type) {
         size_t size = cupact_type_size(fills[i].type);
         cupact_array array = typed(fills[i].type, 301 * size);
         memset(array.address, 0x55, array.bytes);
-        OK(cupact_fill_with(NULL, &array, fills[i].value));
+        OK(cupact_fill_with(nullptr, &array, fills[i].value));
         check_filled(&array, fills[i].element, size);
     }
 }
@@ -64,7 +64,7 @@ TEST(float8_rounds_to_nearest_even) {
             double low = float8_value(code, wide ? 2 : 3, wide ? 15 : 7);
             double step = float8_value(code + 1, wide ? 2 : 3, wide ? 15 : 7) - low;
             for (unsigned quarters = 0; quarters < 4; quarters++) {
-                OK(cupact_fill_with(NULL, &array, cupact_arg_real(low + step * quarters / 4)));
+                OK(cupact_fill_with(nullptr, &array, cupact_arg_real(low + step * quarters / 4)));
                 check_filled(&array, &(uint8_t){code + (quarters + code % 2 > 2)}, 1);
             }
         }
@@ -80,7 +80,7 @@ TEST(a_pattern_fills_any_length_from_any_word) {
             cupact_array array = typed(CUPACT_FLOAT32, counts[i] * bytes + 4);
             array.address = (char *)array.address + 4;
             array.bytes -= 4;
-            OK(cupact_fill_with(NULL, &array, cupact_arg_bytes(pattern, bytes)));
+            OK(cupact_fill_with(nullptr, &array, cupact_arg_bytes(pattern, bytes)));
             check_filled(&array, pattern, bytes);
             CHECK(((int *)array.address)[-1] == 0);
         }
@@ -100,23 +100,23 @@ TEST(a_bad_fill_is_refused_with_its_cause) {
         {CUPACT_FLOAT8_E4M3, cupact_arg_real(465), CUPACT_ERROR_RANGE, "float8_e4m3"},
         {CUPACT_FLOAT8_E4M3, cupact_arg_real(INFINITY), CUPACT_ERROR_RANGE, "float8_e4m3"},
         {CUPACT_FLOAT8_E5M2, cupact_arg_real(61440), CUPACT_ERROR_RANGE, "float8_e5m2"},
-        {CUPACT_FLOAT8_E5M2, cupact_arg_address(NULL), CUPACT_ERROR_TYPE, "no number"},
+        {CUPACT_FLOAT8_E5M2, cupact_arg_address(nullptr), CUPACT_ERROR_TYPE, "no number"},
         {CUPACT_OPAQUE, cupact_arg_int(1), CUPACT_ERROR_INVALID, "with 0 or with bytes"},
         {CUPACT_UNTYPED, cupact_arg_bytes("abc", 3), CUPACT_ERROR_INVALID, "not 3"},
         {CUPACT_UNTYPED, cupact_arg_bytes("", 0), CUPACT_ERROR_INVALID, "not 0"},
-        {CUPACT_UNTYPED, cupact_arg_bytes(NULL, 4), CUPACT_ERROR_INVALID, "pattern"},
+        {CUPACT_UNTYPED, cupact_arg_bytes(nullptr, 4), CUPACT_ERROR_INVALID, "pattern"},
         {CUPACT_COMPLEX128, cupact_arg_int(1), CUPACT_ERROR_INVALID, "a multiple of 16"},
     };
     for (size_t i = 0; i < COUNT(bad); i++) {
         cupact_array array = typed(bad[i].type, 24);
-        CHECK(cupact_fill_with(NULL, &array, bad[i].value) == bad[i].status);
+        CHECK(cupact_fill_with(nullptr, &array, bad[i].value) == bad[i].status);
         CHECK(strstr(cupact_error_message(), test_subject = bad[i].cause));
     }
-    REFUSED(cupact_fill_with(NULL, NULL, cupact_arg_int(0)), INVALID, "is NULL");
+    REFUSED(cupact_fill_with(nullptr, nullptr, cupact_arg_int(0)), INVALID, "is NULL");
 }
 
 static void replay(cupact_executable *executable, const cupact_array *array, int64_t expected) {
-    OK(cupact_executable_launch(executable, NULL));
+    OK(cupact_executable_launch(executable, nullptr));
     check_filled(array, &expected, sizeof expected);
 }
 
@@ -125,8 +125,8 @@ TEST(a_wide_fill_is_captured_and_keeps_its_array) {
     cupact_array array = typed(CUPACT_INT64, 80);
     array.owner = counted(&releases);
     cupact_stream *stream = new_stream();
-    cupact_graph *graph = NULL;
-    cupact_executable *executable = NULL;
+    cupact_graph *graph = nullptr;
+    cupact_executable *executable = nullptr;
     OK(cupact_capture_begin(stream, &graph));
     OK(cupact_fill_with(stream, &array, cupact_arg_int(-100)));
     OK(cupact_capture_end(graph));
@@ -144,14 +144,14 @@ TEST(a_fill_node_takes_any_value_of_its_type) {
         cupact_arg value = cupact_arg_int(0);
         cupact_work work = {CUPACT_WORK_FILL, .to = &array, .args = &value};
         cupact_stream *stream = new_stream();
-        cupact_graph *graph = NULL;
-        cupact_executable *executable = NULL;
+        cupact_graph *graph = nullptr;
+        cupact_executable *executable = nullptr;
         cupact_node node = 0;
         OK(captured ? cupact_capture_begin(stream, &graph) : cupact_graph_create(0, &graph));
         OK(captured ? cupact_fill_with(stream, &array, value)
-                    : cupact_graph_add(graph, &work, NULL, 0, NULL));
+                    : cupact_graph_add(graph, &work, nullptr, 0, nullptr));
         OK(captured ? cupact_capture_end(graph) : CUPACT_OK);
-        OK(cupact_graph_nodes(graph, &node, 1, &(size_t){0}));
+        OK(cupact_graph_nodes(graph, &node, 1, &(size_t){}));
         OK(cupact_graph_instantiate(graph, &executable));
         for (int64_t next = 1; next >= -1; next--) {
             value = cupact_arg_int(next);

@@ -10,7 +10,7 @@ static cupact_graph *new_graph(void) {
         append = suite_kernel("append");
         entries = pinned(64);
     }
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     OK(cupact_graph_create(0, &graph));
     return graph;
 }
@@ -24,7 +24,7 @@ static cupact_node add_digit(cupact_graph *graph, int digit, cupact_node after) 
 }
 
 static cupact_executable *instantiate(cupact_graph *graph) {
-    cupact_executable *executable = NULL;
+    cupact_executable *executable = nullptr;
     OK(cupact_graph_instantiate(graph, &executable));
     return executable;
 }
@@ -56,12 +56,12 @@ TEST(dependencies_and_nodes_can_be_changed) {
     OK(cupact_graph_edit(graph, third, &DIGIT(7)));
     CHECK(replay(instantiate(graph)) == 71);
 
-    cupact_node nodes[3] = {0};
+    cupact_node nodes[3] = {};
     size_t count = 0;
     OK(cupact_graph_nodes(graph, nodes, 1, &count));
     CHECK(count == 2 && nodes[0] == first && nodes[1] == 0);
     OK(cupact_graph_connect(graph, first, third));
-    cupact_executable *cycle = NULL;
+    cupact_executable *cycle = nullptr;
     REFUSED(cupact_graph_instantiate(graph, &cycle), DRIVER, "no cycle");
 }
 
@@ -82,7 +82,7 @@ TEST(captured_nodes_take_new_arguments_all_or_none) {
     cupact_work works[] = {DIGIT(4), DIGIT(5), DIGIT(6)};
     REFUSED(cupact_executable_edit(executable, nodes, works, 3), CLOSED, "kernel is closed");
     for (int i = 0; i < 3; i++)
-        works[i].kernel = NULL, works[i].config = NULL;
+        works[i].kernel = nullptr, works[i].config = nullptr;
     works[2].count = 1;
     REFUSED(cupact_executable_edit(executable, nodes, works, 3), TYPE,
             "edit 3 of 3: kernel append");
@@ -113,7 +113,7 @@ TEST(a_child_is_copied_and_can_be_replaced) {
     cupact_node inner = add_digit(child, 2, 0);
     cupact_node outer = 0;
     cupact_work work = {.kind = CUPACT_WORK_CHILD, .child = child};
-    REFUSED(cupact_graph_add(child, &work, NULL, 0, NULL), INVALID, "its own child");
+    REFUSED(cupact_graph_add(child, &work, nullptr, 0, nullptr), INVALID, "its own child");
     OK(cupact_graph_add(parent, &work, &first, 1, &outer));
     add_digit(child, 3, inner);
     cupact_executable *executable = instantiate(parent);
@@ -131,8 +131,8 @@ TEST(copy_and_fill_nodes_run_and_can_be_edited) {
     cupact_work fill = {.kind = CUPACT_WORK_FILL, .to = middle, .value = 0x0102, .value_bytes = 2};
     cupact_work copy = {.kind = CUPACT_WORK_COPY, .to = &end, .from = middle};
     cupact_node filler = 0;
-    OK(cupact_graph_add(graph, &fill, NULL, 0, &filler));
-    OK(cupact_graph_add(graph, &copy, &filler, 1, NULL));
+    OK(cupact_graph_add(graph, &fill, nullptr, 0, &filler));
+    OK(cupact_graph_add(graph, &copy, &filler, 1, nullptr));
     cupact_executable *executable = instantiate(graph);
     replay(executable);
     CHECK(*(uint64_t *)end.address == 0x0102010201020102);
@@ -141,15 +141,15 @@ TEST(copy_and_fill_nodes_run_and_can_be_edited) {
     replay(executable);
     CHECK(*(uint64_t *)end.address == 0x0007000700070007);
     end.memory = CUPACT_MEMORY_PAGEABLE;
-    REFUSED(cupact_graph_add(graph, &copy, NULL, 0, NULL), INVALID, "pageable");
+    REFUSED(cupact_graph_add(graph, &copy, nullptr, 0, nullptr), INVALID, "pageable");
     fill.to = cupact_buffer_array(new_buffer(0));
-    REFUSED(cupact_graph_add(graph, &fill, NULL, 0, NULL), INVALID, "0 bytes");
+    REFUSED(cupact_graph_add(graph, &fill, nullptr, 0, nullptr), INVALID, "0 bytes");
 }
 
 TEST(a_node_has_its_launch_settings_and_keeps_them) {
     cupact_graph *graph = new_graph();
-    cupact_library *library = NULL;
-    cupact_kernel *report = NULL;
+    cupact_library *library = nullptr;
+    cupact_kernel *report = nullptr;
     OK(cupact_library_load_file(SUITE_PTX, &library));
     OK(cupact_library_kernel(library, "report_geometry", "struct geometry*", &report));
     geometry *seen = pinned(2 * sizeof *seen);
@@ -174,7 +174,7 @@ TEST(an_update_never_loses_priorities) {
     add_digit(plain, 1, 0);
     cupact_work work = DIGIT(2);
     work.config = &(cupact_config){.grid = {1}, .block = {1}, .priority = -1};
-    OK(cupact_graph_add(urgent, &work, NULL, 0, NULL));
+    OK(cupact_graph_add(urgent, &work, nullptr, 0, nullptr));
     cupact_executable *without = instantiate(plain), *with = instantiate(urgent);
     REFUSED(cupact_executable_update(without, urgent), INVALID, "priorities");
     CHECK(replay(without) == 1);
@@ -183,14 +183,14 @@ TEST(an_update_never_loses_priorities) {
 }
 
 TEST(what_would_break_a_capture_is_refused_and_it_goes_on) {
-    cupact_graph *graph = new_graph(), *second = NULL;
+    cupact_graph *graph = new_graph(), *second = nullptr;
     cupact_executable *executable = instantiate(graph);
     cupact_stream *side = new_stream();
-    cupact_event *event = NULL;
+    cupact_event *event = nullptr;
     bool answer = false;
     OK(cupact_event_create(0, &event));
     REFUSED(cupact_capture_end(graph), CAPTURE, "not being captured");
-    REFUSED(cupact_capture_begin(NULL, &graph), CAPTURE, "default stream");
+    REFUSED(cupact_capture_begin(nullptr, &graph), CAPTURE, "default stream");
     OK(cupact_capture_begin(stream, &graph));
     CHECK(cupact_stream_is_capturing(stream, &answer) == CUPACT_OK && answer);
     REFUSED(cupact_capture_begin(stream, &second), CAPTURE, "another capture");
@@ -198,8 +198,9 @@ TEST(what_would_break_a_capture_is_refused_and_it_goes_on) {
     REFUSED(cupact_stream_synchronize(stream), CAPTURE, "be synchronized");
     REFUSED(cupact_stream_query(stream, &answer), CAPTURE, "be queried");
     REFUSED(cupact_stream_wait_stream(stream, side), CAPTURE, "outside its capture");
-    REFUSED(cupact_stream_wait_stream(NULL, stream), CAPTURE, "cannot join");
-    REFUSED(cupact_on_completion(stream, NULL, (cupact_owner){0}, NULL), CAPTURE, "completion");
+    REFUSED(cupact_stream_wait_stream(nullptr, stream), CAPTURE, "cannot join");
+    REFUSED(cupact_on_completion(stream, nullptr, (cupact_owner){}, nullptr), CAPTURE,
+            "completion");
     REFUSED(cupact_executable_launch(executable, stream), CAPTURE, "as a child");
     REFUSED(cupact_device_synchronize(0), CAPTURE, "would break a capture");
     OK(LAUNCH(append, stream, cupact_arg_address(entries), cupact_arg_int(1)));
@@ -230,7 +231,7 @@ TEST(edits_behind_a_stalled_launch_keep_only_what_it_uses) {
     cupact_array log = owned_array(entries, &launched);
     cupact_work work = KERNEL_WORK(append, cupact_arg_array(&log), cupact_arg_int(1));
     cupact_node node = 0;
-    OK(cupact_graph_add(graph, &work, NULL, 0, &node));
+    OK(cupact_graph_add(graph, &work, nullptr, 0, &node));
     cupact_executable *executable = instantiate(graph);
     cupact_release(graph);
     latch *gate = hold(stream);

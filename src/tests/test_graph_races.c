@@ -15,14 +15,14 @@ static cupact_graph *graph_of(int value, cupact_node *node) {
         store = suite_kernel("store");
         word = pinned(sizeof *word);
     }
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     OK(cupact_graph_create(0, &graph));
-    OK(cupact_graph_add(graph, &ADD(value), NULL, 0, node));
+    OK(cupact_graph_add(graph, &ADD(value), nullptr, 0, node));
     return graph;
 }
 
 static cupact_executable *instantiate(cupact_graph *graph) {
-    cupact_executable *executable = NULL;
+    cupact_executable *executable = nullptr;
     OK(cupact_graph_instantiate(graph, &executable));
     return executable;
 }
@@ -38,8 +38,8 @@ static int replay(cupact_executable *executable) {
 /* ---- Batches ---- */
 
 static cupact_kernel *store_of_another_library(void) {
-    cupact_library *library = NULL;
-    cupact_kernel *kernel = NULL;
+    cupact_library *library = nullptr;
+    cupact_kernel *kernel = nullptr;
     OK(cupact_library_load_file(SUITE_PTX, &library));
     OK(cupact_library_kernel(library, "store", "int*, int", &kernel));
     cupact_release(library);
@@ -64,7 +64,7 @@ TEST(edits_of_one_node_in_a_batch_follow_one_another) {
 
         store = suite_kernel("store");
         cupact_work works[] = {STORE(5), STORE(6)};
-        works[1].kernel = NULL;
+        works[1].kernel = nullptr;
         OK(cupact_executable_edit(executable, twice, works, 2));
         CHECK(replay(executable) == 6);
     }
@@ -96,7 +96,7 @@ TEST(an_updated_executable_is_independent_of_its_graph) {
         if (change == 2)
             OK(cupact_graph_remove(graph, first));
         if (change == 3)
-            OK(cupact_graph_add(graph, &ADD(5), &second, 1, NULL));
+            OK(cupact_graph_add(graph, &ADD(5), &second, 1, nullptr));
         if (change == 4)
             OK(cupact_graph_disconnect(graph, first, second));
         if (change == 5)
@@ -148,19 +148,19 @@ static void instantiate_and_drop(void *graph) {
 
 TEST(cleanup_goes_on_while_a_dropped_graphs_relative_instantiates) {
     const model_controls *model = need_model();
-    cupact_graph *graph = graph_of(1, NULL), *clone = NULL;
+    cupact_graph *graph = graph_of(1, nullptr), *clone = nullptr;
     OK(cupact_graph_clone(graph, &clone));
     cupact_executable *executable = instantiate(graph);
     atomic_int releases = 0;
     cupact_array kept = owned_array(word, &releases);
-    OK(cupact_graph_add(clone, &KERNEL_WORK(add, cupact_arg_array(&kept), cupact_arg_int(1)), NULL,
-                        0, NULL));
+    OK(cupact_graph_add(clone, &KERNEL_WORK(add, cupact_arg_array(&kept), cupact_arg_int(1)),
+                        nullptr, 0, nullptr));
     pthread_t thread =
         start_parked((parking){"cuGraphInstantiateWithFlags", false, instantiate_and_drop, graph});
     cupact_release(clone);
     cupact_release(executable);
-    cupact_stream *other = NULL;
-    OK(cupact_stream_adopt(NULL, 0, counted(&releases), &other));
+    cupact_stream *other = nullptr;
+    OK(cupact_stream_adopt(nullptr, 0, counted(&releases), &other));
     cupact_release(other);
     OK(cupact_drain());
     CHECK(is_parked && releases == 2);
@@ -175,7 +175,7 @@ static cupact_event *event;
 static atomic_bool stop;
 
 static cupact_graph *begin_capture(void) {
-    cupact_graph *graph = graph_of(1, NULL);
+    cupact_graph *graph = graph_of(1, nullptr);
     cupact_release(graph);
     if (!event)
         OK(cupact_event_create(0, &event));
@@ -192,35 +192,33 @@ static void check_whole(cupact_graph *capture) {
     cupact_release(capture);
 }
 
-static void record(void *unused) {
-    (void)unused;
+static void record(void *) {
     OK(cupact_event_record(event, stream));
 }
 
 TEST(an_event_is_refused_as_soon_as_a_capture_records_it) {
     cupact_graph *capture = begin_capture();
     bool reached = false;
-    pthread_t thread = start_parked((parking){"cuEventRecord", true, record, NULL});
+    pthread_t thread = start_parked((parking){"cuEventRecord", true, record, nullptr});
     REFUSED(cupact_event_query(event, &reached), CAPTURE, "recorded in a capture");
     REFUSED(cupact_event_synchronize(event), CAPTURE, "recorded in a capture");
-    REFUSED(cupact_stream_wait_event(NULL, event), CAPTURE, "cannot join");
+    REFUSED(cupact_stream_wait_event(nullptr, event), CAPTURE, "cannot join");
     resume(thread);
     check_whole(capture);
     OK(cupact_event_record(event, stream));
     OK(cupact_event_synchronize(event));
 }
 
-static void query(void *unused) {
-    (void)unused;
-    OK(cupact_event_query(event, &(bool){0}));
+static void query(void *) {
+    OK(cupact_event_query(event, &(bool){}));
 }
 
 TEST(a_capture_cannot_record_an_event_that_a_thread_keeps_asking_about) {
     cupact_graph *capture = begin_capture();
-    pthread_t thread = start_parked((parking){"cuEventQuery", false, query, NULL});
+    pthread_t thread = start_parked((parking){"cuEventQuery", false, query, nullptr});
     REFUSED(cupact_event_record(event, stream), CAPTURE, "another thread");
     resume(thread);
-    query(NULL);
+    query(nullptr);
     check_whole(capture);
 }
 
@@ -235,13 +233,13 @@ static void *keep_asking(void *unused) {
 TEST(polling_an_event_breaks_no_capture) {
     check_whole(begin_capture());
     pthread_t thread;
-    pthread_create(&thread, NULL, keep_asking, NULL);
+    pthread_create(&thread, nullptr, keep_asking, nullptr);
     for (int round = 0; round < 200; round++) {
         cupact_graph *capture = begin_capture();
-        record(NULL);
+        record(nullptr);
         check_whole(capture);
-        record(NULL);
+        record(nullptr);
     }
     stop = true;
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 }

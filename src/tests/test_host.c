@@ -5,15 +5,13 @@ static atomic_bool refusing;
 static atomic_int refusals, runs;
 
 static void *unlock(void) {
-    return NULL;
+    return nullptr;
 }
 
-static void ignore(void *token) {
-    (void)token;
-}
+static void ignore(void *) {}
 
 static bool enter(void **token) {
-    *token = NULL;
+    *token = nullptr;
     bool refused = refusing;
     refusals += refused;
     return !refused;
@@ -23,7 +21,7 @@ static bool never(void) {
     return false;
 }
 
-static const cupact_host plain = {unlock, ignore, enter, ignore, NULL, NULL};
+static const cupact_host plain = {unlock, ignore, enter, ignore, nullptr, nullptr};
 static const cupact_host scheduling = {unlock, ignore, enter, ignore, never, never};
 
 TEST(a_host_must_be_whole) {
@@ -32,7 +30,7 @@ TEST(a_host_must_be_whole) {
         {.unlock = unlock, .enter = enter, .leave = ignore},
         {.unlock = unlock, .relock = ignore, .leave = ignore},
         {.unlock = unlock, .relock = ignore, .enter = enter},
-        {unlock, ignore, enter, ignore, never, NULL},
+        {unlock, ignore, enter, ignore, never, nullptr},
     };
     for (size_t i = 0; i < COUNT(partial); i++)
         REFUSED(cupact_set_host(&partial[i]), INVALID, "needs");
@@ -42,8 +40,8 @@ TEST(a_host_must_be_whole) {
 }
 
 static void release_an_owner(void) {
-    cupact_stream *stream = NULL;
-    OK(cupact_stream_adopt(NULL, 0, counted(&releases), &stream));
+    cupact_stream *stream = nullptr;
+    OK(cupact_stream_adopt(nullptr, 0, counted(&releases), &stream));
     cupact_release(stream);
 }
 
@@ -57,8 +55,7 @@ TEST(a_finalizer_waits_until_the_host_lets_it_in) {
     EVENTUALLY(releases == 1);
 }
 
-static int count_run(void *unused) {
-    (void)unused;
+static int count_run(void *) {
     runs++;
     return 0;
 }
@@ -68,25 +65,24 @@ static int count_completion(void *unused, cupact_status status) {
     return count_run(unused);
 }
 
-static int count_notice(void *unused, const cupact_notice *notice) {
-    (void)notice;
+static int count_notice(void *unused, const cupact_notice *) {
     return count_run(unused);
 }
 
 TEST(no_callback_runs_in_a_host_that_refuses) {
     const model_controls *model = need_model();
     OK(cupact_set_host(&plain));
-    OK(cupact_listen_to_device(0, count_notice, (cupact_owner){0}, &listener));
+    OK(cupact_listen_to_device(0, count_notice, (cupact_owner){}, &listener));
     refusing = true;
-    OK(cupact_host_function(NULL, count_run, (cupact_owner){0}));
-    OK(cupact_on_completion(NULL, count_completion, (cupact_owner){0}, NULL));
+    OK(cupact_host_function(nullptr, count_run, (cupact_owner){}));
+    OK(cupact_on_completion(nullptr, count_completion, (cupact_owner){}, nullptr));
     model->notify(0, 1);
     EVENTUALLY(refusals == 3);
     CHECK(runs == 0);
 }
 
 TEST(without_its_scheduler_the_cleanup_thread_finalizes_again) {
-    const cupact_host *replacements[] = {&plain, NULL};
+    const cupact_host *replacements[] = {&plain, nullptr};
     for (int i = 0; i < 2; i++) {
         OK(cupact_set_host(&scheduling));
         OK(cupact_finalize_on_main_thread(true));
@@ -99,16 +95,15 @@ TEST(without_its_scheduler_the_cleanup_thread_finalizes_again) {
     }
 }
 
-static int try_to_drain(void *status, cupact_status unused) {
-    (void)unused;
+static int try_to_drain(void *status, cupact_status) {
     *(cupact_status *)status = cupact_drain();
     return 0;
 }
 
 static cupact_status drain_in_callback(void) {
     cupact_status status = CUPACT_ERROR_INVALID;
-    cupact_completion *done = NULL;
-    OK(cupact_on_completion(NULL, try_to_drain, (cupact_owner){.data = &status}, &done));
+    cupact_completion *done = nullptr;
+    OK(cupact_on_completion(nullptr, try_to_drain, (cupact_owner){.data = &status}, &done));
     OK(cupact_completion_wait(done, 1e18));
     return status;
 }
@@ -133,35 +128,35 @@ static void note_visit(void *data, cupact_node node, void *object, cupact_owner 
 }
 
 static visits traverse(void *object, const cupact_node *node) {
-    visits seen = {0};
+    visits seen = {};
     OK(cupact_traverse(object, node, 1, note_visit, &seen));
     return seen;
 }
 
 TEST(a_collector_finds_what_a_graph_keeps_and_who_else_uses_it) {
-    cupact_graph *graph = NULL, *clone = NULL;
+    cupact_graph *graph = nullptr, *clone = nullptr;
     cupact_node first = 0, second = 0;
     cupact_work work = {
         .kind = CUPACT_WORK_HOST, .function = count_run, .owner = counted(&releases)};
     OK(cupact_graph_create(0, &graph));
-    OK(cupact_graph_add(graph, &work, NULL, 0, &first));
-    work.owner = (cupact_owner){0};
-    OK(cupact_graph_add(graph, &work, NULL, 0, &second));
-    CHECK(traverse(graph, NULL).count == 2 && traverse(graph, NULL).node == second);
+    OK(cupact_graph_add(graph, &work, nullptr, 0, &first));
+    work.owner = (cupact_owner){};
+    OK(cupact_graph_add(graph, &work, nullptr, 0, &second));
+    CHECK(traverse(graph, nullptr).count == 2 && traverse(graph, nullptr).node == second);
     void *shared = traverse(graph, &first).object;
-    CHECK(traverse(shared, NULL).owner.data == &releases && cupact_use_count(shared) == 1);
+    CHECK(traverse(shared, nullptr).owner.data == &releases && cupact_use_count(shared) == 1);
     OK(cupact_graph_clone(graph, &clone));
     CHECK(traverse(clone, &first).object == shared && cupact_use_count(shared) == 2);
 
     cupact_set_mirror(shared, &work);
     OK(cupact_graph_remove(graph, first));
-    REFUSED(cupact_traverse(graph, &first, 1, note_visit, NULL), NOT_FOUND, "was removed");
+    REFUSED(cupact_traverse(graph, &first, 1, note_visit, nullptr), NOT_FOUND, "was removed");
     OK(cupact_close(clone));
-    REFUSED(cupact_traverse(clone, NULL, 0, note_visit, NULL), CLOSED, "closed");
-    REFUSED(cupact_traverse(NULL, NULL, 0, note_visit, NULL), INVALID, "NULL");
-    REFUSED(cupact_traverse(graph, NULL, 0, NULL, NULL), INVALID, "NULL");
+    REFUSED(cupact_traverse(clone, nullptr, 0, note_visit, nullptr), CLOSED, "closed");
+    REFUSED(cupact_traverse(nullptr, nullptr, 0, note_visit, nullptr), INVALID, "NULL");
+    REFUSED(cupact_traverse(graph, nullptr, 0, nullptr, nullptr), INVALID, "NULL");
     OK(cupact_drain());
     CHECK(cupact_mirror(shared) == &work && cupact_use_count(shared) == 1 && releases == 0);
-    cupact_set_mirror(shared, NULL);
+    cupact_set_mirror(shared, nullptr);
     EVENTUALLY(releases == 1);
 }

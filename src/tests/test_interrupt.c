@@ -29,7 +29,7 @@ TEST(each_wait_ends_and_can_be_made_again) {
     OK(cupact_event_create(0, &event));
     latch *gate = hold(stream);
     OK(cupact_event_record(event, stream));
-    OK(cupact_on_completion(stream, NULL, (cupact_owner){0}, &completion));
+    OK(cupact_on_completion(stream, nullptr, (cupact_owner){}, &completion));
     cupact_set_interrupt_check(interrupt_third_check);
     for (int way = 0; way < 7; way++) {
         REFUSED(wait_in_way(way), INTERRUPTED, "interrupted");
@@ -53,10 +53,10 @@ TEST(a_check_belongs_to_its_thread) {
     latch *gate = hold(stream);
     cupact_set_interrupt_check(interrupt_third_check);
     pthread_t thread;
-    pthread_create(&thread, NULL, wait_for_stream, NULL);
+    pthread_create(&thread, nullptr, wait_for_stream, nullptr);
     REFUSED(cupact_stream_synchronize(stream), INTERRUPTED, "interrupted");
     open_latch(gate);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     CHECK(checks == 3);
 }
 
@@ -68,9 +68,9 @@ TEST(a_long_copy_ends_between_two_parts) {
     REFUSED(cupact_copy(new_stream(), target, &host), INTERRUPTED, "interrupted");
     cupact_set_interrupt_check(never_interrupt);
     ((char *)host.address)[bytes - 1] = 7;
-    OK(cupact_copy(NULL, target, &host));
+    OK(cupact_copy(nullptr, target, &host));
     ((char *)host.address)[bytes - 1] = 0;
-    OK(cupact_copy(NULL, &host, target));
+    OK(cupact_copy(nullptr, &host, target));
     CHECK(((char *)host.address)[bytes - 1] == 7);
 }
 
@@ -79,7 +79,7 @@ TEST(a_drain_behind_a_stuck_finalizer_ends) {
     cupact_set_interrupt_check(interrupt_third_check);
     REFUSED(cupact_drain(), INTERRUPTED, "interrupted");
     unstick_finalizer();
-    cupact_set_interrupt_check(NULL);
+    cupact_set_interrupt_check(nullptr);
     OK(cupact_drain());
 }
 
@@ -87,7 +87,7 @@ TEST(an_allocation_that_waits_for_memory_ends) {
     need_model()->set_memory((size_t)64 << 20);
     new_buffer((size_t)40 << 20);
     latch *gate = hold(new_stream());
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     cupact_set_interrupt_check(always_interrupt);
     REFUSED(cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, (size_t)40 << 20, &buffer), INTERRUPTED,
             "interrupted");
@@ -98,7 +98,7 @@ TEST(a_fault_ends_a_wait_that_polls) {
     stream = new_stream();
     cupact_kernel *fault = suite_kernel("fault");
     cupact_set_interrupt_check(never_interrupt);
-    OK(cupact_launch(fault, &one_thread, stream, NULL, 0));
+    OK(cupact_launch(fault, &one_thread, stream, nullptr, 0));
     REFUSED(cupact_stream_synchronize(stream), DRIVER, "the GPU has faulted");
 }
 

@@ -28,7 +28,7 @@ static void check_stream_goes_on(void) {
 }
 
 static int replay_and_drop(cupact_graph *graph) {
-    cupact_executable *executable = NULL;
+    cupact_executable *executable = nullptr;
     OK(cupact_graph_instantiate(graph, &executable));
     cupact_release(graph);
     OK(cupact_trim());
@@ -52,7 +52,7 @@ TEST(a_launch_that_races_a_capture_or_a_join_is_kept_for_both_outcomes) {
     for (size_t i = 0; i < 2 * COUNT(places); i++) {
         set_up();
         cupact_stream *origin = i % 2 ? new_stream() : stream;
-        cupact_graph *graph = NULL;
+        cupact_graph *graph = nullptr;
         pthread_t thread = start_parked(places[i / 2]);
         OK(cupact_capture_begin(origin, &graph));
         OK(cupact_stream_wait_stream(stream, origin));
@@ -69,7 +69,7 @@ TEST(a_launch_that_races_a_capture_or_a_join_is_kept_for_both_outcomes) {
 TEST(another_librarys_capture_keeps_a_launch_that_it_caught) {
     set_up();
     CUstream handle = cupact_stream_handle(stream);
-    CUgraph graph = NULL;
+    CUgraph graph = nullptr;
     pthread_t thread = start_parked(places[0]);
     CU(cuStreamBeginCapture_v2, handle, CU_STREAM_CAPTURE_MODE_GLOBAL);
     resume(thread);
@@ -81,10 +81,9 @@ TEST(another_librarys_capture_keeps_a_launch_that_it_caught) {
     EVENTUALLY(raced_releases == 1);
 }
 
-static void launch_and_drop_code(void *unused) {
-    (void)unused;
-    cupact_library *library = NULL;
-    cupact_kernel *kernel = NULL;
+static void launch_and_drop_code(void *) {
+    cupact_library *library = nullptr;
+    cupact_kernel *kernel = nullptr;
     OK(cupact_library_load_file(SUITE_PTX, &library));
     OK(cupact_library_kernel(library, "add", "int*, int", &kernel));
     OK(LAUNCH(kernel, stream, cupact_arg_address(word.address), cupact_arg_int(1)));
@@ -94,7 +93,7 @@ static void launch_and_drop_code(void *unused) {
 
 TEST(a_capture_keeps_the_code_of_a_launch_that_it_caught) {
     set_up();
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     pthread_t thread = start_parked((parking){"cuLaunchKernelEx", .body = launch_and_drop_code});
     OK(cupact_capture_begin(stream, &graph));
     resume(thread);
@@ -105,7 +104,7 @@ TEST(a_capture_keeps_the_code_of_a_launch_that_it_caught) {
 TEST(a_launch_that_ran_before_a_capture_is_kept_until_it_has_finished) {
     set_up();
     latch *gate = hold(stream);
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     pthread_t thread = start_parked(places[1]);
     OK(cupact_capture_begin(stream, &graph));
     resume(thread);
@@ -140,7 +139,7 @@ static void *keep_launching(void *launched) {
         *(atomic_int *)launched += status == CUPACT_OK;
         sched_yield();
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Nothing is parked, so this runs on a GPU too. The launches stop before each capture ends. */
@@ -148,17 +147,17 @@ TEST(launches_that_race_many_captures_run_or_are_captured_and_all_go) {
     set_up();
     atomic_int launched = 0;
     for (int round = 0; round < 200; round++) {
-        cupact_graph *graph = NULL;
-        cupact_executable *executable = NULL;
+        cupact_graph *graph = nullptr;
+        cupact_executable *executable = nullptr;
         pthread_t thread;
         stop = false;
         int before = launched, ran_before = *(int *)word.address;
-        pthread_create(&thread, NULL, keep_launching, &launched);
+        pthread_create(&thread, nullptr, keep_launching, &launched);
         while (launched == before)
             sched_yield();
         OK(cupact_capture_begin(stream, &graph));
         stop = true;
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
         OK(cupact_capture_end(graph));
         OK(cupact_graph_instantiate(graph, &executable));
         cupact_release(graph);
@@ -186,37 +185,36 @@ TEST(a_paused_launch_holds_up_no_other_threads_owner) {
 }
 
 static void keep_on_legacy(void *array) {
-    OK(cupact_keep(NULL, array));
+    OK(cupact_keep(nullptr, array));
 }
 
-static void query_legacy(void *unused) {
-    (void)unused;
-    OK(cupact_stream_query(NULL, &(bool){0}));
+static void query_legacy(void *) {
+    OK(cupact_stream_query(nullptr, &(bool){}));
 }
 
 static void *begin_capture(void *graph) {
     OK(cupact_capture_begin(stream, graph));
-    return NULL;
+    return nullptr;
 }
 
 TEST(a_capture_of_a_blocking_stream_lets_a_use_of_the_legacy_stream_end_first) {
     const parking uses[] = {{"cuEventRecord", false, keep_on_legacy, &word},
-                            {"cuStreamQuery", false, query_legacy, NULL}};
+                            {"cuStreamQuery", false, query_legacy, nullptr}};
     for (size_t i = 0; i < COUNT(uses); i++) {
         set_up();
-        CUcontext context = NULL;
-        CUstream blocking = NULL;
+        CUcontext context = nullptr;
+        CUstream blocking = nullptr;
         CU(cuDevicePrimaryCtxRetain, &context, 0);
         CU(cuCtxSetCurrent, context);
         CU(cuStreamCreate, &blocking, CU_STREAM_DEFAULT);
-        OK(cupact_stream_adopt(blocking, 0, (cupact_owner){0}, &stream));
-        cupact_graph *graph = NULL;
+        OK(cupact_stream_adopt(blocking, 0, (cupact_owner){}, &stream));
+        cupact_graph *graph = nullptr;
         pthread_t user = start_parked(uses[i]), capturer;
-        pthread_create(&capturer, NULL, begin_capture, &graph);
+        pthread_create(&capturer, nullptr, begin_capture, &graph);
         for (int naps = 0; naps < 100; naps++) /* Time to do the wrong thing. */
             nap();
         resume(user);
-        pthread_join(capturer, NULL);
+        pthread_join(capturer, nullptr);
         OK(cupact_capture_end(graph));
     }
 }

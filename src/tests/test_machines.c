@@ -1,7 +1,7 @@
 /* Machines that lack what an H100 has. The model poses as each. */
 #include "test.h"
 
-#define MIB ((size_t)1 << 20)
+constexpr size_t MIB = (size_t)1 << 20;
 
 static const model_controls *pose(int device, CUdevice_attribute attribute, int value) {
     need_model()->set_attribute(device, attribute, value);
@@ -14,7 +14,7 @@ static const model_controls *pose_without_pools(void) {
 }
 
 static bool is_pooled(const void *address) {
-    CUmemoryPool pool = NULL;
+    CUmemoryPool pool = nullptr;
     CU(cuPointerGetAttribute, &pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (CUdeviceptr)address);
     return pool;
 }
@@ -25,12 +25,12 @@ static void *address_of(const cupact_buffer *buffer) {
 
 /* Both devices write to it, and then it is freed. */
 static void check_pinned_memory(bool pooled) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     OK(cupact_buffer_create(0, CUPACT_MEMORY_PINNED, sizeof(int), &buffer));
     int *word = address_of(buffer);
     CHECK(is_pooled(word) == pooled);
     for (int device = 0; device < 2; device++) {
-        cupact_stream *stream = NULL;
+        cupact_stream *stream = nullptr;
         OK(cupact_stream_create(device, 0, &stream));
         OK(LAUNCH(suite_kernel("store"), stream, cupact_arg_buffer(buffer),
                   cupact_arg_int(device + 7)));
@@ -81,7 +81,7 @@ TEST(pinned_memory_works_where_a_device_refuses_access) {
 }
 
 TEST(a_passing_failure_does_not_end_pooling) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     need_model()->fail("cuMemPoolCreate", 0, 1, CUDA_ERROR_UNKNOWN);
     REFUSED(cupact_buffer_create(0, CUPACT_MEMORY_PINNED, 4, &buffer), DRIVER, "cuMemPoolCreate");
     check_pinned_memory(true);
@@ -93,7 +93,7 @@ TEST(without_pools_a_dropped_buffer_is_reused_and_stalls_nothing) {
     cupact_stream *stream = new_stream();
     latch *gate = hold(new_stream());
     for (int i = 0; i < 200; i++) {
-        cupact_buffer *buffer = NULL;
+        cupact_buffer *buffer = nullptr;
         OK(cupact_buffer_create(0, i % 2 ? CUPACT_MEMORY_PINNED : CUPACT_MEMORY_DEVICE, MIB + 1 + i,
                                 &buffer));
         CHECK(!is_pooled(address_of(buffer)));
@@ -158,8 +158,8 @@ TEST(the_faults_are_those_of_cuda_h) {
         int before_code = 0;
         if (sscanf(line, " CUDA_ERROR_%99s = %n", name, &before_code) != 1 || !before_code)
             continue;
-        model->fail("cuStreamSynchronize", 0, 1, strtol(line + before_code, NULL, 10));
-        CHECK(cupact_stream_synchronize(NULL) != CUPACT_OK);
+        model->fail("cuStreamSynchronize", 0, 1, strtol(line + before_code, nullptr, 10));
+        CHECK(cupact_stream_synchronize(nullptr) != CUPACT_OK);
         bool is_fault = strstr(cupact_error_message(), "the GPU has faulted");
         CHECK(is_fault == (is_fatal || strstr(others, name)));
         faults += is_fault;

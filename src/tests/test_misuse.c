@@ -29,8 +29,7 @@ TEST(closed_objects_are_refused) {
                     "abandon device_wait trim ");
 }
 
-static int try_in_host_function(void *unused) {
-    (void)unused;
+static int try_in_host_function(void *) {
     expect_refusals(CUPACT_ERROR_HOST_FUNCTION, "host function", " adopt_buffer abandon ");
     REFUSED(cupact_release_finished(), HOST_FUNCTION, "host function");
     REFUSED(cupact_drain(), HOST_FUNCTION, "could wait for itself");
@@ -39,7 +38,7 @@ static int try_in_host_function(void *unused) {
 
 TEST(a_host_function_is_refused_the_driver) {
     set_up();
-    OK(cupact_host_function(the.stream, try_in_host_function, (cupact_owner){0}));
+    OK(cupact_host_function(the.stream, try_in_host_function, (cupact_owner){}));
     OK(cupact_stream_synchronize(the.stream));
     OK(cupact_drain());
     CHECK(the.made && releases == 0);
@@ -75,7 +74,7 @@ TEST(a_closed_stream_is_refused_beside_open_objects) {
     OK(cupact_close(the.stream));
     ALL_REFUSED(CLOSED, "the stream is closed", cupact_event_record(the.event, the.stream),
                 cupact_stream_wait_event(the.stream, the.event),
-                cupact_stream_wait_stream(the.stream, NULL),
+                cupact_stream_wait_stream(the.stream, nullptr),
                 cupact_executable_launch(the.executable, the.stream));
 }
 
@@ -88,7 +87,7 @@ TEST(a_device_that_does_not_exist_is_refused) {
     for (int device = -2; device <= count; device += count + 2)
         ALL_REFUSED(INVALID, "there is no device", cupact_device_synchronize(device),
                     cupact_stream_create(device, 0, out), cupact_event_create(device, out),
-                    cupact_stream_adopt(NULL, device, owner, out),
+                    cupact_stream_adopt(nullptr, device, owner, out),
                     cupact_buffer_create(device, CUPACT_MEMORY_DEVICE, 1, out),
                     cupact_library_global(the.library, "suite_global", device, out),
                     cupact_kernel_adopt_function(out, device, "", owner, out),
@@ -103,9 +102,9 @@ static void use_graph(cupact_graph *graph, cupact_status refusal, const char *wo
     cupact_work fill = {.kind = CUPACT_WORK_FILL, .to = &result, .value_bytes = 4};
     cupact_work child = {.kind = CUPACT_WORK_CHILD, .child = graph};
     cupact_status statuses[] = {
-        cupact_graph_nodes(graph, NULL, 0, &(size_t){0}),
-        cupact_graph_add(graph, &fill, NULL, 0, NULL),
-        cupact_graph_add(the.joined, &child, NULL, 0, NULL),
+        cupact_graph_nodes(graph, nullptr, 0, &(size_t){}),
+        cupact_graph_add(graph, &fill, nullptr, 0, nullptr),
+        cupact_graph_add(the.joined, &child, nullptr, 0, nullptr),
         cupact_graph_edit(graph, nodes[0], &fill),
         cupact_graph_remove(graph, nodes[0]),
         cupact_graph_connect(graph, nodes[0], nodes[1]),
@@ -129,9 +128,9 @@ static void *intrude(void *unused) {
     use_graph(the.graph, CUPACT_ERROR_BUSY, "must be synchronized");
     ALL_REFUSED(BUSY, "must be synchronized", cupact_capture_end(the.graph),
                 cupact_close(the.graph), cupact_close(the.executable),
-                cupact_executable_launch(the.executable, NULL),
+                cupact_executable_launch(the.executable, nullptr),
                 cupact_executable_update(the.executable, the.child),
-                cupact_executable_edit(the.executable, NULL, NULL, 0));
+                cupact_executable_edit(the.executable, nullptr, nullptr, 0));
     overlaps++;
     return unused;
 }
@@ -139,7 +138,7 @@ static void *intrude(void *unused) {
 static void intrude_on_update(const char *call, bool returning) {
     pthread_t other;
     if (!returning && strcmp(call, "cuGraphExecUpdate") == 0)
-        CHECK(!pthread_create(&other, NULL, intrude, NULL) && !pthread_join(other, NULL));
+        CHECK(!pthread_create(&other, nullptr, intrude, nullptr) && !pthread_join(other, nullptr));
 }
 
 TEST(each_exclusive_call_is_refused_while_another_runs) {
@@ -148,77 +147,78 @@ TEST(each_exclusive_call_is_refused_while_another_runs) {
     model->observe(intrude_on_update);
     OK(cupact_executable_update(the.executable, the.graph));
     CHECK(overlaps == 1);
-    OK(cupact_executable_launch(the.executable, NULL));
+    OK(cupact_executable_launch(the.executable, nullptr));
 }
 
 TEST(null_is_refused_by_name) {
     set_up();
     const cupact_array *array = cupact_buffer_array(the.buffer);
-    cupact_owner none = {0};
+    cupact_owner none = {};
     cupact_work fill = {.kind = CUPACT_WORK_FILL, .to = array, .value_bytes = 1};
     void *out = &the.made;
     cupact_status statuses[] = {
-        cupact_close(NULL),
-        cupact_driver_version(NULL),
-        cupact_device_count(NULL),
-        cupact_device_current(NULL),
-        cupact_stream_create(0, 0, NULL),
-        cupact_stream_adopt(NULL, 0, none, NULL),
-        cupact_stream_is_capturing(NULL, NULL),
-        cupact_stream_query(NULL, NULL),
-        cupact_stream_wait_event(NULL, NULL),
-        cupact_event_create(0, NULL),
-        cupact_event_record(NULL, NULL),
-        cupact_event_query(the.event, NULL),
-        cupact_event_query(NULL, out),
-        cupact_event_synchronize(NULL),
-        cupact_array_locate(NULL),
-        cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1, NULL),
-        cupact_buffer_adopt(NULL, out),
-        cupact_buffer_adopt(array, NULL),
-        cupact_copy(NULL, NULL, array),
-        cupact_copy(NULL, array, NULL),
-        cupact_library_load(NULL, 1, out),
-        cupact_library_load("", 1, NULL),
-        cupact_library_load_file(NULL, out),
-        cupact_library_global(NULL, "", 0, out),
-        cupact_library_global(the.library, NULL, 0, out),
-        cupact_library_global(the.library, "", 0, NULL),
-        cupact_library_kernel(NULL, "", "", out),
-        cupact_library_kernel(the.library, NULL, "", out),
-        cupact_library_kernel(the.library, "", "", NULL),
-        cupact_kernel_adopt(NULL, "", none, out),
-        cupact_kernel_adopt(out, "", none, NULL),
-        cupact_kernel_adopt_function(NULL, 0, "", none, out),
-        cupact_launch(the.kernel, &one_thread, NULL, NULL, 2),
-        cupact_host_function(NULL, NULL, none),
-        cupact_completion_wait(NULL, 0),
-        cupact_listen_to_log(NULL, none, out),
-        cupact_listen_to_log(hear_nothing, none, NULL),
-        cupact_graph_create(0, NULL),
-        cupact_capture_begin(the.stream, NULL),
-        cupact_capture_end(NULL),
-        cupact_graph_nodes(NULL, NULL, 0, out),
-        cupact_graph_nodes(the.graph, NULL, 1, out),
-        cupact_graph_nodes(the.graph, NULL, 0, NULL),
-        cupact_graph_add(NULL, &fill, NULL, 0, NULL),
-        cupact_graph_add(the.graph, NULL, NULL, 0, NULL),
-        cupact_graph_add(the.graph, &fill, NULL, 1, NULL),
-        cupact_graph_add(the.graph, &(cupact_work){.kind = CUPACT_WORK_KERNEL}, NULL, 0, NULL),
-        cupact_graph_add(the.graph, &(cupact_work){.kind = CUPACT_WORK_CHILD}, NULL, 0, NULL),
-        cupact_graph_edit(NULL, 1, &fill),
-        cupact_graph_remove(NULL, 1),
-        cupact_graph_connect(NULL, 1, 2),
-        cupact_graph_clone(NULL, out),
-        cupact_graph_clone(the.graph, NULL),
-        cupact_graph_instantiate(NULL, out),
-        cupact_graph_instantiate(the.graph, NULL),
-        cupact_executable_launch(NULL, NULL),
-        cupact_executable_update(NULL, the.graph),
-        cupact_executable_update(the.executable, NULL),
-        cupact_executable_edit(NULL, out, &fill, 1),
-        cupact_executable_edit(the.executable, NULL, &fill, 1),
-        cupact_executable_edit(the.executable, out, NULL, 1),
+        cupact_close(nullptr),
+        cupact_driver_version(nullptr),
+        cupact_device_count(nullptr),
+        cupact_device_current(nullptr),
+        cupact_stream_create(0, 0, nullptr),
+        cupact_stream_adopt(nullptr, 0, none, nullptr),
+        cupact_stream_is_capturing(nullptr, nullptr),
+        cupact_stream_query(nullptr, nullptr),
+        cupact_stream_wait_event(nullptr, nullptr),
+        cupact_event_create(0, nullptr),
+        cupact_event_record(nullptr, nullptr),
+        cupact_event_query(the.event, nullptr),
+        cupact_event_query(nullptr, out),
+        cupact_event_synchronize(nullptr),
+        cupact_array_locate(nullptr),
+        cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1, nullptr),
+        cupact_buffer_adopt(nullptr, out),
+        cupact_buffer_adopt(array, nullptr),
+        cupact_copy(nullptr, nullptr, array),
+        cupact_copy(nullptr, array, nullptr),
+        cupact_library_load(nullptr, 1, out),
+        cupact_library_load("", 1, nullptr),
+        cupact_library_load_file(nullptr, out),
+        cupact_library_global(nullptr, "", 0, out),
+        cupact_library_global(the.library, nullptr, 0, out),
+        cupact_library_global(the.library, "", 0, nullptr),
+        cupact_library_kernel(nullptr, "", "", out),
+        cupact_library_kernel(the.library, nullptr, "", out),
+        cupact_library_kernel(the.library, "", "", nullptr),
+        cupact_kernel_adopt(nullptr, "", none, out),
+        cupact_kernel_adopt(out, "", none, nullptr),
+        cupact_kernel_adopt_function(nullptr, 0, "", none, out),
+        cupact_launch(the.kernel, &one_thread, nullptr, nullptr, 2),
+        cupact_host_function(nullptr, nullptr, none),
+        cupact_completion_wait(nullptr, 0),
+        cupact_listen_to_log(nullptr, none, out),
+        cupact_listen_to_log(hear_nothing, none, nullptr),
+        cupact_graph_create(0, nullptr),
+        cupact_capture_begin(the.stream, nullptr),
+        cupact_capture_end(nullptr),
+        cupact_graph_nodes(nullptr, nullptr, 0, out),
+        cupact_graph_nodes(the.graph, nullptr, 1, out),
+        cupact_graph_nodes(the.graph, nullptr, 0, nullptr),
+        cupact_graph_add(nullptr, &fill, nullptr, 0, nullptr),
+        cupact_graph_add(the.graph, nullptr, nullptr, 0, nullptr),
+        cupact_graph_add(the.graph, &fill, nullptr, 1, nullptr),
+        cupact_graph_add(the.graph, &(cupact_work){.kind = CUPACT_WORK_KERNEL}, nullptr, 0,
+                         nullptr),
+        cupact_graph_add(the.graph, &(cupact_work){.kind = CUPACT_WORK_CHILD}, nullptr, 0, nullptr),
+        cupact_graph_edit(nullptr, 1, &fill),
+        cupact_graph_remove(nullptr, 1),
+        cupact_graph_connect(nullptr, 1, 2),
+        cupact_graph_clone(nullptr, out),
+        cupact_graph_clone(the.graph, nullptr),
+        cupact_graph_instantiate(nullptr, out),
+        cupact_graph_instantiate(the.graph, nullptr),
+        cupact_executable_launch(nullptr, nullptr),
+        cupact_executable_update(nullptr, the.graph),
+        cupact_executable_update(the.executable, nullptr),
+        cupact_executable_edit(nullptr, out, &fill, 1),
+        cupact_executable_edit(the.executable, nullptr, &fill, 1),
+        cupact_executable_edit(the.executable, out, nullptr, 1),
     };
     expect_all(CUPACT_ERROR_INVALID, "is NULL", statuses, COUNT(statuses));
 }

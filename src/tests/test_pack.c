@@ -9,12 +9,12 @@ static cupact_status echo(const char *name, const char *type, cupact_arg value) 
     char signature[100];
     snprintf(signature, sizeof signature, "void* out, %s value", type);
     test_subject = type;
-    cupact_kernel *kernel = NULL;
-    OK(cupact_library_kernel(suite_library(), name, type ? signature : NULL, &kernel));
+    cupact_kernel *kernel = nullptr;
+    OK(cupact_library_kernel(suite_library(), name, type ? signature : nullptr, &kernel));
     echoed = echoed ? echoed : pinned(64);
-    cupact_status status = LAUNCH(kernel, NULL, cupact_arg_address(echoed), value);
+    cupact_status status = LAUNCH(kernel, nullptr, cupact_arg_address(echoed), value);
     cupact_release(kernel);
-    return status == CUPACT_OK ? cupact_stream_synchronize(NULL) : status;
+    return status == CUPACT_OK ? cupact_stream_synchronize(nullptr) : status;
 }
 
 #define ARRIVES(name, type, value, as, ...)                                                        \
@@ -69,7 +69,7 @@ static void check_rounding(const char *name, int fraction_bits, unsigned largest
         PROBES = 4
     };
     cupact_kernel *kernel = suite_kernel(name);
-    uint16_t(*got)[PROBES] = pinned(SAMPLES * sizeof *got);
+    uint16_t (*got)[PROBES] = pinned(SAMPLES * sizeof *got);
     unsigned lower[SAMPLES];
     for (unsigned i = 0; i < SAMPLES; i++) {
         lower[i] = i < 4 ? (i % 2 << fraction_bits) + i / 2 * ((1U << fraction_bits) - 1)
@@ -78,9 +78,9 @@ static void check_rounding(const char *name, int fraction_bits, unsigned largest
         double middle = (low + short_float_value(lower[i] + 1, fraction_bits)) / 2;
         double probes[PROBES] = {-low, nextafter(middle, 0), middle, nextafter(middle, INFINITY)};
         for (int j = 0; j < PROBES; j++)
-            OK(LAUNCH(kernel, NULL, cupact_arg_address(&got[i][j]), cupact_arg_real(probes[j])));
+            OK(LAUNCH(kernel, nullptr, cupact_arg_address(&got[i][j]), cupact_arg_real(probes[j])));
     }
-    OK(cupact_stream_synchronize(NULL));
+    OK(cupact_stream_synchronize(nullptr));
     for (unsigned i = 0; i < SAMPLES; i++)
         CHECK(got[i][0] == (lower[i] | 0x8000) && got[i][1] == lower[i] &&
               got[i][2] == lower[i] + lower[i] % 2 && got[i][3] == lower[i] + 1);
@@ -100,15 +100,15 @@ TEST(complex_numbers_take_any_number) {
         float a[2];
         double b[2];
     } *out = pinned(sizeof *out);
-    OK(LAUNCH(kernel, NULL, cupact_arg_address(out),
+    OK(LAUNCH(kernel, nullptr, cupact_arg_address(out),
               cupact_arg_scalar(CUPACT_COMPLEX128, (double[]){1, -2}),
               cupact_arg_scalar(CUPACT_COMPLEX64, (float[]){3, 4})));
-    OK(cupact_stream_synchronize(NULL));
+    OK(cupact_stream_synchronize(nullptr));
     CHECK(out->a[0] == 1 && out->a[1] == -2 && out->b[0] == 3 && out->b[1] == 4);
-    OK(LAUNCH(kernel, NULL, cupact_arg_address(out), cupact_arg_int(5), cupact_arg_real(6)));
-    OK(cupact_stream_synchronize(NULL));
+    OK(LAUNCH(kernel, nullptr, cupact_arg_address(out), cupact_arg_int(5), cupact_arg_real(6)));
+    OK(cupact_stream_synchronize(nullptr));
     CHECK(out->a[0] == 5 && out->a[1] == 0 && out->b[0] == 6 && out->b[1] == 0);
-    REFUSED(LAUNCH(kernel, NULL, cupact_arg_address(out), cupact_arg_complex(1e300, 0),
+    REFUSED(LAUNCH(kernel, nullptr, cupact_arg_address(out), cupact_arg_complex(1e300, 0),
                    cupact_arg_int(0)),
             RANGE, "complex64");
 }
@@ -122,19 +122,19 @@ TEST(a_vector_takes_its_lanes_or_its_bytes) {
     REFUSED(echo("echo_unsigned", "short2", cupact_arg_lanes(lanes, 3)), TYPE,
             "expected 2 numbers of type int16, or 4 bytes, got a list of 3");
     REFUSED(echo("echo_unsigned", "Pair", cupact_arg_int(1)), TYPE, "the 4 bytes of a struct");
-    REFUSED(echo("echo_unsigned", "Pair", cupact_arg_bytes(NULL, 4)), TYPE,
+    REFUSED(echo("echo_unsigned", "Pair", cupact_arg_bytes(nullptr, 4)), TYPE,
             "the 4 bytes of a struct");
 }
 
 TEST(without_a_signature_only_typed_values_pass) {
-    ARRIVES("echo_float", NULL, SCALAR(FLOAT32, float, 1.5F), float, 1.5F);
-    ARRIVES("echo_unsigned", NULL, cupact_arg_bytes("\1\0\0\0", 4), uint32_t, 1);
-    REFUSED(echo("echo_float", NULL, cupact_arg_real(1.5)), TYPE,
+    ARRIVES("echo_float", nullptr, SCALAR(FLOAT32, float, 1.5F), float, 1.5F);
+    ARRIVES("echo_unsigned", nullptr, cupact_arg_bytes("\1\0\0\0", 4), uint32_t, 1);
+    REFUSED(echo("echo_float", nullptr, cupact_arg_real(1.5)), TYPE,
             "argument 2: expected a value of 4 bytes that carries its type");
-    REFUSED(echo("echo_float", NULL, SCALAR(FLOAT64, double, 1.5)), TYPE, "float64");
-    REFUSED(echo("echo_float", NULL, cupact_arg_address(NULL)), TYPE, "got an address");
+    REFUSED(echo("echo_float", nullptr, SCALAR(FLOAT64, double, 1.5)), TYPE, "float64");
+    REFUSED(echo("echo_float", nullptr, cupact_arg_address(nullptr)), TYPE, "got an address");
     cupact_buffer *buffer = new_buffer(4);
-    ARRIVES("echo_pointer", NULL, cupact_arg_buffer(buffer), void *,
+    ARRIVES("echo_pointer", nullptr, cupact_arg_buffer(buffer), void *,
             cupact_buffer_array(buffer)->address);
 }
 
@@ -159,7 +159,7 @@ TEST(a_pointer_takes_arrays_of_its_element_type) {
     REFUSED(echo("echo_pointer", "void*", cupact_arg_int(-1)), RANGE,
             "an address or an array of any type");
     REFUSED(echo("echo_pointer", "int*", SCALAR(BOOL, bool, true)), TYPE, "the bool value 1");
-    REFUSED(echo("echo_pointer", "int*", cupact_arg_buffer(NULL)), INVALID, "array is NULL");
+    REFUSED(echo("echo_pointer", "int*", cupact_arg_buffer(nullptr)), INVALID, "array is NULL");
     REFUSED(echo("echo_pointer", "int*",
                  (cupact_arg){.kind = CUPACT_ARG_UNUSABLE, .as.description = "a str"}),
             TYPE, "got a str");

@@ -4,12 +4,10 @@
 
 #include "test.h"
 
-enum {
-    THREADS = 4,
-    STEPS = 3000,
-    HOLDERS = 4,
-    NODES = 5
-};
+constexpr int THREADS = 4;
+constexpr int STEPS = 3000;
+constexpr int HOLDERS = 4;
+constexpr int NODES = 5;
 
 typedef struct token {
     atomic_int releases;
@@ -99,13 +97,13 @@ static void become(holder *target, void *object, holder source) {
 }
 
 static void capture(program *p, holder *graph) {
-    cupact_graph *made = NULL;
+    cupact_graph *made = nullptr;
     holder account = {.count = (int)random_below(NODES + 1)};
     OK(cupact_capture_begin(p->stream, &made));
     for (int place = 0; place < account.count; place++)
         enqueue(p, account.tokens[place] = new_token(p), place);
     OK(cupact_capture_end(made));
-    OK(cupact_graph_nodes(made, account.nodes, NODES, &(size_t){0}));
+    OK(cupact_graph_nodes(made, account.nodes, NODES, &(size_t){}));
     become(graph, made, account);
 }
 
@@ -113,7 +111,7 @@ static void grow_or_shrink(program *p, holder *graph) {
     int end = graph->count;
     if (end == NODES || (end > 0 && random_below(2))) {
         OK(cupact_graph_remove(graph->object, graph->nodes[--graph->count]));
-        put(graph, graph->count, NULL);
+        put(graph, graph->count, nullptr);
         return;
     }
     put(graph, graph->count++, new_token(p));
@@ -145,7 +143,7 @@ static void replace_listener(program *p, bool with_another) {
 static void step(program *p) {
     holder *graph = &p->graphs[random_below(HOLDERS)];
     holder *executable = &p->executables[random_below(HOLDERS)];
-    void *made = NULL;
+    void *made = nullptr;
     uint64_t action = random_below(14);
     if (!graph->object || action == 0) {
         capture(p, graph);
@@ -168,7 +166,7 @@ static void step(program *p) {
         if (same_shape)
             become(executable, executable->object, *graph);
     } else if (action == 8) {
-        become(random_below(2) ? graph : executable, NULL, (holder){0});
+        become(random_below(2) ? graph : executable, nullptr, (holder){});
     } else if (action == 9) {
         replace_listener(p, true);
     } else if (action == 10) {
@@ -203,13 +201,13 @@ static void *run_program(void *data) {
             audit(p);
     }
     for (int i = 0; i < HOLDERS; i++) {
-        become(&p->graphs[i], NULL, (holder){0});
-        become(&p->executables[i], NULL, (holder){0});
+        become(&p->graphs[i], nullptr, (holder){});
+        become(&p->executables[i], nullptr, (holder){});
     }
     replace_listener(p, false);
     audit(p);
     cupact_release(p->stream);
-    return NULL;
+    return nullptr;
 }
 
 TEST(random_programs_keep_exactly_what_they_must) {
@@ -223,9 +221,9 @@ TEST(random_programs_keep_exactly_what_they_must) {
     long blocks = heap_blocks();
     for (int i = 0; i < THREADS; i++) {
         programs[i].stream = new_stream();
-        pthread_create(&threads[i], NULL, run_program, &programs[i]);
+        pthread_create(&threads[i], nullptr, run_program, &programs[i]);
     }
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     EVENTUALLY(heap_blocks() == blocks + 1); /* The listeners' table stays. */
 }

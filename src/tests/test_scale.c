@@ -3,17 +3,15 @@
 
 #include "test.h"
 
-enum {
-    MANY = 100000
-};
+constexpr int MANY = 100000;
 static atomic_int releases;
 
 TEST(a_graph_of_100000_nodes) {
     static cupact_node nodes[MANY];
     cupact_kernel *add = suite_kernel("add");
     cupact_array sum = owned_array(pinned(4), &releases);
-    cupact_graph *graph = NULL;
-    cupact_executable *executable = NULL;
+    cupact_graph *graph = nullptr;
+    cupact_executable *executable = nullptr;
     OK(cupact_graph_create(0, &graph));
     for (int i = 0; i < MANY; i++)
         OK(cupact_graph_add(graph, &KERNEL_WORK(add, cupact_arg_array(&sum), cupact_arg_int(1)),
@@ -24,9 +22,9 @@ TEST(a_graph_of_100000_nodes) {
         OK(cupact_executable_edit(executable, &nodes[i],
                                   &KERNEL_WORK(add, cupact_arg_array(&sum), cupact_arg_int(2)), 1));
     }
-    OK(cupact_executable_launch(executable, NULL));
+    OK(cupact_executable_launch(executable, nullptr));
     cupact_release(executable);
-    OK(cupact_stream_synchronize(NULL));
+    OK(cupact_stream_synchronize(nullptr));
     CHECK(*(int *)sum.address == 2 * MANY);
     EVENTUALLY(releases == 2 * MANY);
 }
@@ -52,7 +50,7 @@ TEST(a_registry_of_100000_listeners) {
 
 /* Each buffer keeps the one before it, so one release makes them all due. */
 TEST(a_chain_of_a_million_cleanups) {
-    cupact_buffer *last = NULL;
+    cupact_buffer *last = nullptr;
     for (int i = 0; i < 10 * MANY; i++) {
         cupact_array array = {.buffer = last, .owner = counted(&releases)};
         OK(cupact_buffer_adopt(&array, &last));
@@ -66,20 +64,19 @@ TEST(a_chain_of_a_million_cleanups) {
 }
 
 static void drop_owner(void (*release)(void *)) {
-    cupact_buffer *buffer = NULL;
-    OK(cupact_buffer_adopt(&(cupact_array){.owner = {NULL, release}}, &buffer));
+    cupact_buffer *buffer = nullptr;
+    OK(cupact_buffer_adopt(&(cupact_array){.owner = {nullptr, release}}, &buffer));
     cupact_release(buffer);
 }
 
-static void release_slowly(void *unused) {
-    (void)unused;
+static void release_slowly(void *) {
     usleep(20);
     releases++;
 }
 
 static void *make(int kind) {
     static cupact_graph *empty;
-    void *made = NULL;
+    void *made = nullptr;
     if (!empty)
         OK(cupact_graph_create(0, &empty));
     OK(kind == 0   ? cupact_buffer_create(0, CUPACT_MEMORY_DEVICE, 1, (cupact_buffer **)&made)
@@ -102,8 +99,7 @@ TEST(making_and_dropping_cannot_outrun_cleanup) {
     }
 }
 
-static void release_after_a_nap(void *unused) {
-    (void)unused;
+static void release_after_a_nap(void *) {
     nap();
     releases++;
 }
@@ -115,7 +111,7 @@ TEST(a_long_run_of_finalizers_is_not_taken_for_a_stuck_one) {
     };
     cupact_kernel *add = suite_kernel("add");
     cupact_stream *stream = new_stream();
-    cupact_array sum = owned_array(pinned(4), NULL);
+    cupact_array sum = owned_array(pinned(4), nullptr);
     sum.owner.release = release_after_a_nap;
     latch *gate = hold(stream);
     for (int i = 0; i < LAUNCHES; i++)
@@ -131,8 +127,7 @@ TEST(a_long_run_of_finalizers_is_not_taken_for_a_stuck_one) {
 
 static atomic_bool is_stuck, may_go_on;
 
-static void release_when_told(void *unused) {
-    (void)unused;
+static void release_when_told(void *) {
     is_stuck = true;
     while (!may_go_on)
         nap();
@@ -152,16 +147,16 @@ TEST(a_stuck_finalizer_does_not_stop_making) {
 TEST(copies_of_a_graph_are_dropped_while_it_is_edited) {
     cupact_kernel *nothing = suite_kernel("nothing");
     cupact_work work = {.kernel = nothing, .config = &one_thread};
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     cupact_node node = 0;
     OK(cupact_graph_create(0, &graph));
     for (int i = 0; i < 10000; i++) {
-        cupact_graph *clone = NULL;
-        cupact_executable *executable = NULL;
-        OK(cupact_graph_add(graph, &work, NULL, 0, &node));
+        cupact_graph *clone = nullptr;
+        cupact_executable *executable = nullptr;
+        OK(cupact_graph_add(graph, &work, nullptr, 0, &node));
         OK(cupact_graph_clone(graph, &clone));
-        OK(cupact_graph_add(clone, &(cupact_work){.kind = CUPACT_WORK_CHILD, .child = graph}, NULL,
-                            0, NULL));
+        OK(cupact_graph_add(clone, &(cupact_work){.kind = CUPACT_WORK_CHILD, .child = graph},
+                            nullptr, 0, nullptr));
         OK(cupact_graph_instantiate(graph, &executable));
         cupact_release(clone);
         cupact_release(executable);

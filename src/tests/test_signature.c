@@ -3,7 +3,7 @@
 #define SAXPY "float* y, const float* x, float a, int n"
 
 static cupact_status look_up(const char *name, const char *signature) {
-    cupact_kernel *kernel = NULL;
+    cupact_kernel *kernel = nullptr;
     test_subject = signature;
     cupact_status status = cupact_library_kernel(suite_library(), name, signature, &kernel);
     cupact_release(kernel);
@@ -37,14 +37,14 @@ TEST(each_way_to_write_a_signature_means_the_same) {
     source.read_only = true;
     y[1] = 3;
     for (size_t i = 0; i < COUNT(spellings); i++) {
-        cupact_kernel *saxpy = NULL;
+        cupact_kernel *saxpy = nullptr;
         test_subject = spellings[i];
         OK(cupact_library_kernel(suite_library(), "saxpy", spellings[i], &saxpy));
-        OK(LAUNCH(saxpy, NULL, cupact_arg_array(&target), cupact_arg_array(&source),
+        OK(LAUNCH(saxpy, nullptr, cupact_arg_array(&target), cupact_arg_array(&source),
                   cupact_arg_int(2), cupact_arg_int(1)));
-        OK(cupact_stream_synchronize(NULL));
+        OK(cupact_stream_synchronize(nullptr));
         CHECK(y[0] == 6 * (i + 1));
-        REFUSED(LAUNCH(saxpy, NULL, cupact_arg_array(&source), cupact_arg_array(&source),
+        REFUSED(LAUNCH(saxpy, nullptr, cupact_arg_array(&source), cupact_arg_array(&source),
                        cupact_arg_int(2), cupact_arg_int(1)),
                 INVALID, "read-only");
     }
@@ -64,11 +64,12 @@ TEST(of_several_declarations_the_kernels_own_is_taken) {
         "__global__ void __launch_bounds__(32) renamed(int* out, int value) { f(out); }",
     };
     for (size_t i = 0; i < COUNT(texts); i++) {
-        cupact_kernel *store = NULL;
+        cupact_kernel *store = nullptr;
         test_subject = texts[i];
         OK(cupact_library_kernel(suite_library(), "store", texts[i], &store));
-        CHECK(strstr(cupact_kernel_parameters(store, &(size_t){0})[1].text, " value"));
-        REFUSED(LAUNCH(store, NULL, cupact_arg_address(NULL), cupact_arg_real(1)), TYPE, "integer");
+        CHECK(strstr(cupact_kernel_parameters(store, &(size_t){})[1].text, " value"));
+        REFUSED(LAUNCH(store, nullptr, cupact_arg_address(nullptr), cupact_arg_real(1)), TYPE,
+                "integer");
     }
     REFUSED(look_up("store", "void a(int*, int); void b(int*, int);"), INVALID,
             "it has 2 declarations, and 0 are named 'store'");
@@ -142,7 +143,7 @@ TEST(a_signature_has_stated_limits) {
 }
 
 TEST(parameters_are_listed_with_the_drivers_layout) {
-    cupact_kernel *kernel = NULL;
+    cupact_kernel *kernel = nullptr;
     OK(cupact_library_kernel(suite_library(), "saxpy", "float*y,const  float *x,float,int n=2",
                              &kernel));
     size_t count = 0;

@@ -73,12 +73,12 @@ TEST(what_a_stream_keeps_is_bounded) {
     large.stream = new_stream();
     latch *gate = hold(large.stream);
     pthread_t thread;
-    pthread_create(&thread, NULL, launch_new_arrays, NULL);
+    pthread_create(&thread, nullptr, launch_new_arrays, nullptr);
     EVENTUALLY(large.launched == 2);
     for (int i = 0; i < 100; i++)
         CHECK(nap() && large.launched == 2);
     open_latch(gate);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     EVENTUALLY(large.releases == 50);
 }
 
@@ -105,17 +105,17 @@ TEST(a_bad_configuration_is_refused_with_its_cause) {
     };
     cupact_kernel *nothing = suite_kernel("nothing");
     for (size_t i = 0; i < COUNT(bad); i++)
-        REFUSED(cupact_launch(nothing, &bad[i].config, NULL, NULL, 0), INVALID, bad[i].cause);
-    REFUSED(cupact_launch(nothing, NULL, NULL, NULL, 0), INVALID, "config is NULL");
-    REFUSED(cupact_launch(NULL, &one_thread, NULL, NULL, 0), INVALID, "kernel is NULL");
-    cupact_stream *stream = NULL;
+        REFUSED(cupact_launch(nothing, &bad[i].config, nullptr, nullptr, 0), INVALID, bad[i].cause);
+    REFUSED(cupact_launch(nothing, nullptr, nullptr, nullptr, 0), INVALID, "config is NULL");
+    REFUSED(cupact_launch(nullptr, &one_thread, nullptr, nullptr, 0), INVALID, "kernel is NULL");
+    cupact_stream *stream = nullptr;
     REFUSED(cupact_stream_create(64, 0, &stream), INVALID, "no device 64");
 }
 
 TEST(events_and_streams_order_other_streams) {
     cupact_kernel *store = suite_kernel("store");
     cupact_stream *streams[] = {new_stream(), new_stream(), new_stream()};
-    cupact_event *event = NULL;
+    cupact_event *event = nullptr;
     OK(cupact_event_create(0, &event));
     int *out = pinned(sizeof *out);
     latch *gate = hold(streams[0]);
@@ -136,7 +136,7 @@ TEST(events_and_streams_order_other_streams) {
 
 TEST(an_adopted_stream_keeps_its_owner) {
     cupact_stream *ours = new_stream();
-    cupact_stream *adopted = NULL;
+    cupact_stream *adopted = nullptr;
     atomic_int releases = 0;
     REFUSED(cupact_stream_adopt(cupact_stream_handle(ours), 1, counted(&releases), &adopted),
             INVALID, "on device 0, not on device 1");
@@ -153,15 +153,15 @@ TEST(an_adopted_stream_keeps_its_owner) {
 
 TEST(work_goes_to_the_device_of_its_stream) {
     need_model();
-    cupact_stream *stream = NULL;
-    cupact_buffer *buffer = NULL;
-    cupact_event *event = NULL;
-    OK(cupact_stream_adopt(NULL, 1, (cupact_owner){0}, &stream));
+    cupact_stream *stream = nullptr;
+    cupact_buffer *buffer = nullptr;
+    cupact_event *event = nullptr;
+    OK(cupact_stream_adopt(nullptr, 1, (cupact_owner){}, &stream));
     OK(cupact_buffer_create(1, CUPACT_MEMORY_DEVICE, 4, &buffer));
     OK(cupact_event_create(0, &event));
     cupact_kernel *store = suite_kernel("store");
     OK(LAUNCH(store, stream, cupact_arg_buffer(buffer), cupact_arg_int(9)));
-    REFUSED(LAUNCH(store, NULL, cupact_arg_buffer(buffer), cupact_arg_int(1)), INVALID,
+    REFUSED(LAUNCH(store, nullptr, cupact_arg_buffer(buffer), cupact_arg_int(1)), INVALID,
             "on device 0, got one on device 1");
     REFUSED(cupact_event_record(event, stream), INVALID, "the stream on device 1");
     int value = 0;

@@ -13,7 +13,7 @@ void host_install(conform_adapter *table, bool free_threaded);
 bool host_take(void);
 void host_restore(const bool *was_locked);
 /* Holds the lock until the end of the block. */
-#define IN_PYTHON __attribute__((cleanup(host_restore), unused)) const bool was_locked = host_take()
+#define IN_PYTHON [[gnu::cleanup(host_restore), maybe_unused]] const bool was_locked = host_take()
 /* Passes on a new reference, after which the object ends on whichever thread lets go last. */
 PyObject *unbound(PyObject *object);
 /* Passes on the result of one of the bridge's own calls, or ends the run if that failed. */

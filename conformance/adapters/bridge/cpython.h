@@ -28,8 +28,8 @@ extern PyObject _Py_NoneStruct;
 #define Py_None (&_Py_NoneStruct)
 
 /* From 3.13, and before it. */
-__attribute__((weak)) PyThreadState *PyThreadState_GetUnchecked(void);
-__attribute__((weak)) PyThreadState *_PyThreadState_UncheckedGet(void);
+[[gnu::weak]] PyThreadState *PyThreadState_GetUnchecked(void);
+[[gnu::weak]] PyThreadState *_PyThreadState_UncheckedGet(void);
 
 int PyGILState_Ensure(void);
 void PyGILState_Release(int state);

@@ -39,8 +39,7 @@ static void delete_if_unused(PyObject *capsule) {
         delete_unversioned(PyCapsule_GetPointer(capsule, UNVERSIONED));
 }
 
-static PyObject *export_array(PyObject *unused, PyObject *args) {
-    (void)unused;
+static PyObject *export_array(PyObject *, PyObject *args) {
     exported *self = calloc(1, sizeof *self);
     if (!self)
         return PyErr_NoMemory();
@@ -50,7 +49,7 @@ static PyObject *export_array(PyObject *unused, PyObject *args) {
                           &tensor.dimensions, &self->shape[0], &self->shape[1], &self->strides[0],
                           &self->strides[1], &tensor.device_kind, &tensor.device,
                           &tensor.element.code, &tensor.element.bits, &versioned))
-        required(NULL);
+        required(nullptr);
     Py_IncRef(self->array);
     self->versioned =
         (dl_versioned){.major = 1, .context = self, .deleter = delete_versioned, .tensor = tensor};
@@ -59,20 +58,20 @@ static PyObject *export_array(PyObject *unused, PyObject *args) {
                               : PyCapsule_New(&self->unversioned, UNVERSIONED, delete_if_unused));
 }
 
-PyMethodDef export_definition = {"export", export_array, METH_VARARGS, NULL};
+PyMethodDef export_definition = {"export", export_array, METH_VARARGS, nullptr};
 
 static void end_import(PyObject *import) {
-    dl_unversioned *managed = PyCapsule_GetPointer(import, NULL);
+    dl_unversioned *managed = PyCapsule_GetPointer(import, nullptr);
     if (managed->deleter)
         managed->deleter(managed);
 }
 
 PyObject *import_capsule(PyObject *capsule) {
     if (!capsule)
-        return NULL;
+        return nullptr;
     void *managed = PyCapsule_GetPointer(capsule, UNVERSIONED);
     if (managed)
         PyCapsule_SetName(capsule, "used_dltensor");
     Py_DecRef(capsule);
-    return managed ? PyCapsule_New(managed, NULL, end_import) : NULL;
+    return managed ? PyCapsule_New(managed, nullptr, end_import) : nullptr;
 }

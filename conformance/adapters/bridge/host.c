@@ -62,7 +62,7 @@ static void *add_reference(void *object) {
     host_set_locked(true);
     Py_IncRef(object);
     PyGILState_Release(PyGILState_UNLOCKED);
-    return NULL;
+    return nullptr;
 }
 
 /* Without a GIL, an object belongs to the thread that made it. If another lets go last, its end
@@ -73,9 +73,9 @@ PyObject *unbound(PyObject *object) {
         return object;
     pthread_t other;
     host_set_locked(false);
-    if (pthread_create(&other, NULL, add_reference, object) != 0)
+    if (pthread_create(&other, nullptr, add_reference, object) != 0)
         conform_cannot_run("the bridge cannot start a thread");
-    pthread_join(other, NULL);
+    pthread_join(other, nullptr);
     host_set_locked(true);
     Py_DecRef(object);
     return object;
@@ -83,7 +83,7 @@ PyObject *unbound(PyObject *object) {
 
 static long call_glue(const char *name) {
     IN_PYTHON;
-    PyObject *result = required(PyObject_CallMethod(glue, name, NULL));
+    PyObject *result = required(PyObject_CallMethod(glue, name, nullptr));
     long number = result == Py_None ? 0 : PyLong_AsLong(result);
     Py_DecRef(result);
     return number;
@@ -102,7 +102,7 @@ static void host_hold(conform_object **container, conform_object *object) {
     if (!*container)
         *container = (conform_object *)unbound(required(PyList_New(0)));
     else if (PyList_Append((PyObject *)*container, (PyObject *)object) != 0)
-        required(NULL);
+        required(nullptr);
 }
 
 static void host_interrupt(void) {
@@ -117,13 +117,12 @@ static conform_threading host_threading(void) {
     return (conform_threading)call_glue("threading_mode");
 }
 
-static int do_nothing(void *unused) {
-    (void)unused;
+static int do_nothing(void *) {
     return 0;
 }
 
 static bool host_post(void) {
-    return Py_AddPendingCall(do_nothing, NULL) == 0;
+    return Py_AddPendingCall(do_nothing, nullptr) == 0;
 }
 
 static int run_deferred(void *call) {
@@ -140,8 +139,7 @@ static void host_at_shutdown(void (*late)(void)) {
     late_call = late;
 }
 
-static void run_late_call(PyObject *capsule) {
-    (void)capsule;
+static void run_late_call(PyObject *) {
     void (*late)(void) = late_call;
     if (late) {
         host_set_locked(false);
@@ -154,9 +152,9 @@ static void run_late_call(PyObject *capsule) {
  * then a library has been told, whichever of the two it heeds. */
 static void watch_module_teardown(void) {
     PyObject *module = required(PyImport_AddModule("_cupact_bridge_teardown"));
-    PyObject *capsule = required(PyCapsule_New((void *)&late_call, NULL, run_late_call));
+    PyObject *capsule = required(PyCapsule_New((void *)&late_call, nullptr, run_late_call));
     if (PyModule_AddObjectRef(module, "watch", capsule) != 0)
-        required(NULL);
+        required(nullptr);
     Py_DecRef(capsule);
 }
 

@@ -6,8 +6,8 @@
 #include "bridge.h"
 
 static PyObject *instance;
-static _Thread_local char error_text[2048];
-static _Thread_local int gap_kind;
+static thread_local char error_text[2048];
+static thread_local int gap_kind;
 
 const char *last_error(void) {
     return error_text;
@@ -20,9 +20,9 @@ conform_status take_exception(void) {
     PyObject *verdict =
         PyObject_CallMethod(glue, "explain", "OO", value, traceback ? traceback : Py_None);
     int status = 0, kind = 0;
-    const char *text = NULL;
+    const char *text = nullptr;
     if (!verdict || !PyArg_ParseTuple(verdict, "iiy", &status, &kind, &text)) {
-        PyErr_WriteUnraisable(NULL);
+        PyErr_WriteUnraisable(nullptr);
         conform_cannot_run("the bridge cannot describe an exception");
     }
     /* First, since the frames' variables may release a payload that makes a call of its own. */
@@ -64,7 +64,7 @@ static conform_status share(conform_object *object, conform_object **another) {
 }
 
 static conform_status op_close(conform_object *object) {
-    FORWARD(NULL, "(O)", object);
+    FORWARD(nullptr, "(O)", object);
 }
 
 static conform_status op_library_load(const char *ptx, conform_object **library) {
@@ -116,23 +116,23 @@ static conform_status op_handle(conform_object *object, void **found) {
 }
 
 static conform_status op_enqueue(conform_object *stream, const conform_work *work) {
-    FORWARD(NULL, "(ON)", stream, from_work(work));
+    FORWARD(nullptr, "(ON)", stream, from_work(work));
 }
 
 static conform_status op_enqueue_unnamed(const conform_work *work) {
-    FORWARD(NULL, "(N)", from_work(work));
+    FORWARD(nullptr, "(N)", from_work(work));
 }
 
 static conform_status op_stream_select(conform_object *stream) {
-    FORWARD(NULL, "(O)", stream);
+    FORWARD(nullptr, "(O)", stream);
 }
 
 static conform_status op_stream_wait(conform_object *stream) {
-    FORWARD(NULL, "(O)", stream);
+    FORWARD(nullptr, "(O)", stream);
 }
 
 static conform_status op_device_wait(int device) {
-    FORWARD(NULL, "(i)", device);
+    FORWARD(nullptr, "(i)", device);
 }
 
 static conform_status op_on_completion(conform_object *stream, conform_payload *payload,
@@ -141,7 +141,7 @@ static conform_status op_on_completion(conform_object *stream, conform_payload *
 }
 
 static conform_status op_completion_wait(conform_object *completion) {
-    FORWARD(NULL, "(O)", completion);
+    FORWARD(nullptr, "(O)", completion);
 }
 
 static conform_status op_listen(conform_source source, conform_payload *payload,
@@ -151,11 +151,11 @@ static conform_status op_listen(conform_source source, conform_payload *payload,
 }
 
 static conform_status op_unlisten(conform_object *listener) {
-    FORWARD(NULL, "(O)", listener);
+    FORWARD(nullptr, "(O)", listener);
 }
 
 static conform_status op_set_error_hook(conform_payload *payload) {
-    FORWARD(NULL, "(N)", from_payload(payload));
+    FORWARD(nullptr, "(N)", from_payload(payload));
 }
 
 static conform_status op_capture_begin(conform_object *stream, conform_object **capture) {
@@ -177,11 +177,11 @@ static conform_status op_graph_add(conform_object *graph, const conform_work *wo
 
 static conform_status op_graph_edit(conform_object *graph, conform_object *node,
                                     const conform_work *work) {
-    FORWARD(NULL, "(OON)", graph, node, from_work(work));
+    FORWARD(nullptr, "(OON)", graph, node, from_work(work));
 }
 
 static conform_status op_graph_remove(conform_object *graph, conform_object *node) {
-    FORWARD(NULL, "(OO)", graph, node);
+    FORWARD(nullptr, "(OO)", graph, node);
 }
 
 static conform_status op_graph_clone(conform_object *graph, conform_object **clone) {
@@ -193,24 +193,24 @@ static conform_status op_instantiate(conform_object *graph, conform_object **exe
 }
 
 static conform_status op_executable_update(conform_object *executable, conform_object *graph) {
-    FORWARD(NULL, "(OO)", executable, graph);
+    FORWARD(nullptr, "(OO)", executable, graph);
 }
 
 static conform_status op_executable_edit(conform_object *executable, conform_object *node,
                                          const conform_work *work) {
-    FORWARD(NULL, "(OON)", executable, node, from_work(work));
+    FORWARD(nullptr, "(OON)", executable, node, from_work(work));
 }
 
 static conform_status op_drain(void) {
-    FORWARD(NULL, "()");
+    FORWARD(nullptr, "()");
 }
 
 static conform_status op_trim(void) {
-    FORWARD(NULL, "()");
+    FORWARD(nullptr, "()");
 }
 
 static conform_status op_finalize_on_main_thread(void) {
-    FORWARD(NULL, "()");
+    FORWARD(nullptr, "()");
 }
 
 static conform_finalizer_thread op_finalizer_thread(void) {
@@ -219,7 +219,7 @@ static conform_finalizer_thread op_finalizer_thread(void) {
     long number = PyLong_AsLong(member);
     Py_DecRef(member);
     if (PyErr_Occurred())
-        required(NULL);
+        required(nullptr);
     return (conform_finalizer_thread)number;
 }
 
@@ -232,7 +232,7 @@ static conform_status host_import(conform_object *buffer, void *custream, confor
 
 static conform_status host_framework_select(void *custream) {
     IN_PYTHON;
-    return finish(PyObject_CallMethod(glue, "select_stream", "Ok", instance, custream), NULL);
+    return finish(PyObject_CallMethod(glue, "select_stream", "Ok", instance, custream), nullptr);
 }
 
 static bool is_defined(const char *name) {
@@ -259,7 +259,7 @@ void operations_install(conform_adapter *table, PyObject *adapter) {
     table->host_import = host_import;
     table->host_framework_select = host_framework_select;
     table->raw_binding = is_defined("raw_binding");
-#define OFFER(name) table->name = is_defined(#name) ? op_##name : NULL
+#define OFFER(name) table->name = is_defined(#name) ? op_##name : nullptr
     OFFER(close);
     OFFER(library_load);
     OFFER(library_compile);

@@ -15,7 +15,7 @@ PyObject *required(PyObject *result) {
 
 /* The library is imported only here, so a case that is skipped does not pay for that. */
 static conform_status start(void) {
-    instance = PyObject_CallMethod(glue, "load", NULL);
+    instance = PyObject_CallMethod(glue, "load", nullptr);
     if (!instance) {
         take_exception();
         return CONFORM_BROKEN;
@@ -27,11 +27,11 @@ static conform_status start(void) {
 static const char *describe(void) {
     IN_PYTHON;
     PyObject *lines = required(PyObject_CallMethod(glue, "describe", "(O)", instance));
-    return PyUnicode_AsUTF8AndSize(lines, NULL);
+    return PyUnicode_AsUTF8AndSize(lines, nullptr);
 }
 
-__attribute__((visibility("default"))) _Noreturn void cupact_bridge_main(PyObject *glue_module,
-                                                                         int free_threaded) {
+[[gnu::visibility("default"), noreturn]] void cupact_bridge_main(PyObject *glue_module,
+                                                                 int free_threaded) {
     glue = Py_NewRef(glue_module);
     table = (conform_adapter){.version = CONFORM_ADAPTER_VERSION,
                               .start = start,

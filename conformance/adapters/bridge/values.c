@@ -6,11 +6,11 @@
 
 static PyObject *run_payload(PyObject *capsule, PyObject *args) {
     PyObject *cause = PyTuple_Size(args) ? PyTuple_GetItem(args, 0) : Py_None;
-    PyObject *words = cause == Py_None ? NULL : required(PyObject_Str(cause));
-    const char *text = words ? PyUnicode_AsUTF8AndSize(words, NULL) : NULL;
+    PyObject *words = cause == Py_None ? nullptr : required(PyObject_Str(cause));
+    const char *text = words ? PyUnicode_AsUTF8AndSize(words, nullptr) : nullptr;
     if (words && !text)
-        required(NULL);
-    conform_payload *payload = PyCapsule_GetPointer(capsule, NULL);
+        required(nullptr);
+    conform_payload *payload = PyCapsule_GetPointer(capsule, nullptr);
     int fails = payload->run(payload, text);
     Py_DecRef(words);
     if (!fails)
@@ -18,25 +18,25 @@ static PyObject *run_payload(PyObject *capsule, PyObject *args) {
     PyObject *failure = required(PyObject_GetAttrString(glue, "CallbackError"));
     PyErr_SetString(failure, "the case's callback fails on purpose");
     Py_DecRef(failure);
-    return NULL;
+    return nullptr;
 }
 
 /* An exception may be on its way, and the case may call the adapter from here. */
 static void release_payload(PyObject *capsule) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    conform_payload *payload = PyCapsule_GetPointer(capsule, NULL);
+    conform_payload *payload = PyCapsule_GetPointer(capsule, nullptr);
     payload->release(payload);
     PyErr_Restore(type, value, traceback);
 }
 
 /* It runs no bytecode, so the case sees the lock just as the library left it. */
 PyObject *from_payload(conform_payload *payload) {
-    static PyMethodDef definition = {"payload", run_payload, METH_VARARGS, NULL};
+    static PyMethodDef definition = {"payload", run_payload, METH_VARARGS, nullptr};
     if (!payload)
         return Py_NewRef(Py_None);
-    PyObject *capsule = unbound(required(PyCapsule_New(payload, NULL, release_payload)));
-    PyObject *function = required(PyCFunction_NewEx(&definition, capsule, NULL));
+    PyObject *capsule = unbound(required(PyCapsule_New(payload, nullptr, release_payload)));
+    PyObject *function = required(PyCFunction_NewEx(&definition, capsule, nullptr));
     Py_DecRef(capsule);
     if (payload->keeps)
         function = MAKE("keeping", "NO", unbound(function), payload->keeps);
@@ -46,7 +46,7 @@ PyObject *from_payload(conform_payload *payload) {
 PyObject *from_array(const conform_array *array) {
     return unbound(MAKE("array", "kkkiiiNNkk", array->address, array->length, array->stride,
                         array->type, array->memory, array->device, from_payload(array->owner),
-                        PyCFunction_NewEx(&export_definition, NULL, NULL), array->stream,
+                        PyCFunction_NewEx(&export_definition, nullptr, nullptr), array->stream,
                         array->order_before));
 }
 

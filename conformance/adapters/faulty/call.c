@@ -5,7 +5,7 @@
 static conform_status enqueue_as_completion(conform_object *stream, const conform_work *work) {
     if (work->kind != CONFORM_HOST || is_capturing(stream))
         return reference.enqueue(stream, work);
-    conform_object *completion = NULL;
+    conform_object *completion = nullptr;
     conform_status status = reference.on_completion(stream, work->payload, &completion);
     if (status == CONFORM_OK)
         reference.drop(completion);
@@ -47,7 +47,7 @@ FAULT("CALL-3", "A wait blocks on a callback without checking that the driver to
     faulty.stream_wait = wait_for_signal;
 }
 
-static _Thread_local bool in_host_function;
+static thread_local bool in_host_function;
 
 static int run_flagged(conform_payload *self, const char *text) {
     in_host_function = true;
@@ -91,7 +91,7 @@ FAULT("CALL-6", "A host function's failure is swallowed") {
 }
 
 static int run_on_success(conform_payload *self, const char *error) {
-    return error ? 0 : relay_run(self, NULL);
+    return error ? 0 : relay_run(self, nullptr);
 }
 
 static conform_status complete_on_success(conform_object *stream, conform_payload *payload,

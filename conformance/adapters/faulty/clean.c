@@ -2,7 +2,7 @@
 
 static void run_in_driver(void *payload) {
     IN_HOST;
-    ((conform_payload *)payload)->run(payload, NULL);
+    ((conform_payload *)payload)->run(payload, nullptr);
 }
 
 static void release_in_driver(void *payload) {
@@ -13,9 +13,10 @@ static void release_in_driver(void *payload) {
 static CUresult capture_with_destructor(CUstream stream, conform_payload *payload) {
     IN_CONTEXT;
     CUstreamCaptureStatus status;
-    CUgraph graph = NULL;
-    CUuserObject owner = NULL;
-    CUresult result = cuStreamGetCaptureInfo(stream, &status, NULL, &graph, NULL, NULL, NULL);
+    CUgraph graph = nullptr;
+    CUuserObject owner = nullptr;
+    CUresult result =
+        cuStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr, nullptr);
     if (result == CUDA_SUCCESS)
         result = cuUserObjectCreate(&owner, payload, release_in_driver, 1,
                                     CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
@@ -34,7 +35,7 @@ static conform_status add_with_destructor(conform_object *graph, const conform_w
                                           conform_object *after, conform_object **node) {
     if (work->kind != CONFORM_HOST)
         return reference.graph_add(graph, work, after, node);
-    SCOPED(drop_at) conform_object *stream = NULL, *capture = NULL, *child = NULL;
+    SCOPED(drop_at) conform_object *stream = nullptr, *capture = nullptr, *child = nullptr;
     if (reference.stream_create(0, &stream) || reference.capture_begin(stream, &capture) ||
         from_driver(capture_with_destructor(stream->handle, work->payload)) ||
         reference.capture_end(capture, &child))
@@ -131,7 +132,7 @@ static conform_status create_marked_buffer(int device, conform_memory memory, si
 }
 
 static void drop_in_own_context(conform_object *object) {
-    if (!is_marked(object) || cuCtxGetDevice(&(CUdevice){0}) == CUDA_SUCCESS)
+    if (!is_marked(object) || cuCtxGetDevice(&(CUdevice){}) == CUDA_SUCCESS)
         reference.drop(object);
 }
 
@@ -187,8 +188,9 @@ static conform_status enqueue_keeping_all(conform_object *stream, const conform_
     for (size_t i = 0; status == CONFORM_OK && i < work->count; i++)
         if (work->args[i].kind == CONFORM_ARG_BUFFER)
             cupact_on_completion(
-                stream->object, NULL,
-                (cupact_owner){cupact_retain(work->args[i].buffer->object), cupact_release}, NULL);
+                stream->object, nullptr,
+                (cupact_owner){cupact_retain(work->args[i].buffer->object), cupact_release},
+                nullptr);
     return status;
 }
 

@@ -38,11 +38,11 @@ bool context_push(void) {
 
 void context_pop(const bool *pushed) {
     if (*pushed)
-        cuCtxPopCurrent(&(CUcontext){NULL});
+        cuCtxPopCurrent(&(CUcontext){nullptr});
 }
 
 cupact_status initialize_driver(void) {
-    return cupact_device_count(&(int){0});
+    return cupact_device_count(&(int){});
 }
 
 cupact_host *own_host(void) {

@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
-#define MESSAGE_BYTES 512
+constexpr int MESSAGE_BYTES = 512;
 
 conform_adapter faulty;
 static fault *faults;
 static char description[MESSAGE_BYTES];
 
 /* A refusal is the thread's latest error until the runtime's message changes. */
-static _Thread_local char refusal[MESSAGE_BYTES], superseded[MESSAGE_BYTES];
+static thread_local char refusal[MESSAGE_BYTES], superseded[MESSAGE_BYTES];
 
 conform_status refuse(const char *message) {
     snprintf(refusal, sizeof refusal, "%s", message);
@@ -38,7 +38,7 @@ void fault_register(fault *entry) {
 
 static conform_status start(void) {
     const char *name = getenv("CUPACT_FAULT");
-    const fault *chosen = name ? faults : NULL;
+    const fault *chosen = name ? faults : nullptr;
     while (chosen && strcasecmp(chosen->name, name) != 0)
         chosen = chosen->next;
     if (!chosen)
@@ -54,7 +54,7 @@ static const char *describe(void) {
     return description;
 }
 
-__attribute__((constructor)) static void copy_reference(void) {
+[[gnu::constructor]] static void copy_reference(void) {
     faulty = reference;
     faulty.start = start;
     faulty.describe = describe;

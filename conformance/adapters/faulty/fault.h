@@ -12,7 +12,7 @@
 #include "translate.h"
 
 /* The build renames the reference's table to `reference`, and this one takes its place. */
-__attribute__((visibility("default"))) extern conform_adapter faulty __asm__("cupact_adapter");
+[[gnu::visibility("default")]] extern conform_adapter faulty __asm__("cupact_adapter");
 
 typedef struct fault {
     const char *name;
@@ -25,8 +25,8 @@ void fault_register(fault *entry);
 #define FAULT_JOIN(prefix, line) prefix##line
 #define FAULT_AT(line, name, mistake)                                                              \
     static void FAULT_JOIN(install_, line)(void);                                                  \
-    __attribute__((constructor)) static void FAULT_JOIN(enlist_, line)(void) {                     \
-        static fault entry = {name, mistake, FAULT_JOIN(install_, line), NULL};                    \
+    [[gnu::constructor]] static void FAULT_JOIN(enlist_, line)(void) {                             \
+        static fault entry = {name, mistake, FAULT_JOIN(install_, line), nullptr};                 \
         fault_register(&entry);                                                                    \
     }                                                                                              \
     static void FAULT_JOIN(install_, line)(void)
@@ -43,7 +43,7 @@ void *allocate(size_t bytes);
 
 /* Until the end of the scope: gives up the host lock, holds a mutex (having waited for it without
  * the host lock), or makes device 0's context current. */
-#define SCOPED(end) __attribute__((cleanup(end), unused))
+#define SCOPED(end) [[gnu::cleanup(end), maybe_unused]]
 #define OUTSIDE_HOST SCOPED(host_return) bool had_lock = host_give_up()
 #define HOLDING(mutex) SCOPED(mutex_give_up) pthread_mutex_t *held = mutex_take(mutex)
 #define IN_CONTEXT SCOPED(context_pop) bool pushed = context_push()
@@ -77,7 +77,7 @@ typedef struct converted {
 } converted;
 /* Gives the work with each argument converted, in `into`. Other work it gives as it came. */
 const conform_work *convert(const conform_work *work, converter *each, converted *into);
-#define CONVERTED(work, each) convert(work, each, &(converted){0})
+#define CONVERTED(work, each) convert(work, each, &(converted){})
 /* Has every launch on a stream convert its arguments. */
 void convert_launches(converter *each);
 /* Passes a buffer as its bare address. */

@@ -18,11 +18,11 @@ FAULT("GRAPH-2", "A captured launch keeps only the addresses of its buffers") {
 }
 
 /* A marked capture, graph or executable has its one captured callback as its `handle`. */
-static _Thread_local conform_object *open_capture;
+static thread_local conform_object *open_capture;
 
 static conform_status begin_in_wrapper(conform_object *stream, conform_object **capture) {
     conform_status status = mark(reference.capture_begin(stream, capture), capture);
-    open_capture = status == CONFORM_OK ? *capture : NULL;
+    open_capture = status == CONFORM_OK ? *capture : nullptr;
     return status;
 }
 
@@ -40,12 +40,12 @@ static conform_status capture_for_wrapper(conform_object *stream, const conform_
 
 static conform_status pass_on(conform_status status, conform_object *from, conform_object **to) {
     if (mark(status, to) == CONFORM_OK)
-        (*to)->handle = __atomic_exchange_n(&from->handle, NULL, __ATOMIC_SEQ_CST);
+        (*to)->handle = __atomic_exchange_n(&from->handle, nullptr, __ATOMIC_SEQ_CST);
     return status;
 }
 
 static conform_status end_into_wrapper(conform_object *capture, conform_object **graph) {
-    open_capture = NULL;
+    open_capture = nullptr;
     return pass_on(reference.capture_end(capture, graph), capture, graph);
 }
 
@@ -56,7 +56,7 @@ static conform_status instantiate_into_wrapper(conform_object *graph, conform_ob
 static void drop_with_captured(conform_object *object) {
     IN_HOST;
     if (object == open_capture)
-        open_capture = NULL;
+        open_capture = nullptr;
     if (is_marked(object) && object->handle)
         relay_release(object->handle);
     reference.drop(object);
@@ -69,13 +69,13 @@ FAULT("GRAPH-2-partly", "A captured callback is kept by the executable, but not 
     faulty.capture_end = end_into_wrapper;
     faulty.instantiate = instantiate_into_wrapper;
     faulty.drop = drop_with_captured;
-    faulty.graph_create = NULL;
-    faulty.graph_add = NULL;
-    faulty.graph_clone = NULL;
-    faulty.executable_update = NULL;
-    faulty.finalizer_thread = NULL;
-    faulty.finalize_on_main_thread = NULL;
-    faulty.drain = NULL;
+    faulty.graph_create = nullptr;
+    faulty.graph_add = nullptr;
+    faulty.graph_clone = nullptr;
+    faulty.executable_update = nullptr;
+    faulty.finalizer_thread = nullptr;
+    faulty.finalize_on_main_thread = nullptr;
+    faulty.drain = nullptr;
 }
 
 typedef struct kept {
@@ -98,7 +98,7 @@ static conform_status add_to_list(conform_object *graph, const conform_work *wor
 }
 
 static void drop_with_list(conform_object *object) {
-    for (kept *entry = is_marked(object) ? object->handle : NULL; entry; entry = entry->next)
+    for (kept *entry = is_marked(object) ? object->handle : nullptr; entry; entry = entry->next)
         cupact_release(entry->buffer);
     reference.drop(object);
 }

@@ -1,10 +1,10 @@
 /* HOST-5 needs a real interpreter: see cupact_faulty/host_5.py. */
 #include "fault.h"
 
-static _Thread_local bool launching;
+static thread_local bool launching;
 
 static void *unlock_unless_launching(void) {
-    return launching ? NULL : mutex_host.unlock();
+    return launching ? nullptr : mutex_host.unlock();
 }
 
 static conform_status launch_locked(conform_object *stream, const conform_work *work) {
@@ -37,7 +37,7 @@ static conform_status create_with_finalizer(int device, conform_memory memory, s
     OUTSIDE_HOST;
     initialize_driver();
     IN_CONTEXT;
-    void *address = NULL;
+    void *address = nullptr;
     if (from_driver(cuMemHostAlloc(&address, bytes, CU_MEMHOSTALLOC_PORTABLE)) != CONFORM_OK)
         return CONFORM_ERROR;
     pinned *made = allocate(sizeof *made);
@@ -99,5 +99,5 @@ FAULT("HOST-6", "A completion is marked as done by a host function that takes th
 }
 
 FAULT("HOST-7", "A wait never asks the host whether it has been interrupted") {
-    cupact_set_interrupt_check(NULL);
+    cupact_set_interrupt_check(nullptr);
 }

@@ -14,8 +14,8 @@ static void before_first_stream(conform_status (*step)(void)) {
 }
 
 static void *look_up(const char *name, int version) {
-    void *function = NULL;
-    cuGetProcAddress(name, &function, version, CU_GET_PROC_ADDRESS_DEFAULT, NULL);
+    void *function = nullptr;
+    cuGetProcAddress(name, &function, version, CU_GET_PROC_ADDRESS_DEFAULT, nullptr);
     return function;
 }
 
@@ -102,7 +102,7 @@ static conform_status overwrite_hook(conform_payload *payload) {
     if (old)
         old->release(old);
     else
-        cupact_set_error_hook(call_hook, owner_of(NULL));
+        cupact_set_error_hook(call_hook, owner_of(nullptr));
     return CONFORM_OK;
 }
 
@@ -124,7 +124,7 @@ static conform_status tune_and_enqueue(conform_object *stream, const conform_wor
     conform_status status = reference.enqueue(stream, work);
     if (!work->object->handle)
         return refuse("the tuner has no arguments");
-    work->object->handle = NULL;
+    work->object->handle = nullptr;
     work->object->number = 0;
     return status;
 }

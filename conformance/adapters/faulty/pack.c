@@ -14,7 +14,7 @@ static const known_type *find_type(unsigned subtype) {
     for (size_t i = 0; i < known_count; i++)
         if (known[i].subtype == subtype)
             return &known[i];
-    return NULL;
+    return nullptr;
 }
 
 /* Asking a type for its base runs host code. */
@@ -47,13 +47,13 @@ static void run_conversion(conform_arg *arg, const cupact_parameter *parameter, 
     if (arg->kind != CONFORM_ARG_CONVERT)
         return;
     IN_HOST;
-    arg->payload->run(arg->payload, NULL);
+    arg->payload->run(arg->payload, nullptr);
     arg->payload->release(arg->payload);
     arg->kind = CONFORM_ARG_INTEGER;
 }
 
 static conform_status enqueue_from_scratch(conform_object *stream, const conform_work *work) {
-    static _Thread_local converted scratch;
+    static thread_local converted scratch;
     return reference.enqueue(stream, convert(work, run_conversion, &scratch));
 }
 
@@ -94,8 +94,8 @@ static size_t greatest_alignment;
 
 /* Packs the launch into one block, from which the kernel reads at its own offsets. */
 static void pack_in_block(conform_arg *arg, const cupact_parameter *parameter, void *room) {
-    static _Thread_local unsigned char block[2 * CUPACT_MAX_ARGUMENT_BYTES];
-    static _Thread_local size_t end;
+    static thread_local unsigned char block[2 * CUPACT_MAX_ARGUMENT_BYTES];
+    static thread_local size_t end;
     size_t bytes = parameter->bytes,
            alignment = bytes % greatest_alignment ? bytes & -bytes : greatest_alignment;
     size_t offset = parameter->offset ? (end + alignment - 1) / alignment * alignment : 0;

@@ -1,6 +1,6 @@
 #include "fault.h"
 
-#define SLOTS 4096
+constexpr int SLOTS = 4096;
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static conform_payload *payloads[SLOTS];
@@ -67,7 +67,7 @@ static conform_status listen_in_free_slot(conform_source source, conform_payload
     if (reference.listen(source, payload, listener) != CONFORM_OK)
         return CONFORM_ERROR;
     for (size_t slot = 0; slot < SLOTS; slot++)
-        if (atomic_compare_exchange_strong(&numbers[slot], &(cupact_listener){0},
+        if (atomic_compare_exchange_strong(&numbers[slot], &(cupact_listener){},
                                            (*listener)->number)) {
             (*listener)->number = slot;
             return CONFORM_OK;
@@ -96,8 +96,8 @@ static conform_status register_then_store(conform_source source, conform_payload
         return reference.listen(source, payload, listener);
     OUTSIDE_HOST;
     initialize_driver();
-    relay *entry = relay_new(NULL, relay_run);
-    CUlogsCallbackHandle handle = NULL;
+    relay *entry = relay_new(nullptr, relay_run);
+    CUlogsCallbackHandle handle = nullptr;
     if (from_driver(cuLogsRegisterCallback(on_log, entry, &handle)) != CONFORM_OK)
         return CONFORM_ERROR;
     entry->inner = payload;

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 /* As many as CPython has for pending calls. */
-#define QUEUE_SLOTS 32
+constexpr int QUEUE_SLOTS = 32;
 
 static pthread_mutex_t host_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool holding;
+static thread_local bool holding;
 
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static int slots_used, finalizer_requests;
@@ -87,24 +87,23 @@ bool take_interrupt(void) {
 }
 
 static void *unlock(void) {
-    void *token = holding ? &host_lock : NULL;
+    void *token = holding ? &host_lock : nullptr;
     host_set_locked(false);
     return token;
 }
 
-static void relock(void *token) {
-    (void)token;
+static void relock(void *) {
     host_set_locked(true);
 }
 
 /* It never refuses, so that at exit the runtime's own gate is what the cases check. */
 static bool enter(void **token) {
-    *token = host_take() ? &host_lock : NULL;
+    *token = host_take() ? &host_lock : nullptr;
     return true;
 }
 
 static void leave(void *token) {
-    host_set_locked(token != NULL);
+    host_set_locked(token != nullptr);
 }
 
 static bool schedule(void) {
@@ -119,12 +118,12 @@ const cupact_host mutex_host = {unlock, relock, enter, leave, schedule, is_main_
 
 /* As in CPython, the child's lock belongs to the one thread that is left. */
 static void reset_in_child(void) {
-    pthread_mutex_init(&queue_lock, NULL);
-    pthread_mutex_init(&host_lock, NULL);
+    pthread_mutex_init(&queue_lock, nullptr);
+    pthread_mutex_init(&host_lock, nullptr);
     if (holding)
         pthread_mutex_lock(&host_lock);
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, reset_in_child);
+[[gnu::constructor]] static void watch_forks(void) {
+    pthread_atfork(nullptr, nullptr, reset_in_child);
 }

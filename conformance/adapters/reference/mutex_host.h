@@ -16,6 +16,6 @@ void host_interrupt(void);
 bool take_interrupt(void);
 
 /* Holds the lock until the end of the scope, as a program in such a language would. */
-#define IN_HOST __attribute__((cleanup(host_restore), unused)) bool was_locked = host_take()
+#define IN_HOST [[gnu::cleanup(host_restore), maybe_unused]] bool was_locked = host_take()
 bool host_take(void);
 void host_restore(const bool *was_locked);

@@ -24,26 +24,25 @@ static conform_status wrap(cupact_status status, conform_object made, conform_ob
 /* Calls the runtime, which fills in `made`, and wraps that. */
 #define MAKE(type, wrapped, call)                                                                  \
     IN_HOST;                                                                                       \
-    __typeof__(type) *made = NULL;                                                                 \
+    typeof(type) *made = nullptr;                                                                  \
     cupact_status status = (call);                                                                 \
     return wrap(status, (conform_object){made, HANDLE_OF(made), 0}, wrapped)
 #define HANDLE_OF(made)                                                                            \
-    _Generic((made), cupact_stream *                                                               \
-             : stream_handle, cupact_buffer *                                                      \
-             : buffer_address, default                                                             \
-             : no_handle)(made)
+    _Generic((made),                                                                               \
+        cupact_stream *: stream_handle,                                                            \
+        cupact_buffer *: buffer_address,                                                           \
+        default: no_handle)(made)
 
 static void *stream_handle(void *stream) {
     return cupact_stream_handle(stream);
 }
 
 static void *buffer_address(void *buffer) {
-    return buffer ? cupact_buffer_array(buffer)->address : NULL;
+    return buffer ? cupact_buffer_array(buffer)->address : nullptr;
 }
 
-static void *no_handle(void *object) {
-    (void)object;
-    return NULL;
+static void *no_handle(void *) {
+    return nullptr;
 }
 
 static conform_status start(void) {
@@ -86,7 +85,7 @@ static conform_status stream_create(int device, conform_object **stream) {
 }
 
 static conform_status stream_adopt(int device, void *custream, conform_object **stream) {
-    MAKE(cupact_stream, stream, cupact_stream_adopt(custream, device, owner_of(NULL), &made));
+    MAKE(cupact_stream, stream, cupact_stream_adopt(custream, device, owner_of(nullptr), &made));
 }
 
 static conform_status buffer_create(int device, conform_memory memory, size_t bytes,
@@ -135,7 +134,7 @@ static conform_status enqueue(conform_object *stream, const conform_work *work) 
 }
 
 static conform_status enqueue_unnamed(const conform_work *work) {
-    return enqueue(&(conform_object){0}, work);
+    return enqueue(&(conform_object){}, work);
 }
 
 static conform_status stream_wait(conform_object *stream) {
@@ -150,7 +149,7 @@ static conform_status device_wait(int device) {
 
 static int run_completion(void *data, cupact_status status) {
     conform_payload *payload = data;
-    return payload->run(payload, status == CUPACT_OK ? NULL : cupact_error_message());
+    return payload->run(payload, status == CUPACT_OK ? nullptr : cupact_error_message());
 }
 
 static conform_status on_completion(conform_object *stream, conform_payload *payload,
@@ -173,7 +172,7 @@ static int run_listener(void *data, const cupact_notice *notice) {
 static conform_status listen_to(conform_source source, conform_payload *payload,
                                 conform_object **listener) {
     IN_HOST;
-    conform_object made = {0};
+    conform_object made = {};
     cupact_status status =
         source == CONFORM_LOG
             ? cupact_listen_to_log(run_listener, owner_of(payload), &made.number)
@@ -186,8 +185,7 @@ static conform_status unlisten(conform_object *listener) {
     return outcome(cupact_listener_remove(listener->number));
 }
 
-static void run_error_hook(void *data, cupact_status status, const char *message) {
-    (void)status;
+static void run_error_hook(void *data, cupact_status, const char *message) {
     conform_payload *payload = data;
     payload->run(payload, message);
 }
@@ -218,8 +216,8 @@ typedef struct place {
 
 static cupact_status add_node(const cupact_work *work, void *data) {
     place *at = data;
-    return cupact_graph_add(at->object, work, at->node ? &at->node->number : NULL, at->node != NULL,
-                            &at->added);
+    return cupact_graph_add(at->object, work, at->node ? &at->node->number : nullptr,
+                            at->node != nullptr, &at->added);
 }
 
 static conform_status graph_add(conform_object *graph, const conform_work *work,
@@ -302,7 +300,7 @@ static conform_gap gap(const char *operation) {
     for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++)
         if (strcmp(operation, lacking[i].operation) == 0)
             return (conform_gap){CONFORM_LACKING, lacking[i].reason};
-    return (conform_gap){0};
+    return (conform_gap){};
 }
 
 const conform_adapter cupact_adapter = {

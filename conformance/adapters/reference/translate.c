@@ -27,11 +27,11 @@ static void release_payload(void *data) {
 
 static int run_payload(void *data) {
     conform_payload *payload = data;
-    return payload->run(payload, NULL);
+    return payload->run(payload, nullptr);
 }
 
 cupact_owner owner_of(conform_payload *payload) {
-    return (cupact_owner){payload, payload ? release_payload : NULL};
+    return (cupact_owner){payload, payload ? release_payload : nullptr};
 }
 
 cupact_status hand_over(conform_payload *payload, cupact_status status) {

@@ -63,29 +63,28 @@ static conform_status close_object(conform_object *object) {
 }
 
 static conform_status library_load(const char *ptx, conform_object **library) {
-    cudaLibrary_t loaded = NULL;
-    cudaError_t result = cudaLibraryLoadData(&loaded, ptx, NULL, NULL, 0, NULL, NULL, 0);
+    cudaLibrary_t loaded = nullptr;
+    cudaError_t result =
+        cudaLibraryLoadData(&loaded, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0);
     return wrap_handle(result, LIBRARY, loaded, library);
 }
 
-static conform_status kernel_get(conform_object *library, const char *name, const char *signature,
+static conform_status kernel_get(conform_object *library, const char *name, const char *,
                                  conform_object **kernel) {
-    (void)signature;
-    cudaKernel_t found = NULL;
+    cudaKernel_t found = nullptr;
     cudaError_t result = cudaLibraryGetKernel(&found, library->handle, name);
     return wrap_handle(result, BORROWED, found, kernel);
 }
 
 static conform_status stream_create(int device, conform_object **stream) {
-    cudaStream_t created = NULL;
+    cudaStream_t created = nullptr;
     cudaError_t result = cudaSetDevice(device);
     if (result == cudaSuccess)
         result = cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking);
     return wrap_handle(result, STREAM, created, stream);
 }
 
-static conform_status stream_adopt(int device, void *custream, conform_object **stream) {
-    (void)device;
+static conform_status stream_adopt(int, void *custream, conform_object **stream) {
     return wrap_handle(cudaSuccess, BORROWED, custream, stream);
 }
 
@@ -116,13 +115,13 @@ static conform_status device_wait(int device) {
 }
 
 /* The caller owns a listener's data. One that removes itself frees that as it returns. */
-static _Thread_local conform_payload *running;
-static _Thread_local bool removed_itself;
+static thread_local conform_payload *running;
+static thread_local bool removed_itself;
 
 static void run_listener(conform_payload *payload, const char *message) {
     running = payload;
     payload->run(payload, message);
-    running = NULL;
+    running = nullptr;
     if (removed_itself)
         payload->release(payload);
     removed_itself = false;
@@ -144,12 +143,12 @@ static conform_status listen_to(conform_source source, conform_payload *payload,
     conform_object made = {.payload = payload};
     cudaError_t result;
     if (source == CONFORM_LOG) {
-        cudaLogsCallbackHandle callback = NULL;
+        cudaLogsCallbackHandle callback = nullptr;
         result = cudaLogsRegisterCallback(on_log, payload, &callback);
         made.kind = LOG_LISTENER;
         made.handle = callback;
     } else {
-        cudaAsyncCallbackHandle_t callback = NULL;
+        cudaAsyncCallbackHandle_t callback = nullptr;
         result = cudaDeviceRegisterAsyncNotification(0, on_notification, payload, &callback);
         made.kind = DEVICE_LISTENER;
         made.handle = callback;
@@ -178,13 +177,13 @@ static conform_status capture_begin(conform_object *stream, conform_object **cap
 }
 
 static conform_status capture_end(conform_object *capture, conform_object **graph) {
-    cudaGraph_t captured = NULL;
+    cudaGraph_t captured = nullptr;
     cudaError_t result = cudaStreamEndCapture(capture->handle, &captured);
     return wrap_handle(result, GRAPH, captured, graph);
 }
 
 static conform_status graph_create(conform_object **graph) {
-    cudaGraph_t created = NULL;
+    cudaGraph_t created = nullptr;
     cudaError_t result = cudaGraphCreate(&created, 0);
     return wrap_handle(result, GRAPH, created, graph);
 }
@@ -195,15 +194,13 @@ static conform_status graph_add(conform_object *graph, const conform_work *work,
     conform_status status = describe_node(work, &settings);
     if (status != CONFORM_OK)
         return status;
-    cudaGraphNode_t added = NULL, earlier = after ? after->handle : NULL;
-    cudaError_t result = cudaGraphAddNode(&added, graph->handle, after ? &earlier : NULL, NULL,
-                                          after ? 1 : 0, &settings.params);
+    cudaGraphNode_t added = nullptr, earlier = after ? after->handle : nullptr;
+    cudaError_t result = cudaGraphAddNode(&added, graph->handle, after ? &earlier : nullptr,
+                                          nullptr, after ? 1 : 0, &settings.params);
     return wrap_handle(result, BORROWED, added, node);
 }
 
-static conform_status graph_edit(conform_object *graph, conform_object *node,
-                                 const conform_work *work) {
-    (void)graph;
+static conform_status graph_edit(conform_object *, conform_object *node, const conform_work *work) {
     node_settings settings;
     conform_status status = describe_node(work, &settings);
     if (status != CONFORM_OK)
@@ -211,19 +208,18 @@ static conform_status graph_edit(conform_object *graph, conform_object *node,
     return checked(cudaGraphNodeSetParams(node->handle, &settings.params));
 }
 
-static conform_status graph_remove(conform_object *graph, conform_object *node) {
-    (void)graph;
+static conform_status graph_remove(conform_object *, conform_object *node) {
     return checked(cudaGraphDestroyNode(node->handle));
 }
 
 static conform_status graph_clone(conform_object *graph, conform_object **clone) {
-    cudaGraph_t copy = NULL;
+    cudaGraph_t copy = nullptr;
     cudaError_t result = cudaGraphClone(&copy, graph->handle);
     return wrap_handle(result, GRAPH, copy, clone);
 }
 
 static conform_status instantiate(conform_object *graph, conform_object **executable) {
-    cudaGraphExec_t made = NULL;
+    cudaGraphExec_t made = nullptr;
     cudaError_t result = cudaGraphInstantiate(&made, graph->handle, 0);
     return wrap_handle(result, EXECUTABLE, made, executable);
 }

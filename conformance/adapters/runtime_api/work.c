@@ -2,12 +2,10 @@
 
 #include <string.h>
 
-enum {
-    DEFAULT_SHARED_BYTES = 48 << 10
-};
+constexpr int DEFAULT_SHARED_BYTES = 48 << 10;
 
-static _Thread_local cudaError_t error;
-static _Thread_local const char *lacking_form;
+static thread_local cudaError_t error;
+static thread_local const char *lacking_form;
 
 conform_status checked(cudaError_t result) {
     if (result == cudaSuccess)
@@ -50,7 +48,7 @@ conform_gap gap(const char *operation) {
 
 static void run_host_function(void *data) {
     conform_payload *payload = data;
-    payload->run(payload, NULL);
+    payload->run(payload, nullptr);
 }
 
 static dim3 as_dim3(const unsigned size[3]) {
@@ -60,7 +58,7 @@ static dim3 as_dim3(const unsigned size[3]) {
 /* Points `values` at the kernel's arguments. */
 static conform_status prepare_kernel(const conform_work *work, void **values) {
     if (work->count > MOST_ARGUMENTS)
-        return lacking(NULL);
+        return lacking(nullptr);
     if (work->config.shared_bytes > DEFAULT_SHARED_BYTES)
         return lacking("the caller raises a kernel's ceiling on shared memory, not its launch");
     for (size_t i = 0; i < work->count; i++) {
@@ -78,7 +76,7 @@ static conform_status prepare_kernel(const conform_work *work, void **values) {
 }
 
 static conform_status launch(cudaStream_t stream, const conform_work *work) {
-    void *values[MOST_ARGUMENTS] = {0};
+    void *values[MOST_ARGUMENTS] = {};
     conform_status status = prepare_kernel(work, values);
     if (status != CONFORM_OK)
         return status;
@@ -127,11 +125,11 @@ conform_status enqueue(conform_object *stream, const conform_work *work) {
 }
 
 conform_status enqueue_unnamed(const conform_work *work) {
-    return launch(NULL, work);
+    return launch(nullptr, work);
 }
 
 conform_status describe_node(const conform_work *work, node_settings *node) {
-    *node = (node_settings){0};
+    *node = (node_settings){};
     struct cudaGraphNodeParams *params = &node->params;
     const conform_object *target = work->object;
     switch (work->kind) {

@@ -5,9 +5,7 @@
 
 #include "cupact_adapter.h"
 
-enum {
-    MOST_ARGUMENTS = 16
-};
+constexpr int MOST_ARGUMENTS = 16;
 
 typedef enum object_kind {
     LIBRARY,

@@ -5,24 +5,25 @@
 
 #include "internal.h"
 
-#define MOST_SECONDS (PATIENCE / 4)
+constexpr double MOST_SECONDS = PATIENCE / 4;
 /* A thread that has computed for this long is taken to spin, as many of the driver's waits do. */
-#define SPIN_SECONDS (GLANCE / 2)
-#define POLL_SECONDS 1e-3
-#define FIELDS_BEFORE_CPU_TIME 11
+constexpr double SPIN_SECONDS = GLANCE / 2;
+constexpr double POLL_SECONDS = 1e-3;
+constexpr int FIELDS_BEFORE_CPU_TIME = 11;
 
 /* Whether it runs, or waits only for a CPU or a page. If so, gives the CPU time that it has had. */
 static bool is_awake(pid_t thread, double *cpu_seconds) {
     char stat[512];
     /* The state follows the thread's name, which may hold any character. */
-    char *field = read_thread_file(thread, "stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    char *field =
+        read_thread_file(thread, "stat", stat, sizeof stat) ? strrchr(stat, ')') : nullptr;
     if (!field || (field[2] != 'R' && field[2] != 'D'))
         return false;
     for (int i = 0; i <= FIELDS_BEFORE_CPU_TIME && field; i++)
         field = strchr(field + 1, ' ');
     if (!field)
         return false;
-    long user_ticks = strtol(field, &field, 10), system_ticks = strtol(field, NULL, 10);
+    long user_ticks = strtol(field, &field, 10), system_ticks = strtol(field, nullptr, 10);
     *cpu_seconds = (double)(user_ticks + system_ticks) / (double)sysconf(_SC_CLK_TCK);
     return true;
 }

@@ -10,12 +10,10 @@
 #include "internal.h"
 
 #define CHILD_MARK "CUPACT_IN_CHILD"
-enum {
-    MAX_ARGUMENTS = 64
-};
+constexpr int MAX_ARGUMENTS = 64;
 
 bool in_child(void) {
-    return getenv(CHILD_MARK) != NULL;
+    return getenv(CHILD_MARK) != nullptr;
 }
 
 static void read_command_line(char *arguments[MAX_ARGUMENTS]) {
@@ -23,12 +21,12 @@ static void read_command_line(char *arguments[MAX_ARGUMENTS]) {
     if (!file)
         conform_cannot_run("cannot read /proc/self/cmdline: %s", strerror(errno));
     int count = 0;
-    for (char *word = NULL; getdelim(&word, &(size_t){0}, '\0', file) >= 0; word = NULL) {
+    for (char *word = nullptr; getdelim(&word, &(size_t){}, '\0', file) >= 0; word = nullptr) {
         if (count == MAX_ARGUMENTS - 1)
             conform_cannot_run("the command line is too long to run again");
         arguments[count++] = word;
     }
-    arguments[count] = NULL;
+    arguments[count] = nullptr;
     fclose(file);
 }
 
@@ -57,7 +55,7 @@ int child_run(double seconds) {
     read_command_line(arguments);
     char **variables = marked_environment();
     child process;
-    int error = posix_spawn(&process.id, "/proc/self/exe", NULL, NULL, arguments, variables);
+    int error = posix_spawn(&process.id, "/proc/self/exe", nullptr, nullptr, arguments, variables);
     free(variables);
     if (error)
         conform_cannot_run("cannot start a child process: %s", strerror(error));

@@ -13,7 +13,7 @@ static atomic_bool delayed;
 static _Atomic(limit *) limits;
 
 bool under_compute_sanitizer(void) {
-    return getenv("CUPACT_COMPUTE_SANITIZER") != NULL;
+    return getenv("CUPACT_COMPUTE_SANITIZER") != nullptr;
 }
 
 void delay_note(void) {

@@ -7,7 +7,7 @@
 static void require_usable(const char *call, CUresult result) {
     if (result == CUDA_SUCCESS)
         return;
-    const char *name = NULL;
+    const char *name = nullptr;
     cuGetErrorName(result, &name);
     conform_cannot_run("the GPU is unusable: %s gave %s (%d)", call, name ? name : "an error",
                        (int)result);

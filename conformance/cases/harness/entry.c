@@ -40,8 +40,8 @@ static const conform_case *find_case(const char *id) {
 
 static void find_model(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    model = driver ? dlsym(driver, "cupact_model") : NULL;
-    interposer = driver ? dlsym(driver, "cupact_interposer") : NULL;
+    model = driver ? dlsym(driver, "cupact_model") : nullptr;
+    interposer = driver ? dlsym(driver, "cupact_interposer") : nullptr;
 }
 
 static void start_adapter(const conform_adapter *implementation) {

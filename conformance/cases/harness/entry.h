@@ -12,9 +12,8 @@
  *   CUPACT_COMPUTE_CAPABILITY  Device 0's, as in "9.0", so that no case has to ask the driver.
  *   CUPACT_COMPUTE_SANITIZER   Set if that tool runs the process: see delay.c, and the observer.
  */
-__attribute__((visibility("default"))) _Noreturn void
-conform_main(const conform_adapter *implementation);
+[[gnu::visibility("default"), noreturn]] void conform_main(const conform_adapter *implementation);
 
 /* Ends the process, telling the runner in one line why nothing can be judged. */
-__attribute__((visibility("default"), format(printf, 1, 2))) _Noreturn void
+[[gnu::visibility("default"), gnu::format(printf, 1, 2), noreturn]] void
 conform_cannot_run(const char *why, ...);

@@ -4,7 +4,6 @@
 #include <cuda.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -14,13 +13,11 @@
 
 /* ---- Declaring a case ---- */
 
-enum {
-    FORCED = 0,        /* It forces the fault, if there is one. */
-    STRESS = 1,        /* Only chance finds the fault: the report says so, with the seed. */
-    MODEL_ONLY = 2,    /* It needs a notification, a second device or an older driver. */
-    FAULTS_GPU = 4,    /* It causes a GPU fault on purpose. */
-    FREE_THREADED = 8, /* Its rule binds only on a free-threaded host. */
-};
+constexpr int FORCED = 0;     /* It forces the fault, if there is one. */
+constexpr int STRESS = 1;     /* Only chance finds the fault: the report says so, with the seed. */
+constexpr int MODEL_ONLY = 2; /* It needs a notification, a second device or an older driver. */
+constexpr int FAULTS_GPU = 4; /* It causes a GPU fault on purpose. */
+constexpr int FREE_THREADED = 8; /* Its rule binds only on a free-threaded host. */
 
 typedef struct conform_case {
     const char *id;
@@ -33,7 +30,7 @@ void case_register(const conform_case *entry);
 #define CASE_JOIN(prefix, line) prefix##line
 #define CASE_AT(line, id, flags, title)                                                            \
     static void CASE_JOIN(case_, line)(void);                                                      \
-    __attribute__((constructor)) static void CASE_JOIN(register_, line)(void) {                    \
+    [[gnu::constructor]] static void CASE_JOIN(register_, line)(void) {                            \
         static const conform_case entry = {id, flags, title, CASE_JOIN(case_, line)};              \
         case_register(&entry);                                                                     \
     }                                                                                              \
@@ -52,20 +49,20 @@ uint64_t random_below(uint64_t bound);
 
 /* ---- Verdicts. Any thread may give one; the first ends the process. ---- */
 
-#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
-_Noreturn void case_fail(const char *expected, const char *actual, ...) PRINTF_LIKE(2);
+[[noreturn, gnu::format(printf, 2, 3)]] void case_fail(const char *expected, const char *actual,
+                                                       ...);
 /* What the case builds on has failed, so it says nothing about its own rule. */
-_Noreturn void case_blocked(const char *cause, ...) PRINTF_LIKE(1);
+[[noreturn, gnu::format(printf, 1, 2)]] void case_blocked(const char *cause, ...);
 /* The adapter leaves out what the case needs. */
-_Noreturn void case_unsupported(const char *what, ...) PRINTF_LIKE(1);
+[[noreturn, gnu::format(printf, 1, 2)]] void case_unsupported(const char *what, ...);
 /* The library has nothing that the case's rule could bind. */
-_Noreturn void case_not_applicable(const char *why, ...) PRINTF_LIKE(1);
+[[noreturn, gnu::format(printf, 1, 2)]] void case_not_applicable(const char *why, ...);
 /* This machine cannot run the case. */
-_Noreturn void case_skip(const char *why, ...) PRINTF_LIKE(1);
+[[noreturn, gnu::format(printf, 1, 2)]] void case_skip(const char *why, ...);
 /* One of the last three, as the adapter explains the missing operation. */
-_Noreturn void case_lacks(const char *operation);
+[[noreturn]] void case_lacks(const char *operation);
 /* Adds to the detail of the verdict, a pass included. */
-void case_note(const char *text, ...) PRINTF_LIKE(1);
+[[gnu::format(printf, 1, 2)]] void case_note(const char *text, ...);
 
 /* EXPECT(runs == 1, "one run", "%d runs", runs) */
 #define EXPECT(condition, expected, ...) ((condition) ? (void)0 : case_fail(expected, __VA_ARGS__))
@@ -94,7 +91,7 @@ static inline void variant(const char *name) {
 /* Calls an operation, which must succeed. On the case's own thread, each operation and each kind
  * of work is set-up until it has worked once, so a failure before that makes the case `blocked`. */
 #define DO(operation, ...) (TRY(operation, __VA_ARGS__) ? (void)0 : operation_failed(#operation))
-_Noreturn void operation_failed(const char *operation);
+[[noreturn]] void operation_failed(const char *operation);
 /* Calls an operation on a closed object, which must fail. */
 #define EXPECT_CLOSED(operation, ...)                                                              \
     EXPECT(!TRY(operation, __VA_ARGS__), #operation " fails after a close", "it succeeded")
@@ -126,8 +123,8 @@ CUresult bare_leave(CUresult result);
 /* How long to wait for what must happen, and to watch for what must not. The first is generous
  * and costs time only on failure. The second proves nothing alone: add a sentinel. A wait that is
  * at least a glance long goes on until threads that were kept off the CPU have had their turn. */
-#define PATIENCE 8.0
-#define GLANCE 0.1
+constexpr double PATIENCE = 8.0;
+constexpr double GLANCE = 0.1;
 
 double seconds_now(void);
 /* Whether `*counter` reached `target` in time. */
@@ -178,4 +175,4 @@ bool in_child(void);
 int control_in_child(int (*control)(void));
 /* Has the main thread shut the host down and exit with `status`, as a program's end would. Other
  * threads go on meanwhile. It may be called on the main thread of a forked child too. */
-_Noreturn void exit_normally(int status);
+[[noreturn]] void exit_normally(int status);

@@ -10,7 +10,7 @@
 void record(const char *kind, const char *first, const char *second);
 void records_open(void);
 /* Fails the case, and shows where its threads stand. */
-_Noreturn void case_fail_stuck(const char *expected);
+[[noreturn]] void case_fail_stuck(const char *expected);
 /* The table that cases use: whole, whatever the version of the adapter's. */
 const conform_adapter *table_from(const conform_adapter *implementation);
 
@@ -57,7 +57,7 @@ bool host_lock_leave(void);
 void host_lock_restore(bool had);
 void pause_for(double seconds);
 
-_Noreturn void main_thread_serve(void);
+[[noreturn]] void main_thread_serve(void);
 
 /* Between these, this thread's driver calls break nobody's capture. */
 CUstreamCaptureMode relaxed_begin(void);

@@ -5,7 +5,7 @@
 
 #include "internal.h"
 
-#define SECONDS_BETWEEN_STEPS 1e-3
+constexpr double SECONDS_BETWEEN_STEPS = 1e-3;
 
 typedef struct request {
     void (*body)(void *data);
@@ -23,7 +23,7 @@ bool on_main_thread(void) {
 
 void main_thread_serve(void) {
     for (;;) {
-        request *next = atomic_exchange(&pending, NULL);
+        request *next = atomic_exchange(&pending, nullptr);
         if (next) {
             next->body(next->data);
             host_lock_leave();
@@ -36,7 +36,7 @@ void main_thread_serve(void) {
 }
 
 static bool try_to_post(void *call) {
-    return atomic_compare_exchange_strong(&pending, &(request *){NULL}, call);
+    return atomic_compare_exchange_strong(&pending, &(request *){nullptr}, call);
 }
 
 void main_call(void (*body)(void *data), void *data) {

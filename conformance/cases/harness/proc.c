@@ -10,11 +10,11 @@
 
 void each_thread(void (*visit)(pid_t thread, void *data), void *data) {
     int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    _Alignas(struct dirent64) char entries[4096];
+    alignas(struct dirent64) char entries[4096];
     for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (const void *)(entries + at);
-            pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+            pid_t thread = (pid_t)strtol(entry->d_name, nullptr, 10);
             if (thread > 0)
                 visit(thread, data);
             at += entry->d_reclen;

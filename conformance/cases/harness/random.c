@@ -3,8 +3,8 @@
 
 #include "internal.h"
 
-static _Thread_local uint64_t state;
-static _Thread_local bool seeded;
+static thread_local uint64_t state;
+static thread_local bool seeded;
 
 void random_seed_thread(uint64_t seed) {
     state = seed;
@@ -17,7 +17,7 @@ uint64_t random_next(void) {
         static atomic_uint_fast64_t threads;
         const char *seed = getenv("CUPACT_SEED");
         uint64_t ordinal = atomic_fetch_add_explicit(&threads, 1, memory_order_relaxed);
-        random_seed_thread((seed ? strtoull(seed, NULL, 10) : 0) ^ (ordinal << 48));
+        random_seed_thread((seed ? strtoull(seed, nullptr, 10) : 0) ^ (ordinal << 48));
     }
     uint64_t value = state += 0x9e3779b97f4a7c15;
     value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;

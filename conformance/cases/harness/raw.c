@@ -4,7 +4,7 @@
 #include "internal.h"
 
 /* A bit for each RAW call that this thread is inside. A push is refused in a host function. */
-static _Thread_local uint64_t pushed;
+static thread_local uint64_t pushed;
 static CUcontext primary;
 
 CUresult bare_leave(CUresult result) {
@@ -16,7 +16,7 @@ void raw_check(const char *call, CUresult result) {
     if (result == CUDA_SUCCESS)
         return;
     char expected[512];
-    const char *name = NULL;
+    const char *name = nullptr;
     snprintf(expected, sizeof expected, "%s succeeds", call);
     BARE(cuGetErrorName(result, &name));
     case_fail(expected, "%s (%d)", name ? name : "an error", (int)result);
@@ -39,7 +39,7 @@ void raw_enter(void) {
 
 CUresult raw_leave(CUresult result) {
     if (pushed & 1)
-        cuCtxPopCurrent(&(CUcontext){NULL});
+        cuCtxPopCurrent(&(CUcontext){nullptr});
     pushed >>= 1;
     return bare_leave(result);
 }

@@ -3,8 +3,8 @@
 
 #include "internal.h"
 
-static _Thread_local bool is_case_thread;
-static _Thread_local conform_work_kind work_kind;
+static thread_local bool is_case_thread;
+static thread_local conform_work_kind work_kind;
 /* Relaxed, so that it hides no race from ThreadSanitizer. */
 static atomic_int controls;
 /* A list for is_listed(). Only the case's own thread uses it. */

@@ -10,13 +10,11 @@
 
 #include "internal.h"
 
-enum {
-    MAX_FRAMES = 32,
-    HANDLER_FRAMES = 3
-};
+constexpr int MAX_FRAMES = 32;
+constexpr int HANDLER_FRAMES = 3;
 
 /* A line for each frame: the address within its file, the nearest exported name, and the file. */
-__attribute__((noinline)) static void record_own_stack(void) {
+[[gnu::noinline]] static void record_own_stack(void) {
     void *frames[MAX_FRAMES];
     int count = backtrace(frames, MAX_FRAMES);
     char lines[8192] = "", thread[16];
@@ -35,8 +33,7 @@ __attribute__((noinline)) static void record_own_stack(void) {
     record("stack", thread, lines);
 }
 
-static void ask_for_stack(pid_t thread, void *unused) {
-    (void)unused;
+static void ask_for_stack(pid_t thread, void *) {
     char number[16], name[32];
     snprintf(number, sizeof number, "%d", thread);
     if (read_thread_file(thread, "comm", name, sizeof name))
@@ -44,14 +41,13 @@ static void ask_for_stack(pid_t thread, void *unused) {
     tgkill(getpid(), thread, SIGTRAP);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context) {
-    (void)context;
+static void on_signal(int number, siginfo_t *info, void *) {
     int saved = errno;
     if (in_control())
         record("blocked", "",
                number == SIGTRAP ? "its set-up or control hung" : "its set-up or control crashed");
     if (number == SIGTRAP && info->si_code == SI_USER) {
-        each_thread(ask_for_stack, NULL);
+        each_thread(ask_for_stack, nullptr);
     } else {
         record_own_stack();
         if (number != SIGTRAP || info->si_code != SI_TKILL) {
@@ -70,8 +66,8 @@ void stacks_install(void) {
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         struct sigaction current;
         /* A host's or a sanitizer's own handler stays. */
-        if (sigaction(numbers[i], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
-            sigaction(numbers[i], &ours, NULL);
+        if (sigaction(numbers[i], nullptr, &current) == 0 && current.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &ours, nullptr);
     }
 }
 

@@ -21,7 +21,7 @@ static void *run_task(void *data) {
     else
         self->body(self->data);
     atomic_store(&self->handle.finished, 1);
-    return NULL;
+    return nullptr;
 }
 
 task *task_start(void (*body)(void *data), void *data) {
@@ -29,7 +29,7 @@ task *task_start(void (*body)(void *data), void *data) {
     started->body = body;
     started->data = data;
     started->seed = random_next();
-    int error = pthread_create(&started->handle.thread, NULL, run_task, started);
+    int error = pthread_create(&started->handle.thread, nullptr, run_task, started);
     if (error)
         conform_cannot_run("cannot start a thread: %s", strerror(error));
     return &started->handle;
@@ -38,7 +38,7 @@ task *task_start(void (*body)(void *data), void *data) {
 /* A thread's destructors may need the host lock. */
 static void reap(task *running) {
     bool had_lock = host_lock_leave();
-    pthread_join(running->thread, NULL);
+    pthread_join(running->thread, nullptr);
     host_lock_restore(had_lock);
 }
 
@@ -62,7 +62,7 @@ typedef struct racer {
     int released_at;
 } racer;
 
-static _Thread_local racer *this_racer;
+static thread_local racer *this_racer;
 
 void race_align(void) {
     enum {

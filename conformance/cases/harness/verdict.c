@@ -12,7 +12,7 @@ static int records = STDERR_FILENO;
 void records_open(void) {
     const char *descriptor = getenv("CUPACT_RECORDS");
     if (descriptor)
-        records = (int)strtol(descriptor, NULL, 10);
+        records = (int)strtol(descriptor, nullptr, 10);
 }
 
 void record(const char *kind, const char *first, const char *second) {
@@ -95,8 +95,8 @@ void case_not_applicable(const char *why, ...) {
     _exit(EXIT_FAILURE);
 }
 
-static _Noreturn void explain_gap(const char *operation, const char *form) {
-    conform_gap gap = adapter->gap ? adapter->gap(operation) : (conform_gap){0};
+[[noreturn]] static void explain_gap(const char *operation, const char *form) {
+    conform_gap gap = adapter->gap ? adapter->gap(operation) : (conform_gap){};
     if (!gap.reason || !*gap.reason)
         case_unsupported("no %s%s", operation, form);
     if (gap.kind == CONFORM_LACKING)
@@ -131,7 +131,7 @@ void *allocate(size_t bytes) {
 }
 
 void expect_no_misuse(void) {
-    const char *misuse = model ? model->misuse() : NULL;
+    const char *misuse = model ? model->misuse() : nullptr;
     EXPECT(!misuse, "nothing that the driver leaves undefined", "%s", misuse);
 }
 

@@ -5,8 +5,8 @@
 
 #include "internal.h"
 
-#define FIRST_PAUSE 10e-6
-#define LONGEST_PAUSE 1e-3
+constexpr double FIRST_PAUSE = 10e-6;
+constexpr double LONGEST_PAUSE = 1e-3;
 
 bool holds_host_lock(void) {
     return adapter->host_locked && adapter->host_locked();
@@ -72,9 +72,9 @@ bool reaches(const atomic_int *counter, int target, double seconds) {
 }
 
 static bool has_arrival(void *spot) {
-    return park_arrival(spot) != NULL;
+    return park_arrival(spot) != nullptr;
 }
 
 const observed_call *park_await(park *spot, double seconds) {
-    return eventually(has_arrival, spot, seconds) ? park_arrival(spot) : NULL;
+    return eventually(has_arrival, spot, seconds) ? park_arrival(spot) : nullptr;
 }

@@ -16,7 +16,7 @@ enum {
 };
 #define HAS(flaw) ((int)FLAW == (flaw))
 
-static _Thread_local bool locked;
+static thread_local bool locked;
 
 static conform_status start(void) {
     return HAS(NO_START) ? CONFORM_ERROR : CONFORM_OK;
@@ -30,13 +30,10 @@ static const char *last_error(void) {
     return "first line\nsecond line";
 }
 
-static void drop(conform_object *object) {
-    (void)object;
-}
+static void drop(conform_object *) {}
 
-static conform_status create_sample_stream(int device, conform_object **stream) {
-    (void)device;
-    *stream = NULL;
+static conform_status create_sample_stream(int, conform_object **stream) {
+    *stream = nullptr;
     while (HAS(HANGS))
         pause();
     if (HAS(CRASHES))
@@ -63,8 +60,8 @@ const conform_adapter cupact_adapter = {
     .start = start,
     .describe = describe,
     .last_error = last_error,
-    .drop = HAS(NO_DROP) ? NULL : drop,
-    .stream_create = HAS(NO_STREAM) ? NULL : create_sample_stream,
+    .drop = HAS(NO_DROP) ? nullptr : drop,
+    .stream_create = HAS(NO_STREAM) ? nullptr : create_sample_stream,
     .host_locked = host_locked,
     .host_set_locked = host_set_locked,
     .host_shutdown = host_shutdown,

@@ -49,18 +49,18 @@ CASE("REG-3.1", FORCED, "Is a blocked SHOULD") {
 
 CASE("GRAPH-1.1", STRESS, "Fails with every third seed") {
     const char *seed = getenv("CUPACT_SEED");
-    EXPECT(seed && strtol(seed, NULL, 10) % 3, "luck", "none");
+    EXPECT(seed && strtol(seed, nullptr, 10) % 3, "luck", "none");
 }
 
 CASE("GRAPH-3.1", FORCED, "Needs a call that the model lacks") {
     CUgreenCtx context;
-    CUresult result = cuGreenCtxCreate(&context, NULL, 0, 0);
+    CUresult result = cuGreenCtxCreate(&context, nullptr, 0, 0);
     EXPECT(result == CUDA_SUCCESS, "a green context", "error %d", result);
 }
 
 CASE("GRAPH-4.1", FORCED, "Does without a call that the model lacks") {
     CUresult (*stop)(void);
-    CU(cuGetProcAddress("cuMulticastUnbind", (void **)&stop, 12010, 0, NULL));
+    CU(cuGetProcAddress("cuMulticastUnbind", (void **)&stop, 12010, 0, nullptr));
     EXPECT(stop() == CUDA_ERROR_NOT_SUPPORTED, "a refusal", "none");
     CUdriverProcAddressQueryResult status;
     CU(cuGetProcAddress("cuMulticastUnbind", (void **)&stop, 12000, 0, &status));
@@ -102,8 +102,7 @@ CASE("EXIT-3.1", FORCED, "A child makes a stream") {
         EXPECT(child_run(10 * PATIENCE) == 0, "status 0", "another");
 }
 
-static bool is_unlocked(void *unused) {
-    (void)unused;
+static bool is_unlocked(void *) {
     return !adapter->host_locked();
 }
 
@@ -113,17 +112,15 @@ static void note_main_thread(void *result) {
 
 CASE("HOST-1.1", FORCED, "Waits give up the host lock, and the main thread serves calls") {
     adapter->host_set_locked(true);
-    EXPECT(eventually(is_unlocked, NULL, PATIENCE), "no lock in a wait", "the lock");
+    EXPECT(eventually(is_unlocked, nullptr, PATIENCE), "no lock in a wait", "the lock");
     bool ran_on_main = false;
     main_call(note_main_thread, &ran_on_main);
     EXPECT(ran_on_main && !on_main_thread(), "only the call on the main thread", "otherwise");
     EXPECT(adapter->host_locked(), "the lock afterwards", "none");
 }
 
-enum {
-    RACERS = 4,
-    ROUNDS = 50
-};
+constexpr int RACERS = 4;
+constexpr int ROUNDS = 50;
 
 static void count_in_step(int index, void *data) {
     atomic_int *steps = data;
@@ -155,7 +152,7 @@ CASE("HOST-3.1", FORCED, "Fixtures work beside a latch and a capture, and leave 
     device_write((void *)word, &(int){42}, sizeof value);
     device_read(&value, (void *)word, sizeof value);
     EXPECT(value == 42, "42", "%d", value);
-    CU(cuStreamEndCapture(capturing, &(CUgraph){NULL}));
+    CU(cuStreamEndCapture(capturing, &(CUgraph){nullptr}));
     latch_open(gate);
     CU(cuStreamSynchronize(held));
     CUcontext context;
@@ -171,7 +168,7 @@ static void finish_after_a_stall(void *begin) {
     timer_create(CLOCK_MONOTONIC,
                  &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT}, &timer);
     struct timespec stall = {.tv_nsec = (long)(2 * GLANCE * 1e9)};
-    timer_settime(timer, 0, &(struct itimerspec){stall, stall}, NULL);
+    timer_settime(timer, 0, &(struct itimerspec){stall, stall}, nullptr);
     raise(SIGSTOP);
     timer_delete(timer);
     for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 100;)
@@ -199,11 +196,11 @@ CASE("HOST-4.2", FORCED, "A glance ends though a thread never rests") {
 }
 
 CASE("CALL-2.1", FORCED, "A run after the release is noticed") {
-    probe *subject = probe_new(NULL, NULL);
+    probe *subject = probe_new(nullptr, nullptr);
     expect_kept(subject, "nobody has it");
     subject->payload.release(&subject->payload);
     expect_released(subject, "at first");
-    subject->payload.run(&subject->payload, NULL);
+    subject->payload.run(&subject->payload, nullptr);
     expect_released(subject, "at last");
 }
 

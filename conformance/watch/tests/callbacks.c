@@ -17,7 +17,7 @@ void wait_for_flag(atomic_int *flag) {
 void *open_latch_later(atomic_int *latch) {
     sleep(5);
     latch[1] = 1;
-    return NULL;
+    return nullptr;
 }
 
 /* Sets the flag when it has begun to run. */

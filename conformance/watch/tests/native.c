@@ -14,7 +14,7 @@ extern const char suite_ptx_sm75[];
 static CUfunction store;
 
 static void launch(CUstream stream, CUdeviceptr memory) {
-    CU(cuLaunchKernel(store, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&memory, &(int){1}}, NULL));
+    CU(cuLaunchKernel(store, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&memory, &(int){1}}, nullptr));
 }
 
 static CUgraphExec capture(CUstream stream, CUdeviceptr memory) {
@@ -36,9 +36,7 @@ static void replay_over_freed_memory(CUstream stream) {
     CU(cuGraphLaunch(executable, stream));
 }
 
-static void nothing(void *data) {
-    (void)data;
-}
+static void nothing(void *) {}
 
 /* Returns how many calls it made. */
 static long churn_once(CUstream stream, long round) {
@@ -60,7 +58,7 @@ static long churn_once(CUstream stream, long round) {
     CU(cuEventDestroy(event));
     CU(cuStreamDestroy(side));
     for (int i = 0; i < 82; i++)
-        CU(cuCtxGetCurrent(&(CUcontext){0}));
+        CU(cuCtxGetCurrent(&(CUcontext){}));
     return 100;
 }
 
@@ -69,7 +67,7 @@ static void print_memory(void) {
     FILE *status = fopen("/proc/self/status", "r");
     while (status && fgets(line, sizeof line, status))
         if (strncmp(line, "RssAnon:", 8) == 0)
-            printf("%ld\n", strtol(line + 8, NULL, 10));
+            printf("%ld\n", strtol(line + 8, nullptr, 10));
     if (status)
         fclose(status);
 }
@@ -94,7 +92,7 @@ int main(int count, char **words) {
     CU(cuModuleGetFunction(&store, module, "store"));
     CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     if (count == 3)
-        churn(stream, strtol(words[2], NULL, 10));
+        churn(stream, strtol(words[2], nullptr, 10));
     else
         replay_over_freed_memory(stream);
     return 0;

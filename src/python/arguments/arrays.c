@@ -12,7 +12,7 @@
 static py_array *add_slot(py_call *call, PyObject *value, cupact_arg *arg, size_t position) {
     py_array *slot = py_call_take(call, sizeof *slot);
     if (!slot)
-        return NULL;
+        return nullptr;
     *slot = (py_array){.arg = arg, .value = value, .position = position};
     arg->kind = CUPACT_ARG_ARRAY;
     arg->as.array = &slot->array;
@@ -26,7 +26,7 @@ static void read_buffer(py_array *slot, const py_buffer *buffer) {
     slot->array = buffer->array;
     slot->array.strided |= strided;
     if (slot->borrowed && !cupact_is_closed(buffer->object.handle))
-        slot->array.buffer = NULL;
+        slot->array.buffer = nullptr;
 }
 
 static py_reader find_reader(PyObject *value) {
@@ -53,7 +53,7 @@ static bool has_dimensions(PyObject *value) {
 
 static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg, size_t position,
                          bool is_extra) {
-    PyObject *value = passed->array, *interface = NULL;
+    PyObject *value = passed->array, *interface = nullptr;
     if (call->reader.type != Py_TYPE(value))
         call->reader = find_reader(value);
     py_protocol protocol = call->reader.protocol;
@@ -65,7 +65,7 @@ static int convert_array(py_call *call, const py_passed *passed, cupact_arg *arg
             return found;
     }
     py_array *slot = add_slot(call, value, arg, position);
-    bool read = slot != NULL;
+    bool read = slot != nullptr;
     if (slot) {
         slot->borrowed = passed->borrowed;
         slot->array.strided = passed->strided;
@@ -128,12 +128,12 @@ bool py_convert_memory(py_call *call, PyObject *const *values, size_t count) {
     for (size_t i = 0; args && i < count; i++)
         if (!convert_memory(call, values[i], &args[i], i))
             return false;
-    return args != NULL;
+    return args != nullptr;
 }
 
 const cupact_array *py_memory_of(const cupact_arg *arg, const char *role) {
     if (arg->kind == CUPACT_ARG_ARRAY)
         return arg->as.array;
     PyErr_Format(PyExc_TypeError, "%s must be an array, not %s", role, arg->as.description);
-    return NULL;
+    return nullptr;
 }

@@ -8,9 +8,9 @@ static PyObject *wrap(PyObject *array, bool borrowed, bool strided, PyObject *ex
             "keeping() must be the outermost wrapper, and the only one of its kind");
     py_passed *self = PyObject_GC_New(py_passed, &py_passed_type);
     if (!self)
-        return NULL;
+        return nullptr;
     const py_passed *inner =
-        !extras && Py_IS_TYPE(array, &py_passed_type) ? (py_passed *)array : NULL;
+        !extras && Py_IS_TYPE(array, &py_passed_type) ? (py_passed *)array : nullptr;
     self->array = Py_NewRef(inner ? inner->array : array);
     self->borrowed = borrowed || (inner && inner->borrowed);
     self->strided = strided || (inner && inner->strided);
@@ -20,11 +20,11 @@ static PyObject *wrap(PyObject *array, bool borrowed, bool strided, PyObject *ex
 }
 
 static PyObject *borrowed(PyObject *Py_UNUSED(module), PyObject *array) {
-    return wrap(array, true, false, NULL);
+    return wrap(array, true, false, nullptr);
 }
 
 static PyObject *strided(PyObject *Py_UNUSED(module), PyObject *array) {
-    return wrap(array, false, true, NULL);
+    return wrap(array, false, true, nullptr);
 }
 
 static PyObject *keeping(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -32,7 +32,7 @@ static PyObject *keeping(PyObject *Py_UNUSED(module), PyObject *args) {
         return PyErr_Format(PyExc_TypeError,
                             "keeping() takes a value and the arrays that it points to");
     PyObject *extras = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
-    PyObject *passed = extras ? wrap(PyTuple_GET_ITEM(args, 0), false, false, extras) : NULL;
+    PyObject *passed = extras ? wrap(PyTuple_GET_ITEM(args, 0), false, false, extras) : nullptr;
     Py_XDECREF(extras);
     return passed;
 }
@@ -71,5 +71,5 @@ PyMethodDef py_passed_functions[] = {
     METHOD(cupact, borrowed, borrowed, METH_O),
     METHOD(cupact, strided, strided, METH_O),
     METHOD(cupact, keeping, keeping, METH_VARARGS),
-    {0},
+    {},
 };

@@ -6,14 +6,12 @@
 #include "core/convert.h"
 #include "core/wrappers.h"
 
-enum {
-    MAX_LANES = 4
-};
+constexpr int MAX_LANES = 4;
 
 static bool convert(py_call *call, PyObject *value, cupact_arg *arg, size_t position, bool is_lane);
 
-__attribute__((cold, noinline)) static bool convert_huge_integer(py_call *call, PyObject *value,
-                                                                 cupact_arg *arg) {
+[[gnu::cold, gnu::noinline]] static bool convert_huge_integer(py_call *call, PyObject *value,
+                                                              cupact_arg *arg) {
     *arg = cupact_arg_uint(PyLong_AsUnsignedLong(value));
     if (!PyErr_Occurred())
         return true;
@@ -88,7 +86,7 @@ static bool convert_lanes(py_call *call, PyObject *value, cupact_arg *arg) {
     size_t count = (size_t)PyTuple_GET_SIZE(tuple);
     cupact_arg *lanes = py_call_take(call, MAX_LANES * sizeof *lanes);
     *arg = cupact_arg_lanes(lanes, count);
-    bool converted = lanes != NULL;
+    bool converted = lanes != nullptr;
     if (converted && count > MAX_LANES)
         converted = py_refuse(call, arg, value, "of more than 4 items");
     else
@@ -116,10 +114,10 @@ static bool convert_number(py_call *call, PyObject *value, cupact_arg *arg) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a lane has no lanes.
-__attribute__((noinline)) static bool convert_other(py_call *call, PyObject *value, cupact_arg *arg,
-                                                    size_t position, bool is_lane) {
+[[gnu::noinline]] static bool convert_other(py_call *call, PyObject *value, cupact_arg *arg,
+                                            size_t position, bool is_lane) {
     if (value == Py_None) {
-        *arg = cupact_arg_address(NULL);
+        *arg = cupact_arg_address(nullptr);
         return true;
     }
     if (PyBool_Check(value)) {
@@ -158,7 +156,7 @@ static inline bool convert(py_call *call, PyObject *value, cupact_arg *arg, size
 }
 
 /* The arrays of keeping() go after the arguments, which must move to make room. */
-__attribute__((noinline)) static bool append_extras(py_call *call, PyObject *const *values) {
+[[gnu::noinline]] static bool append_extras(py_call *call, PyObject *const *values) {
     size_t count = call->count;
     cupact_arg *args = py_call_take(call, (count + call->extra_count) * sizeof *args);
     if (!args)
@@ -170,7 +168,7 @@ __attribute__((noinline)) static bool append_extras(py_call *call, PyObject *con
     call->extra_count = 0;
     for (size_t i = 0; i < count; i++) {
         PyObject *extras =
-            Py_IS_TYPE(values[i], &py_passed_type) ? ((py_passed *)values[i])->extras : NULL;
+            Py_IS_TYPE(values[i], &py_passed_type) ? ((py_passed *)values[i])->extras : nullptr;
         for (Py_ssize_t k = 0; extras && k < PyTuple_GET_SIZE(extras); k++)
             if (!py_convert_extra(call, PyTuple_GET_ITEM(extras, k), &args[call->count++], i))
                 return false;

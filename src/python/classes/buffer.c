@@ -19,7 +19,7 @@ static const cupact_array *array_of(PyObject *self) {
 PyObject *py_wrap_buffer(cupact_buffer *buffer, cupact_type type) {
     py_buffer *self = (py_buffer *)py_wrap(&py_buffer_type, buffer);
     if (!self)
-        return NULL;
+        return nullptr;
     self->array = *cupact_buffer_array(buffer);
     self->array.type = type;
     if (self->array.bytes % cupact_type_size(type) == 0)
@@ -27,7 +27,7 @@ PyObject *py_wrap_buffer(cupact_buffer *buffer, cupact_type type) {
     PyErr_Format(PyExc_ValueError, "%zu bytes are not a whole number of %s elements",
                  self->array.bytes, cupact_type_name(type));
     Py_DECREF(self);
-    return NULL;
+    return nullptr;
 }
 
 static bool to_bytes(PyObject *count, cupact_type type, size_t *bytes) {
@@ -43,24 +43,24 @@ static cupact_memory memory_kind(bool pinned) {
 }
 
 static PyObject *buffer_new(PyTypeObject *Py_UNUSED(class), PyObject *args, PyObject *keywords) {
-    PyObject *count = NULL;
+    PyObject *count = nullptr;
     cupact_type type = CUPACT_UNTYPED;
     int device = CUPACT_CURRENT_DEVICE, pinned = false;
     size_t bytes = 0;
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|O&$O&p:Buffer",
                                      KEYWORDS("count", "dtype", "device", "pinned"), &count,
                                      py_to_type, &type, py_to_device, &device, &pinned) ||
         !to_bytes(count, type, &bytes) ||
         !py_ok(cupact_buffer_create(device, memory_kind(pinned), bytes, &buffer)))
-        return NULL;
+        return nullptr;
     return py_wrap_buffer(buffer, type);
 }
 
 static bool adopt_memory(py_call *call, PyObject *value, cupact_buffer **buffer) {
     const cupact_array *array = py_convert_memory(call, &value, 1) && py_call_without_stream(call)
                                     ? py_memory_of(call->args, "what a Buffer adopts")
-                                    : NULL;
+                                    : nullptr;
     py_array *slot = call->arrays;
     if (slot && slot->permutation && slot->array.strided) /* It is the memory that is wanted. */
         slot->array.has_gaps = false;
@@ -77,31 +77,31 @@ static bool adopt_memory(py_call *call, PyObject *value, cupact_buffer **buffer)
 }
 
 static PyObject *buffer_adopt(PyObject *Py_UNUSED(class), PyObject *args, PyObject *keywords) {
-    PyObject *value = NULL, *dtype = Py_None;
+    PyObject *value = nullptr, *dtype = Py_None;
     cupact_type type = CUPACT_UNTYPED;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|O:adopt", KEYWORDS("array", "dtype"),
                                      &value, &dtype) ||
         !py_to_type(dtype, &type))
-        return NULL;
+        return nullptr;
     py_call call;
     py_call_begin(&call);
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     if (!py_call_end(&call, adopt_memory(&call, value, &buffer)))
-        return NULL;
+        return nullptr;
     return py_wrap_buffer(buffer, dtype == Py_None ? cupact_buffer_array(buffer)->type : type);
 }
 
 static PyObject *adopt_array(const cupact_array *array) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     if (!py_taken(cupact_buffer_adopt(array, &buffer), array->owner))
-        return NULL;
+        return nullptr;
     return py_wrap_buffer(buffer, array->type);
 }
 
 static PyObject *buffer_from_address(PyObject *Py_UNUSED(class), PyObject *args,
                                      PyObject *keywords) {
     cupact_array array = {.device = CUPACT_CURRENT_DEVICE};
-    PyObject *count = NULL, *keep = NULL;
+    PyObject *count = nullptr, *keep = nullptr;
     int pinned = false, read_only = false;
     if (!PyArg_ParseTupleAndKeywords(
             args, keywords, "O&O|O&$O&ppO:from_address",
@@ -110,7 +110,7 @@ static PyObject *buffer_from_address(PyObject *Py_UNUSED(class), PyObject *args,
             &array.device, &pinned, &read_only, &keep) ||
         !to_bytes(count, array.type, &array.bytes) ||
         (array.device == CUPACT_CURRENT_DEVICE && !py_ok(cupact_device_current(&array.device))))
-        return NULL;
+        return nullptr;
     array.memory = memory_kind(pinned);
     array.read_only = read_only;
     array.owner = py_owner(keep);
@@ -137,7 +137,7 @@ static PyObject *part(PyObject *self, PyObject *slice) {
                             Py_TYPE(slice)->tp_name);
     Py_ssize_t start = 0, stop = 0, step = 0;
     if (PySlice_Unpack(slice, &start, &stop, &step) < 0)
-        return NULL;
+        return nullptr;
     cupact_array array = *array_of(self);
     if (step != 1 || array.has_gaps)
         return PyErr_Format(PyExc_ValueError, "a part of a Buffer cannot have gaps");
@@ -148,7 +148,7 @@ static PyObject *part(PyObject *self, PyObject *slice) {
 }
 
 static PyObject *address(PyObject *self, void *Py_UNUSED(closure)) {
-    return py_is_open(self) ? PyLong_FromVoidPtr(array_of(self)->address) : NULL;
+    return py_is_open(self) ? PyLong_FromVoidPtr(array_of(self)->address) : nullptr;
 }
 
 static PyObject *nbytes(PyObject *self, void *Py_UNUSED(closure)) {
@@ -157,7 +157,7 @@ static PyObject *nbytes(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *dtype(PyObject *self, void *Py_UNUSED(closure)) {
     cupact_type type = array_of(self)->type;
-    return Py_BuildValue("z", type == CUPACT_UNTYPED ? NULL : cupact_type_name(type));
+    return Py_BuildValue("z", type == CUPACT_UNTYPED ? nullptr : cupact_type_name(type));
 }
 
 static PyObject *device(PyObject *self, void *Py_UNUSED(closure)) {
@@ -185,7 +185,7 @@ static PyMethodDef methods[] = {
     METHOD(Buffer, from_address, buffer_from_address, WITH_KEYWORDS | METH_STATIC),
     METHOD(Buffer, __dlpack__, py_buffer_dlpack, WITH_KEYWORDS),
     METHOD(Buffer, __dlpack_device__, py_buffer_dlpack_device, METH_NOARGS),
-    {0},
+    {},
 };
 
 static PyGetSetDef getters[] = {
@@ -196,7 +196,7 @@ static PyGetSetDef getters[] = {
     GETTER(Buffer, device, device),
     GETTER(Buffer, pinned, pinned),
     GETTER(Buffer, read_only, read_only),
-    {0},
+    {},
 };
 
 static PyMappingMethods mapping = {.mp_length = length, .mp_subscript = part};

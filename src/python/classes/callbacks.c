@@ -16,16 +16,16 @@ bool py_is_callable(PyObject *value, const char *role) {
 }
 
 void py_run_callback(PyObject *function, PyObject *const *args, size_t count) {
-    PyObject *result = PyObject_Vectorcall(function, args, count, NULL);
+    PyObject *result = PyObject_Vectorcall(function, args, count, nullptr);
     if (!result)
         PyErr_WriteUnraisable(function);
     Py_XDECREF(result);
 }
 
 /* A subclass of tuple may be callable, so only a plain one holds a function and its arguments. */
-__attribute__((noinline)) static void run_owner(PyObject *owner) {
+[[gnu::noinline]] static void run_owner(PyObject *owner) {
     if (!PyTuple_CheckExact(owner)) {
-        py_run_callback(owner, NULL, 0);
+        py_run_callback(owner, nullptr, 0);
         return;
     }
     PyObject *const *items = PySequence_Fast_ITEMS(owner);
@@ -40,7 +40,7 @@ static void park(void *Py_UNUSED(data)) {
 /* If it outlasts shutdown, Python up to 3.13 ends its thread, which would unwind through the
  * driver. Parking the thread is what later versions do (EXIT-1). */
 int py_run_host_function(void *data) {
-    pthread_cleanup_push(park, NULL);
+    pthread_cleanup_push(park, nullptr);
     run_owner(data);
     pthread_cleanup_pop(false);
     return 0;
@@ -72,10 +72,10 @@ static int run_listener(void *function, const cupact_notice *notice) {
 /* With no device, it listens to the log. */
 static PyObject *start_listening(PyObject *function, const int *device) {
     if (!py_is_callable(function, "a listener"))
-        return NULL;
+        return nullptr;
     listener *self = (listener *)PyType_GenericAlloc(&py_listener_type, 0);
     if (!self)
-        return NULL;
+        return nullptr;
     cupact_owner owner = py_owner(function);
     if (!py_taken(device ? cupact_listen_to_device(*device, run_listener, owner, &self->number)
                          : cupact_listen_to_log(run_listener, owner, &self->number),
@@ -85,20 +85,20 @@ static PyObject *start_listening(PyObject *function, const int *device) {
 }
 
 static PyObject *listen_to_log(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
-    PyObject *function = NULL;
+    PyObject *function = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O:listen_to_log", KEYWORDS("listener"),
                                      &function))
-        return NULL;
-    return start_listening(function, NULL);
+        return nullptr;
+    return start_listening(function, nullptr);
 }
 
 static PyObject *listen_to_device(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
-    PyObject *function = NULL;
+    PyObject *function = nullptr;
     int device = CUPACT_CURRENT_DEVICE;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|O&:listen_to_device",
                                      KEYWORDS("listener", "device"), &function, py_to_device,
                                      &device))
-        return NULL;
+        return nullptr;
     return start_listening(function, &device);
 }
 
@@ -119,7 +119,7 @@ static PyMethodDef listener_methods[] = {
     METHOD(Listener, remove, listener_remove, METH_NOARGS),
     METHOD(Listener, __enter__, py_self, METH_NOARGS),
     METHOD(Listener, __exit__, listener_remove, METH_VARARGS),
-    {0},
+    {},
 };
 
 PyTypeObject py_listener_type = {
@@ -141,11 +141,11 @@ PyStructSequence_Desc py_notice_fields = {
                                {"message", DOC_Notice_message},
                                {"device", DOC_Notice_device},
                                {"nbytes", DOC_Notice_nbytes},
-                               {0}},
+                               {}},
     4};
 
 PyMethodDef py_listener_functions[] = {
     METHOD(cupact, listen_to_log, listen_to_log, WITH_KEYWORDS),
     METHOD(cupact, listen_to_device, listen_to_device, WITH_KEYWORDS),
-    {0},
+    {},
 };

@@ -20,11 +20,11 @@ typedef struct completion {
 /* The first outcome stands. */
 static PyObject *finish(PyObject *object, PyObject *error) {
     completion *self = (completion *)object;
-    PyObject *earlier = NULL;
+    PyObject *earlier = nullptr;
     if (!atomic_compare_exchange_strong(&self->outcome, &earlier, Py_NewRef(error)))
         Py_DECREF(error);
     else if (self->watched)
-        return PyObject_CallMethod(object, "_tell_watchers", NULL);
+        return PyObject_CallMethod(object, "_tell_watchers", nullptr);
     Py_RETURN_NONE;
 }
 
@@ -33,7 +33,7 @@ static int run(void *data, cupact_status status) {
     PyObject *callback = PyTuple_GET_ITEM(data, 0), *self = PyTuple_GET_ITEM(data, 1);
     PyObject *error = status == CUPACT_OK ? Py_NewRef(Py_None) : py_exception(status);
     if (!error) {
-        PyErr_WriteUnraisable(NULL);
+        PyErr_WriteUnraisable(nullptr);
         error = Py_NewRef(PyExc_MemoryError);
     }
     if (callback != Py_None)
@@ -51,14 +51,14 @@ static PyTypeObject *public_class(void) {
     static _Atomic(PyObject *) known;
     if (!known) {
         PyObject *module = PyImport_ImportModule("cupact._completion");
-        PyObject *found = module ? PyObject_GetAttrString(module, "Completion") : NULL;
+        PyObject *found = module ? PyObject_GetAttrString(module, "Completion") : nullptr;
         Py_XDECREF(module);
         if (!found)
-            return NULL;
+            return nullptr;
         if (!PyType_Check(found) || !PyType_IsSubtype((PyTypeObject *)found, &py_completion_type)) {
             Py_DECREF(found);
             PyErr_SetString(PyExc_TypeError, "cupact's Completion class has been replaced");
-            return NULL;
+            return nullptr;
         }
         known = found;
     }
@@ -70,9 +70,9 @@ PyObject *py_on_completion(PyObject *stream, PyObject *args, PyObject *keywords)
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:on_completion", KEYWORDS("callback"),
                                      &callback) ||
         (callback != Py_None && !py_is_callable(callback, "a completion callback")))
-        return NULL;
+        return nullptr;
     PyTypeObject *type = public_class();
-    PyObject *self = type ? type->tp_alloc(type, 0) : NULL;
+    PyObject *self = type ? type->tp_alloc(type, 0) : nullptr;
     cupact_owner owner;
     if (self && !(py_tuple_owner(callback, &self, 1, &owner) &&
                   py_taken(cupact_on_completion(py_handle(stream), run, owner,
@@ -85,7 +85,7 @@ PyObject *py_on_completion(PyObject *stream, PyObject *args, PyObject *keywords)
 static PyObject *await_end(PyObject *self, PyObject *limit) {
     double seconds = PyFloat_AsDouble(limit);
     if (PyErr_Occurred())
-        return NULL;
+        return nullptr;
     return py_none(cupact_completion_wait(((completion *)self)->handle, seconds));
 }
 
@@ -95,7 +95,7 @@ static PyObject *watch(PyObject *self, PyObject *Py_UNUSED(args)) {
 }
 
 static PyObject *is_finished(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyBool_FromLong(((completion *)self)->outcome != NULL);
+    return PyBool_FromLong(((completion *)self)->outcome != nullptr);
 }
 
 static PyObject *get_exception(PyObject *self, void *Py_UNUSED(closure)) {
@@ -121,12 +121,12 @@ static PyMethodDef methods[] = {
     METHOD(_CompletionBase, _finish, finish, METH_O),
     METHOD(_CompletionBase, _wait, await_end, METH_O),
     METHOD(_CompletionBase, _mark_watched, watch, METH_NOARGS),
-    {0},
+    {},
 };
 
 static PyGetSetDef getters[] = {GETTER(_CompletionBase, _finished, is_finished),
                                 {.name = "_exception", .get = get_exception},
-                                {0}};
+                                {}};
 
 PyTypeObject py_completion_type = {
     TYPE_HEAD,

@@ -11,9 +11,9 @@
 #include "streams/sharing.h"
 
 static PyObject *launch(PyObject *self, PyObject *args, PyObject *keywords) {
-    PyObject *stream = NULL;
+    PyObject *stream = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:launch", KEYWORDS("stream"), &stream))
-        return NULL;
+        return nullptr;
     py_call call;
     py_call_begin(&call);
     call.device = cupact_executable_device(py_handle(self));
@@ -26,8 +26,8 @@ static PyObject *update(PyObject *self, PyObject *graph) {
     if (!Py_IS_TYPE(graph, py_classes.graph))
         return PyErr_Format(PyExc_TypeError, "expected a Graph, not %s", Py_TYPE(graph)->tp_name);
     if (!py_ok(cupact_executable_update(py_handle(self), py_handle(graph))))
-        return NULL;
-    py_link_nodes(self, NULL, 0);
+        return nullptr;
+    py_link_nodes(self, nullptr, 0);
     Py_RETURN_NONE;
 }
 
@@ -61,7 +61,7 @@ static PyObject *freeze_rows(PyObject *iterable) {
 static PyObject *edit_rows(PyObject *self, PyObject *nodes, PyObject *iterable) {
     PyObject *rows = freeze_rows(iterable);
     if (!rows)
-        return NULL;
+        return nullptr;
     Py_ssize_t count = PyList_GET_SIZE(rows);
     py_works batch;
     bool described = py_works_begin(&batch, (size_t)count);
@@ -83,15 +83,15 @@ static PyObject *edit_rows(PyObject *self, PyObject *nodes, PyObject *iterable) 
 }
 
 static PyObject *edit_many(PyObject *self, PyObject *edits) {
-    return edit_rows(self, NULL, edits);
+    return edit_rows(self, nullptr, edits);
 }
 
 static PyObject *set_arguments(PyObject *self, PyObject *args) {
-    PyObject *iterable = NULL, *rows = NULL;
+    PyObject *iterable = nullptr, *rows = nullptr;
     if (!PyArg_UnpackTuple(args, "set_arguments", 2, 2, &iterable, &rows))
-        return NULL;
+        return nullptr;
     PyObject *nodes = PySequence_Tuple(iterable);
-    PyObject *result = nodes ? edit_rows(self, nodes, rows) : NULL;
+    PyObject *result = nodes ? edit_rows(self, nodes, rows) : nullptr;
     Py_XDECREF(nodes);
     return result;
 }
@@ -102,7 +102,7 @@ static PyMethodDef methods[] = {
     METHOD(Executable, edit, edit, METH_FASTCALL),
     METHOD(Executable, edit_many, edit_many, METH_O),
     METHOD(Executable, set_arguments, set_arguments, METH_VARARGS),
-    {0},
+    {},
 };
 
 PyTypeObject py_executable_type = {

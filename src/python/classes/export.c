@@ -40,12 +40,12 @@ PyObject *py_buffer_dlpack_device(PyObject *self, PyObject *Py_UNUSED(args)) {
 /* In DLPack, None is the legacy stream, and -1 asks for no order. */
 static py_loan *lend_to(PyObject *self, PyObject *stream, bool is_for_gpu) {
     long number = stream == Py_None ? 1 : PyLong_AsLong(stream);
-    py_loan *lent = PyErr_Occurred() ? NULL : py_lend(self);
-    void *handle = number < 0 ? NULL : number ? (void *)number : LEGACY_STREAM;
+    py_loan *lent = PyErr_Occurred() ? nullptr : py_lend(self);
+    void *handle = number < 0 ? nullptr : number ? (void *)number : LEGACY_STREAM;
     if (!lent || !is_for_gpu || py_loan_to_stream(lent, handle))
         return lent;
     py_loan_end(lent);
-    return NULL;
+    return nullptr;
 }
 
 /* The host can be given pinned memory as its own. */
@@ -71,14 +71,14 @@ PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
                                      &stream, &version, &wanted, &copy) ||
         (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)) ||
         !move_to(wanted, &tensor))
-        return NULL;
+        return nullptr;
     bool versioned = major >= DL_MAJOR_VERSION;
     if (copy || (array->read_only && !versioned))
         return PyErr_Format(PyExc_BufferError, copy ? "a Buffer is not exported as a copy"
                                                     : "a read-only Buffer needs DLPack 1.0");
     py_loan *lent = lend_to(self, stream, tensor.device_kind == DL_CUDA || stream != Py_None);
     if (!lent)
-        return NULL;
+        return nullptr;
     tensor.shape = &lent->count;
     tensor.strides = &lent->stride;
     if (versioned)
@@ -98,17 +98,17 @@ PyObject *py_buffer_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
 }
 
 static void drop_interface_loan(PyObject *capsule) {
-    py_loan_end(PyCapsule_GetPointer(capsule, NULL));
+    py_loan_end(PyCapsule_GetPointer(capsule, nullptr));
 }
 
 /* An importer keeps only the Buffer, so the Buffer holds one loan for each importing stream. */
 static bool lend_for_life(py_buffer *self, void *handle) {
     PyObject *key = PyLong_FromVoidPtr(handle);
-    py_loan *lent = key ? lend_to((PyObject *)self, key, true) : NULL;
-    PyObject *capsule = lent ? PyCapsule_New(lent, NULL, drop_interface_loan) : NULL;
+    py_loan *lent = key ? lend_to((PyObject *)self, key, true) : nullptr;
+    PyObject *capsule = lent ? PyCapsule_New(lent, nullptr, drop_interface_loan) : nullptr;
     if (lent && !capsule)
         py_loan_end(lent);
-    PyObject *fresh = capsule ? PyDict_New() : NULL, *none = NULL;
+    PyObject *fresh = capsule ? PyDict_New() : nullptr, *none = nullptr;
     if (fresh && !atomic_compare_exchange_strong(&self->loans, &none, fresh))
         Py_DECREF(fresh);
     bool done = fresh && PyDict_SetItem(self->loans, key, capsule) == 0;
@@ -128,16 +128,16 @@ PyObject *py_buffer_interface(PyObject *self, void *Py_UNUSED(closure)) {
                             self);
     bool has_frameworks = false;
     for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
-        py_loaded *loaded = NULL;
+        py_loaded *loaded = nullptr;
         py_stream_name name;
         if (!py_framework_in_use(py_frameworks[i], &loaded) ||
             (loaded && !(py_framework_stream(loaded, array->device, &name) &&
                          lend_for_life((py_buffer *)self, name.handle))))
-            return NULL;
-        has_frameworks |= loaded != NULL;
+            return nullptr;
+        has_frameworks |= loaded != nullptr;
     }
     if (!has_frameworks && !lend_for_life((py_buffer *)self, LEGACY_STREAM))
-        return NULL;
+        return nullptr;
     size_t size = cupact_type_size(array->type);
     return Py_BuildValue(
         "{sis(n)sNs(NO)sOsN}", "version", 3, "shape", (Py_ssize_t)(array->bytes / size), "typestr",
@@ -156,7 +156,7 @@ static int get_view(PyObject *self, Py_buffer *view, int flags) {
         [CUPACT_COMPLEX128] = "Zd",
     };
     const cupact_array *array = &((py_buffer *)self)->array;
-    view->obj = NULL;
+    view->obj = nullptr;
     if (array->memory != CUPACT_MEMORY_PINNED) {
         PyErr_SetString(PyExc_BufferError, "the host cannot read device memory: use cupact.copy()");
         return -1;

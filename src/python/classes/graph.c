@@ -12,25 +12,25 @@
 
 static PyObject *graph_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     int device = CUPACT_CURRENT_DEVICE;
-    cupact_graph *graph = NULL;
+    cupact_graph *graph = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&:Graph", KEYWORDS("device"), py_to_device,
                                      &device) ||
         !py_ok(cupact_graph_create(device, &graph)))
-        return NULL;
+        return nullptr;
     return py_wrap(type, graph);
 }
 
 static void deallocate(PyObject *self) {
     PyObject_GC_UnTrack(self);
     if (!py_capture_forget(self))
-        PyErr_WriteUnraisable(NULL);
+        PyErr_WriteUnraisable(nullptr);
     py_object_type.tp_dealloc(self);
 }
 
 static PyObject *list_nodes(PyObject *self, PyObject *Py_UNUSED(args)) {
-    cupact_node *nodes = NULL;
+    cupact_node *nodes = nullptr;
     size_t capacity = 0, count = 0;
-    bool listed = py_ok(cupact_graph_nodes(py_handle(self), NULL, 0, &count));
+    bool listed = py_ok(cupact_graph_nodes(py_handle(self), nullptr, 0, &count));
     while (listed && count > capacity) {
         capacity = count;
         PyMem_Free(nodes);
@@ -39,7 +39,7 @@ static PyObject *list_nodes(PyObject *self, PyObject *Py_UNUSED(args)) {
             return PyErr_NoMemory();
         listed = py_ok(cupact_graph_nodes(py_handle(self), nodes, capacity, &count));
     }
-    PyObject *list = listed ? PyList_New((Py_ssize_t)count) : NULL;
+    PyObject *list = listed ? PyList_New((Py_ssize_t)count) : nullptr;
     for (size_t i = 0; list && i < count; i++) {
         PyObject *node = PyLong_FromUnsignedLong(nodes[i]);
         if (node)
@@ -57,7 +57,7 @@ static bool read_after(py_call *call, PyObject *after, cupact_node **nodes, size
         return false;
     *count = (size_t)PyTuple_GET_SIZE(tuple);
     *nodes = py_call_take(call, *count * sizeof **nodes);
-    bool read = *nodes != NULL;
+    bool read = *nodes != nullptr;
     for (size_t i = 0; read && i < *count; i++)
         read = py_to_node(PyTuple_GET_ITEM(tuple, i), &(*nodes)[i]);
     Py_DECREF(tuple);
@@ -69,15 +69,15 @@ static PyObject *add(PyObject *self, PyObject *const *args, Py_ssize_t count, Py
     if (count < 1 || named > 1 ||
         (named && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), "after") != 0))
         return PyErr_Format(PyExc_TypeError, "write graph.add(work, *arguments, after=nodes)");
-    cupact_node node = 0, *after = NULL;
+    cupact_node node = 0, *after = nullptr;
     size_t after_count = 0;
     py_works batch;
     bool added = py_works_begin(&batch, 1) &&
                  (!named || read_after(&batch.call, args[count], &after, &after_count)) &&
-                 py_works_add(&batch, NULL, args[0], args + 1, (size_t)count - 1) &&
+                 py_works_add(&batch, nullptr, args[0], args + 1, (size_t)count - 1) &&
                  py_ok(cupact_graph_add(py_handle(self), batch.works, after, after_count, &node));
     Py_XDECREF(py_works_end(&batch, added));
-    PyObject *number = added ? PyLong_FromUnsignedLong(node) : NULL;
+    PyObject *number = added ? PyLong_FromUnsignedLong(node) : nullptr;
     if (number)
         py_link_nodes(self, &node, 1);
     else if (added)
@@ -97,7 +97,7 @@ static PyObject *edit(PyObject *self, PyObject *const *args, Py_ssize_t count) {
 static PyObject *remove_node(PyObject *self, PyObject *value) {
     cupact_node node = 0;
     if (!py_to_node(value, &node) || !py_ok(cupact_graph_remove(py_handle(self), node)))
-        return NULL;
+        return nullptr;
     py_unlink_nodes(self, &node, 1);
     Py_RETURN_NONE;
 }
@@ -106,7 +106,7 @@ static PyObject *change_edge(PyObject *self, PyObject *args,
                              cupact_status (*change)(cupact_graph *, cupact_node, cupact_node)) {
     cupact_node first = 0, second = 0;
     if (!PyArg_ParseTuple(args, "O&O&", py_to_node, &first, py_to_node, &second))
-        return NULL;
+        return nullptr;
     return py_none(change(py_handle(self), first, second));
 }
 
@@ -119,15 +119,15 @@ static PyObject *disconnect_nodes(PyObject *self, PyObject *args) {
 }
 
 static PyObject *clone_graph(PyObject *self, PyObject *Py_UNUSED(args)) {
-    cupact_graph *clone = NULL;
+    cupact_graph *clone = nullptr;
     return py_ok(cupact_graph_clone(py_handle(self), &clone)) ? py_wrap(&py_graph_type, clone)
-                                                              : NULL;
+                                                              : nullptr;
 }
 
 static PyObject *instantiate(PyObject *self, PyObject *Py_UNUSED(args)) {
-    cupact_executable *executable = NULL;
+    cupact_executable *executable = nullptr;
     if (!py_ok(cupact_graph_instantiate(py_handle(self), &executable)))
-        return NULL;
+        return nullptr;
     return py_wrap(py_classes.executable, executable);
 }
 
@@ -151,10 +151,10 @@ static PyMethodDef methods[] = {
     METHOD(Graph, end_capture, py_capture_end, METH_NOARGS),
     METHOD(_Object, close, py_graph_close, METH_NOARGS),
     METHOD(_Object, __exit__, py_graph_close, METH_VARARGS),
-    {0},
+    {},
 };
 
-static PyGetSetDef getters[] = {GETTER(Graph, device, device), {0}};
+static PyGetSetDef getters[] = {GETTER(Graph, device, device), {}};
 
 PyTypeObject py_graph_type = {
     OBJECT_TYPE(Graph, py_graph), .tp_new = graph_new,  .tp_dealloc = deallocate, .tp_repr = repr,

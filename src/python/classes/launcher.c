@@ -12,8 +12,8 @@
 #include "streams/order.h"
 
 /* With numbers and addresses, all that it does is inlined. */
-__attribute__((flatten)) static PyObject *launch(PyObject *callable, PyObject *const *values,
-                                                 size_t flagged_count, PyObject *keywords) {
+[[gnu::flatten]] static PyObject *launch(PyObject *callable, PyObject *const *values,
+                                         size_t flagged_count, PyObject *keywords) {
     const py_launcher *self = (py_launcher *)callable;
     if (keywords && PyTuple_GET_SIZE(keywords))
         return PyErr_Format(PyExc_TypeError,
@@ -24,9 +24,9 @@ __attribute__((flatten)) static PyObject *launch(PyObject *callable, PyObject *c
     py_call call;
     py_call_begin(&call);
     call.kernel = py_handle(self->kernel);
-    PyThreadState *detached = NULL;
+    PyThreadState *detached = nullptr;
     if (!py_convert_all(&call, values, count) ||
-        !py_call_choose_stream(&call, self->stream ? py_handle(self->stream) : NULL) ||
+        !py_call_choose_stream(&call, self->stream ? py_handle(self->stream) : nullptr) ||
         (call.has_deferred && !py_call_keep_deferred(&call, &detached)))
         return py_call_result(&call, false);
     cupact_status status =
@@ -75,22 +75,22 @@ static PyObject *create(PyObject *kernel, PyObject *const parts[PARTS], cupact_c
         !to_sizes(parts[BLOCK], "the block", 1, config->block) ||
         (parts[SHARED_BYTES] &&
          !to_number(parts[SHARED_BYTES], "shared_bytes", 0, &config->shared_bytes)))
-        return NULL;
-    PyObject *named = parts[STREAM] == Py_None ? NULL : parts[STREAM];
-    PyObject *stream = named ? py_stream(named) : NULL;
+        return nullptr;
+    PyObject *named = parts[STREAM] == Py_None ? nullptr : parts[STREAM];
+    PyObject *stream = named ? py_stream(named) : nullptr;
     if (named && !stream)
-        return NULL;
+        return nullptr;
     py_launcher *self = PyObject_GC_New(py_launcher, &py_launcher_type);
     if (!self) {
         Py_XDECREF(stream);
-        return NULL;
+        return nullptr;
     }
     self->call = launch;
     self->config = *config;
     self->kernel = Py_NewRef(kernel);
     self->stream = stream;
-    self->foreign = named == stream ? NULL : Py_NewRef(named);
-    self->weak_references = NULL;
+    self->foreign = named == stream ? nullptr : Py_NewRef(named);
+    self->weak_references = nullptr;
     /* Nothing else in it can be part of a cycle. */
     if (self->foreign || (stream && ((py_object *)stream)->links))
         PyObject_GC_Track(self);
@@ -104,15 +104,15 @@ PyObject *py_kernel_subscript(PyObject *kernel, PyObject *key) {
                             "write kernel[grid, block], then optionally a stream and shared "
                             "bytes, not kernel[%R]",
                             key);
-    PyObject *parts[PARTS] = {0};
+    PyObject *parts[PARTS] = {};
     for (Py_ssize_t i = 0; i < count; i++)
         parts[i] = PyTuple_GET_ITEM(key, i);
-    return create(kernel, parts, &(cupact_config){0});
+    return create(kernel, parts, &(cupact_config){});
 }
 
 PyObject *py_kernel_configure(PyObject *kernel, PyObject *args, PyObject *keywords) {
-    PyObject *parts[PARTS] = {0}, *cluster = Py_None;
-    cupact_config config = {0};
+    PyObject *parts[PARTS] = {}, *cluster = Py_None;
+    cupact_config config = {};
     int cooperative = false, dependent = false;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|OO$Oipp:configure",
                                      KEYWORDS("grid", "block", "stream", "shared_bytes", "cluster",
@@ -121,7 +121,7 @@ PyObject *py_kernel_configure(PyObject *kernel, PyObject *args, PyObject *keywor
                                      &parts[SHARED_BYTES], &cluster, &config.priority, &cooperative,
                                      &dependent) ||
         (cluster != Py_None && !to_sizes(cluster, "the cluster", 1, config.cluster)))
-        return NULL;
+        return nullptr;
     config.cooperative = cooperative;
     config.dependent = dependent;
     return create(kernel, parts, &config);
@@ -157,8 +157,8 @@ static PyObject *get_kernel(PyObject *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(((py_launcher *)self)->kernel);
 }
 
-static PyMethodDef methods[] = {SHARED_BY_COPIES(Launcher), {0}};
-static PyGetSetDef getters[] = {GETTER(Launcher, kernel, get_kernel), {0}};
+static PyMethodDef methods[] = {SHARED_BY_COPIES(Launcher), {}};
+static PyGetSetDef getters[] = {GETTER(Launcher, kernel, get_kernel), {}};
 
 PyTypeObject py_launcher_type = {
     TYPE_HEAD,

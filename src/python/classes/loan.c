@@ -17,9 +17,7 @@
 #include "frameworks/table.h"
 #include "streams/sharing.h"
 
-enum {
-    MAX_DEVICES = 64
-};
+constexpr int MAX_DEVICES = 64;
 
 static _Atomic(py_loan *) ended;
 /* For each device, a tuple of Streams that lasts for good. */
@@ -33,7 +31,7 @@ py_loan *py_lend(PyObject *buffer) {
     const cupact_array *array = &((py_buffer *)buffer)->array;
     if (array->has_gaps) {
         PyErr_SetString(PyExc_BufferError, "a Buffer with gaps cannot be exported");
-        return NULL;
+        return nullptr;
     }
     py_loan *loan = calloc(1, sizeof *loan);
     if (!loan)
@@ -43,7 +41,7 @@ py_loan *py_lend(PyObject *buffer) {
     if (py_ok(cupact_buffer_adopt(array, &loan->memory)))
         return loan;
     free(loan);
-    return NULL;
+    return nullptr;
 }
 
 static void free_loans(void *first) {
@@ -84,12 +82,12 @@ static void keep_on_device(cupact_buffer *all, int device, cupact_stream *legacy
 }
 
 static void fence_ended_loans(void *Py_UNUSED(data)) {
-    py_loan *first = atomic_exchange(&ended, NULL);
-    cupact_buffer *all = NULL;
+    py_loan *first = atomic_exchange(&ended, nullptr);
+    cupact_buffer *all = nullptr;
     if (!first ||
         cupact_buffer_adopt(&(cupact_array){.owner = {first, free_loans}}, &all) != CUPACT_OK)
         return;
-    cupact_stream *legacy[MAX_DEVICES] = {0};
+    cupact_stream *legacy[MAX_DEVICES] = {};
     bool has_frameworks = false;
     for (const py_loan *loan = first; loan; loan = loan->next) {
         int device = array_of(loan)->device;
@@ -125,11 +123,12 @@ static bool find_pooled_streams(int device) {
     if (pooled_streams[device])
         return true;
     PyObject *handles = py_frameworks_ask("pooled_streams", "(i)", device);
-    PyObject *list = handles && handles != Py_None ? PySequence_List(handles) : NULL;
+    PyObject *list = handles && handles != Py_None ? PySequence_List(handles) : nullptr;
     for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++) {
         py_stream_name name = {.device = device};
-        PyObject *stream =
-            py_to_address(PyList_GET_ITEM(list, i), &name.handle) ? py_shared_stream(name) : NULL;
+        PyObject *stream = py_to_address(PyList_GET_ITEM(list, i), &name.handle)
+                               ? py_shared_stream(name)
+                               : nullptr;
         if (!stream || PyList_SetItem(list, i, stream) < 0)
             Py_CLEAR(list);
     }
@@ -146,11 +145,11 @@ static bool wait_for_current_streams(py_loan *loan, cupact_stream *importer) {
     py_stream_name names[FRAMEWORKS_WITH_STREAMS + 1] = {{LEGACY_STREAM, device}};
     size_t count = 1;
     for (size_t i = 0; i < FRAMEWORKS_WITH_STREAMS; i++) {
-        py_loaded *loaded = NULL;
+        py_loaded *loaded = nullptr;
         if (!py_framework_in_use(py_frameworks[i], &loaded) ||
             (loaded && !py_framework_stream(loaded, device, &names[count])))
             return false;
-        loan->has_frameworks |= loaded != NULL;
+        loan->has_frameworks |= loaded != nullptr;
         count += loaded && names[count].handle != LEGACY_STREAM;
     }
     bool done = true;
@@ -176,23 +175,23 @@ static bool hold_stream(py_loan *loan, PyObject *stream) {
                        : py_frameworks_ask("hold_stream", "(Ki)", name.handle, name.device);
     loan->stream_is_unknown = loan->holder == Py_None;
     loan->stream = Py_NewRef(stream);
-    return loan->holder != NULL;
+    return loan->holder != nullptr;
 }
 
 bool py_loan_to_stream(py_loan *loan, void *handle) {
     int device = array_of(loan)->device;
     py_share_buffer(loan->memory);
-    cupact_array bell = {.owner = {NULL, fence_ended_loans}};
+    cupact_array bell = {.owner = {nullptr, fence_ended_loans}};
     if (!py_legacy_stream(device) || !find_pooled_streams(device) ||
         !py_ok(cupact_buffer_adopt(&bell, &loan->bell)))
         return false;
     if (!handle)
-        return wait_for_current_streams(loan, NULL);
+        return wait_for_current_streams(loan, nullptr);
     PyObject *stream = py_shared_stream(py_name_stream(handle, device));
-    cupact_stream *importer = stream ? py_handle(stream) : NULL;
+    cupact_stream *importer = stream ? py_handle(stream) : nullptr;
     bool capturing = false;
     bool done = stream && py_ok(cupact_stream_is_capturing(importer, &capturing)) &&
-                wait_for_current_streams(loan, capturing ? NULL : importer) &&
+                wait_for_current_streams(loan, capturing ? nullptr : importer) &&
                 (capturing ? py_ok(cupact_keep(importer, array_of(loan)))
                            : py_ok(cupact_stream_wait_buffer(importer, loan->memory)) &&
                                  hold_stream(loan, stream));

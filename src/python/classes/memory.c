@@ -26,7 +26,7 @@ static bool describe_arrays(py_call *call, PyObject *const *values, size_t count
 bool py_describe_copy(py_call *call, PyObject *to, PyObject *from, PyObject *stream,
                       cupact_work *work) {
     work->kind = CUPACT_WORK_COPY;
-    py_array *slots[2] = {0};
+    py_array *slots[2] = {};
     if (!describe_arrays(call, (PyObject *[]){to, from}, 2, stream, slots))
         return false;
     bool alike = slots[0] && slots[1] && slots[0]->permutation == slots[1]->permutation;
@@ -40,7 +40,7 @@ bool py_describe_copy(py_call *call, PyObject *to, PyObject *from, PyObject *str
 bool py_describe_fill(py_call *call, PyObject *to, PyObject *value, PyObject *stream,
                       cupact_work *work) {
     work->kind = CUPACT_WORK_FILL;
-    py_array *slot = NULL;
+    py_array *slot = nullptr;
     cupact_arg *number = py_call_take(call, sizeof *number);
     if (!number || !py_convert_number(call, value, number))
         return false;
@@ -54,11 +54,11 @@ bool py_describe_fill(py_call *call, PyObject *to, PyObject *value, PyObject *st
 }
 
 PyObject *py_copy(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
-    PyObject *to = NULL, *from = NULL, *stream = Py_None;
+    PyObject *to = nullptr, *from = nullptr, *stream = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|O:copy",
                                      KEYWORDS("to", "source", "stream"), &to, &from, &stream))
-        return NULL;
-    cupact_work work = {0};
+        return nullptr;
+    cupact_work work = {};
     py_call call;
     py_call_begin(&call);
     return py_call_result(&call, py_describe_copy(&call, to, from, stream, &work) &&
@@ -66,11 +66,11 @@ PyObject *py_copy(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keyword
 }
 
 PyObject *py_fill(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
-    PyObject *to = NULL, *value = NULL, *stream = Py_None;
+    PyObject *to = nullptr, *value = nullptr, *stream = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|O:fill", KEYWORDS("to", "value", "stream"),
                                      &to, &value, &stream))
-        return NULL;
-    cupact_work work = {0};
+        return nullptr;
+    cupact_work work = {};
     py_call call;
     py_call_begin(&call);
     bool filled = py_describe_fill(&call, to, value, stream, &work) &&
@@ -81,5 +81,5 @@ PyObject *py_fill(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keyword
 PyMethodDef py_memory_functions[] = {
     METHOD(cupact, copy, py_copy, WITH_KEYWORDS),
     METHOD(cupact, fill, py_fill, WITH_KEYWORDS),
-    {0},
+    {},
 };

@@ -18,11 +18,11 @@
 
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     int device = CUPACT_CURRENT_DEVICE, priority = 0;
-    cupact_stream *stream = NULL;
+    cupact_stream *stream = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&$i:Stream", KEYWORDS("device", "priority"),
                                      py_to_device, &device, &priority) ||
         !py_ok(cupact_stream_create(device, priority, &stream)))
-        return NULL;
+        return nullptr;
     PyObject *self = py_wrap(type, stream);
     if (self)
         py_list_own_stream((py_own_stream *)self);
@@ -35,27 +35,27 @@ static void stream_deallocate(PyObject *self) {
 }
 
 static PyObject *stream_adopt(PyObject *Py_UNUSED(type), PyObject *args, PyObject *keywords) {
-    PyObject *foreign = NULL, *keep = Py_None;
+    PyObject *foreign = nullptr, *keep = Py_None;
     int device = CUPACT_CURRENT_DEVICE;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|$O&O:adopt",
                                      KEYWORDS("stream", "device", "owner"), &foreign, py_to_device,
                                      &device, &keep))
-        return NULL;
-    py_stream_name name = {NULL, device};
+        return nullptr;
+    py_stream_name name = {nullptr, device};
     if (PyIndex_Check(foreign) ? !py_to_address(foreign, &name.handle)
                                : !py_name_foreign_stream(foreign, &name))
-        return NULL;
+        return nullptr;
     cupact_owner owner;
     if (!py_tuple_owner(foreign, &keep, 1, &owner))
-        return NULL;
-    cupact_stream *stream = NULL;
+        return nullptr;
+    cupact_stream *stream = nullptr;
     cupact_status status = cupact_stream_adopt(
         name.handle, device == CUPACT_CURRENT_DEVICE ? name.device : device, owner, &stream);
-    return py_taken(status, owner) ? py_wrap(&py_stream_type, stream) : NULL;
+    return py_taken(status, owner) ? py_wrap(&py_stream_type, stream) : nullptr;
 }
 
 static PyObject *stream_handle(PyObject *self, void *Py_UNUSED(closure)) {
-    return py_is_open(self) ? PyLong_FromVoidPtr(cupact_stream_handle(py_handle(self))) : NULL;
+    return py_is_open(self) ? PyLong_FromVoidPtr(cupact_stream_handle(py_handle(self))) : nullptr;
 }
 
 static PyObject *stream_device(PyObject *self, void *Py_UNUSED(closure)) {
@@ -63,12 +63,12 @@ static PyObject *stream_device(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *stream_protocol(PyObject *self, PyObject *Py_UNUSED(args)) {
-    return Py_BuildValue("iN", 0, stream_handle(self, NULL));
+    return Py_BuildValue("iN", 0, stream_handle(self, nullptr));
 }
 
 static PyObject *stream_ask(PyObject *self, cupact_status (*ask)(cupact_stream *, bool *)) {
     bool answer = false;
-    return py_ok(ask(py_handle(self), &answer)) ? PyBool_FromLong(answer) : NULL;
+    return py_ok(ask(py_handle(self), &answer)) ? PyBool_FromLong(answer) : nullptr;
 }
 
 static PyObject *stream_is_capturing(PyObject *self, PyObject *Py_UNUSED(args)) {
@@ -91,10 +91,10 @@ static PyObject *stream_wait(PyObject *self, PyObject *what) {
                            : py_frameworks_ask("wait", "(OO)", self, what);
     Py_XDECREF(waited);
     if (waited != Py_None)
-        return waited ? Py_NewRef(Py_None) : NULL;
+        return waited ? Py_NewRef(Py_None) : nullptr;
     PyObject *other = py_stream(what);
     if (!other)
-        return NULL;
+        return nullptr;
     PyObject *result = py_none(cupact_stream_wait_stream(py_handle(self), py_handle(other)));
     Py_DECREF(other);
     return result;
@@ -104,11 +104,11 @@ static PyObject *stream_host_function(PyObject *self, PyObject *const *args, Py_
     if (count < 1)
         return PyErr_Format(PyExc_TypeError, "host_function() needs a function");
     if (!py_is_callable(args[0], "a host function"))
-        return NULL;
-    cupact_owner owner = py_owner(count == 1 ? args[0] : NULL);
+        return nullptr;
+    cupact_owner owner = py_owner(count == 1 ? args[0] : nullptr);
     if ((count > 1 && !py_tuple_owner(args[0], args + 1, (size_t)count - 1, &owner)) ||
         !py_taken(cupact_host_function(py_handle(self), py_run_host_function, owner), owner))
-        return NULL;
+        return nullptr;
     Py_RETURN_NONE;
 }
 
@@ -129,13 +129,13 @@ static PyMethodDef stream_methods[] = {
     METHOD(Stream, on_completion, py_on_completion, WITH_KEYWORDS),
     METHOD(Stream, capture, py_capture, METH_NOARGS),
     METHOD(Stream, begin_capture, py_capture_begin, METH_NOARGS),
-    {0},
+    {},
 };
 
 static PyGetSetDef stream_getters[] = {
     GETTER(Stream, handle, stream_handle),
     GETTER(Stream, device, stream_device),
-    {0},
+    {},
 };
 
 PyTypeObject py_stream_type = {
@@ -146,22 +146,22 @@ PyTypeObject py_stream_type = {
 
 static PyObject *event_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     int device = CUPACT_CURRENT_DEVICE;
-    cupact_event *event = NULL;
+    cupact_event *event = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&:Event", KEYWORDS("device"), py_to_device,
                                      &device) ||
         !py_ok(cupact_event_create(device, &event)))
-        return NULL;
+        return nullptr;
     return py_wrap(type, event);
 }
 
 static PyObject *event_handle(PyObject *self, void *Py_UNUSED(closure)) {
-    return py_is_open(self) ? PyLong_FromVoidPtr(cupact_event_handle(py_handle(self))) : NULL;
+    return py_is_open(self) ? PyLong_FromVoidPtr(cupact_event_handle(py_handle(self))) : nullptr;
 }
 
 static PyObject *event_record(PyObject *self, PyObject *args, PyObject *keywords) {
-    PyObject *stream = NULL;
+    PyObject *stream = nullptr;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O:record", KEYWORDS("stream"), &stream))
-        return NULL;
+        return nullptr;
     py_call call;
     py_call_begin(&call);
     call.device = cupact_event_device(py_handle(self));
@@ -171,7 +171,8 @@ static PyObject *event_record(PyObject *self, PyObject *args, PyObject *keywords
 
 static PyObject *event_query(PyObject *self, PyObject *Py_UNUSED(args)) {
     bool reached = false;
-    return py_ok(cupact_event_query(py_handle(self), &reached)) ? PyBool_FromLong(reached) : NULL;
+    return py_ok(cupact_event_query(py_handle(self), &reached)) ? PyBool_FromLong(reached)
+                                                                : nullptr;
 }
 
 static PyObject *event_synchronize(PyObject *self, PyObject *Py_UNUSED(args)) {
@@ -182,10 +183,10 @@ static PyMethodDef event_methods[] = {
     METHOD(Event, record, event_record, WITH_KEYWORDS),
     METHOD(Event, query, event_query, METH_NOARGS),
     METHOD(Event, synchronize, event_synchronize, METH_NOARGS),
-    {0},
+    {},
 };
 
-static PyGetSetDef event_getters[] = {GETTER(Event, handle, event_handle), {0}};
+static PyGetSetDef event_getters[] = {GETTER(Event, handle, event_handle), {}};
 
 PyTypeObject py_event_type = {
     OBJECT_TYPE(Event, py_object),

@@ -52,9 +52,9 @@ static bool describe(py_call *call, PyObject *what, PyObject *const *args, size_
     if (what == Py_None || Py_IS_TYPE(what, &py_launcher_type))
         return describe_kernel(call, what, args, count, work);
     if (is_function(what, py_copy))
-        return takes("a copy", 2, count) && py_describe_copy(call, args[0], args[1], NULL, work);
+        return takes("a copy", 2, count) && py_describe_copy(call, args[0], args[1], nullptr, work);
     if (is_function(what, py_fill))
-        return takes("a fill", 2, count) && py_describe_fill(call, args[0], args[1], NULL, work);
+        return takes("a fill", 2, count) && py_describe_fill(call, args[0], args[1], nullptr, work);
     if (Py_IS_TYPE(what, py_classes.graph)) {
         work->kind = CUPACT_WORK_CHILD;
         work->child = py_handle(what);

@@ -19,12 +19,11 @@
 
 /* The docstrings come from the stub, cupact/_native.pyi. A function's class is `cupact`. */
 #define METHOD(class, name, function, flags)                                                       \
-    { #name, (PyCFunction)(void (*)(void))(function), flags, DOC_##class##_##name }
-#define GETTER(class, name, function)                                                              \
-    { #name, function, NULL, DOC_##class##_##name, NULL }
-#define KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
+    {#name, (PyCFunction)(void (*)(void))(function), flags, DOC_##class##_##name}
+#define GETTER(class, name, function) {#name, function, nullptr, DOC_##class##_##name, nullptr}
+#define KEYWORDS(...) ((char *[]){__VA_ARGS__, nullptr})
 #define WITH_KEYWORDS (METH_VARARGS | METH_KEYWORDS)
-#define TYPE_HEAD .ob_base = {PyObject_HEAD_INIT(NULL) 0}
+#define TYPE_HEAD .ob_base = {PyObject_HEAD_INIT(nullptr) 0}
 
 #define NAMES(X)                                                                                   \
     X(__cuda_array_interface__)                                                                    \
@@ -75,6 +74,8 @@ extern struct py_names {
 extern PyObject *py_modules; /* sys.modules */
 
 /* The classes that lower layers must recognize. Import sets them, and they never change. */
-extern struct py_classes { PyTypeObject *buffer, *executable, *graph, *stream; } py_classes;
+extern struct py_classes {
+    PyTypeObject *buffer, *executable, *graph, *stream;
+} py_classes;
 
 bool py_names_create(void);

@@ -5,11 +5,9 @@
 #include "core/owner.h"
 #include "core/wrappers.h"
 
-enum {
-    ALIGNMENT = alignof(max_align_t),
-    BLOCK_BYTES = 16384,
-    DESCRIPTION_BYTES = 400
-};
+constexpr int ALIGNMENT = alignof(max_align_t);
+constexpr int BLOCK_BYTES = 16384;
+constexpr int DESCRIPTION_BYTES = 400;
 
 void *py_call_take(py_call *call, size_t bytes) {
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;

@@ -4,8 +4,6 @@
 
 #include "core/stream_name.h"
 
-#include <stdalign.h>
-
 /* Another library's array, or a Buffer with options. */
 typedef struct py_array {
     cupact_array array;
@@ -78,20 +76,20 @@ typedef struct py_call {
 } py_call;
 
 static inline void py_call_begin(py_call *call) {
-    call->arrays = NULL;
+    call->arrays = nullptr;
     call->last = call->unexported = &call->arrays;
     call->count = call->extra_count = 0;
     call->device = CUPACT_CURRENT_DEVICE;
     call->shares_memory = call->has_deferred = false;
-    call->stream = call->own_capture = NULL;
+    call->stream = call->own_capture = nullptr;
     call->capture = CAPTURE_NOT_ASKED;
-    call->followers = NULL;
-    call->held = NULL;
-    call->reader.type = NULL;
-    call->kernel = NULL;
+    call->followers = nullptr;
+    call->held = nullptr;
+    call->reader.type = nullptr;
+    call->kernel = nullptr;
     call->free = call->space;
     call->room = sizeof call->space;
-    call->blocks = NULL;
+    call->blocks = nullptr;
 }
 
 /* Memory that lasts until the call ends. */
@@ -100,7 +98,7 @@ void *py_call_take(py_call *call, size_t bytes);
 bool py_call_end(py_call *call, bool accepted);
 
 static inline PyObject *py_call_result(py_call *call, bool accepted) {
-    return py_call_end(call, accepted) ? Py_NewRef(Py_None) : NULL;
+    return py_call_end(call, accepted) ? Py_NewRef(Py_None) : nullptr;
 }
 
 /* Makes the argument one that the runtime refuses, naming its parameter. */

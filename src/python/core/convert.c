@@ -120,7 +120,7 @@ int py_to_type(PyObject *value, void *type) {
         return true;
     PyObject *text =
         PyType_Check(value) ? PyType_GetName((PyTypeObject *)value) : PyObject_Str(value);
-    const char *name = text ? PyUnicode_AsUTF8(text) : NULL;
+    const char *name = text ? PyUnicode_AsUTF8(text) : nullptr;
     if (name && (*(cupact_type *)type = type_named(name)) == CUPACT_OPAQUE)
         PyErr_Format(PyExc_ValueError,
                      "%R is not an element type: give one with its size, such as \"float32\" or "

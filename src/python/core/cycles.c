@@ -18,10 +18,8 @@
 #include "core/owner.h"
 #include "core/wrappers.h"
 
-enum {
-    /* A longer chain of slices or child graphs is followed only by the mirrors that it has. */
-    MAX_DEPTH = 4
-};
+/* A longer chain of slices or child graphs is followed only by the mirrors that it has. */
+constexpr int MAX_DEPTH = 4;
 
 typedef struct mirror {
     PyObject_HEAD void *object; /* NULL unless this is its mirror now. */
@@ -60,7 +58,7 @@ static int traverse_mirror(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(self->links);
     collector gc = {visit, arg, 0};
     if (self->object) /* It is no graph, so this cannot fail. */
-        (void)cupact_traverse(self->object, NULL, 0, report_owner, &gc);
+        (void)cupact_traverse(self->object, nullptr, 0, report_owner, &gc);
     return gc.result;
 }
 
@@ -88,8 +86,8 @@ static void deallocate_link(PyObject *self) {
         return;
     PyMutex_Lock(&lock);
     if (--target->link_count == 0) {
-        cupact_set_mirror(target->object, NULL);
-        target->object = NULL;
+        cupact_set_mirror(target->object, nullptr);
+        target->object = nullptr;
     }
     PyMutex_Unlock(&lock);
     Py_DECREF(target);
@@ -97,11 +95,12 @@ static void deallocate_link(PyObject *self) {
 }
 
 #define COLLECTED_TYPE(name, layout, traverse, deallocate)                                         \
-    {                                                                                              \
-        TYPE_HEAD, .tp_name = "cupact." name, .tp_basicsize = sizeof(layout),                      \
-                   .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, .tp_traverse = (traverse), \
-                   .tp_dealloc = (deallocate)                                                      \
-    }
+    {TYPE_HEAD,                                                                                    \
+     .tp_name = "cupact." name,                                                                    \
+     .tp_basicsize = sizeof(layout),                                                               \
+     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,                                          \
+     .tp_traverse = (traverse),                                                                    \
+     .tp_dealloc = (deallocate)}
 
 static PyTypeObject mirror_type =
     COLLECTED_TYPE("_Mirror", mirror, traverse_mirror, deallocate_mirror);
@@ -116,7 +115,7 @@ bool py_cycles_prepare(void) {
 static PyObject *new_link(void *object, mirror *spare) {
     mirror_link *link = (mirror_link *)PyType_GenericAlloc(&link_type, 0);
     if (!link)
-        return NULL;
+        return nullptr;
     PyMutex_Lock(&lock);
     if (spare && !cupact_mirror(object))
         cupact_set_mirror(spare->object = object, spare);
@@ -141,7 +140,7 @@ static void note_held(void *data, cupact_node Py_UNUSED(node), void *object, cup
     survey *found = data;
     PyObject *kept = py_owned_object(owner);
     found->has_container |= kept && PyObject_IS_GC(kept);
-    PyObject *link = object ? link_to(object, found->depth + 1) : NULL;
+    PyObject *link = object ? link_to(object, found->depth + 1) : nullptr;
     if (link && (found->links || (found->links = PyList_New(0))))
         (void)PyList_Append(found->links, link);
     Py_XDECREF(link);
@@ -150,16 +149,16 @@ static void note_held(void *data, cupact_node Py_UNUSED(node), void *object, cup
 /* NULL if the object leads to nothing that could be part of a cycle. */
 static PyObject *link_to(void *object, int depth) {
     if (cupact_mirror(object))
-        return new_link(object, NULL);
+        return new_link(object, nullptr);
     survey found = {.depth = depth};
     if (depth < MAX_DEPTH)
-        (void)cupact_traverse(object, NULL, 0, note_held, &found);
+        (void)cupact_traverse(object, nullptr, 0, note_held, &found);
     if (!found.has_container && !found.links)
-        return NULL;
+        return nullptr;
     mirror *spare = (mirror *)PyType_GenericAlloc(&mirror_type, 0);
     if (spare)
         spare->links = Py_XNewRef(found.links);
-    PyObject *link = spare ? new_link(object, spare) : NULL;
+    PyObject *link = spare ? new_link(object, spare) : nullptr;
     Py_XDECREF(found.links);
     Py_XDECREF(spare);
     return link;
@@ -181,7 +180,7 @@ static void link_node(void *links, cupact_node node, void *work, cupact_owner Py
 
 void py_unlink_nodes(PyObject *self, const cupact_node *nodes, size_t count) {
     PyObject *links = ((py_object *)self)->links;
-    bool unlinked = nodes != NULL;
+    bool unlinked = nodes != nullptr;
     for (size_t i = 0; unlinked && links && PyDict_GET_SIZE(links) && i < count; i++) {
         PyObject *key = PyLong_FromUnsignedLong(nodes[i]);
         unlinked = key && (!PyDict_Contains(links, key) || PyDict_DelItem(links, key) == 0);
@@ -206,13 +205,13 @@ static bool has_nodes(PyObject *self) {
 }
 
 void py_link_wrapper(PyObject *self) {
-    PyObject *link = has_nodes(self) ? NULL : link_to(py_handle(self), 0);
-    PyObject *links = link || has_nodes(self) ? PyDict_New() : NULL;
+    PyObject *link = has_nodes(self) ? nullptr : link_to(py_handle(self), 0);
+    PyObject *links = link || has_nodes(self) ? PyDict_New() : nullptr;
     ((py_object *)self)->links = Py_XNewRef(links); /* Its second reference, like a link's. */
     if (links && link)
         set_link(links, 0, link);
     else if (links)
-        py_link_nodes(self, NULL, 0);
+        py_link_nodes(self, nullptr, 0);
     Py_XDECREF(link);
     PyErr_Clear();
 }
@@ -230,7 +229,7 @@ int py_traverse_wrapper(PyObject *self, visitproc visit, void *arg) {
 /* A graph can be its own node's argument. Only closing it ends the runtime's reference then. */
 int py_clear_wrapper(PyObject *self) {
     if (has_nodes(self) && cupact_close(py_handle(self)) == CUPACT_OK)
-        py_unlink_nodes(self, NULL, 0);
+        py_unlink_nodes(self, nullptr, 0);
     return 0;
 }
 

@@ -5,8 +5,7 @@
 
 static PyObject *base_error, *cleanup_warning;
 
-#define ERROR_CLASS(status, name, ...)                                                             \
-    { status, "cupact." #name, DOC_##name, {__VA_ARGS__}, NULL }
+#define ERROR_CLASS(status, name, ...) {status, "cupact." #name, DOC_##name, {__VA_ARGS__}, nullptr}
 
 static struct error_class {
     cupact_status status;
@@ -17,16 +16,16 @@ static struct error_class {
     ERROR_CLASS(CUPACT_ERROR_RANGE, RangeError, &PyExc_OverflowError, &PyExc_ValueError),
     ERROR_CLASS(CUPACT_ERROR_NOT_FOUND, NotFoundError, &PyExc_LookupError),
     ERROR_CLASS(CUPACT_ERROR_CLOSED, ClosedError, &PyExc_ValueError),
-    ERROR_CLASS(CUPACT_ERROR_BUSY, BusyError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_CAPTURE, CaptureError, NULL),
+    ERROR_CLASS(CUPACT_ERROR_BUSY, BusyError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_CAPTURE, CaptureError, nullptr),
     ERROR_CLASS(CUPACT_ERROR_NO_MEMORY, OutOfMemoryError, &PyExc_MemoryError),
-    ERROR_CLASS(CUPACT_ERROR_NO_DRIVER, NoDriverError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_UNSUPPORTED, UnsupportedError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_DRIVER, DriverError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_HOST_FUNCTION, HostFunctionError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_DEADLOCK, DeadlockError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_FORKED, ForkedError, NULL),
-    ERROR_CLASS(CUPACT_ERROR_SHUTDOWN, ShutdownError, NULL),
+    ERROR_CLASS(CUPACT_ERROR_NO_DRIVER, NoDriverError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_UNSUPPORTED, UnsupportedError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_DRIVER, DriverError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_HOST_FUNCTION, HostFunctionError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_DEADLOCK, DeadlockError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_FORKED, ForkedError, nullptr),
+    ERROR_CLASS(CUPACT_ERROR_SHUTDOWN, ShutdownError, nullptr),
 };
 
 PyObject *py_error_class(cupact_status status) {
@@ -75,18 +74,19 @@ bool py_is_open(PyObject *object) {
 /* CLEAN-9 */
 static void warn(void *Py_UNUSED(data), cupact_status Py_UNUSED(status), const char *message) {
     if (PyErr_WarnFormat(cleanup_warning, 1, "%s", message) < 0)
-        PyErr_WriteUnraisable(NULL);
+        PyErr_WriteUnraisable(nullptr);
 }
 
 static bool create_class(struct error_class *class) {
-    PyObject *all[] = {base_error, NULL, NULL};
+    PyObject *all[] = {base_error, nullptr, nullptr};
     Py_ssize_t count = 1;
     for (; count < 3 && class->other_bases[count - 1]; count++)
         all[count] = *class->other_bases[count - 1];
     PyObject *bases = PyTuple_Pack(count, all[0], all[1], all[2]);
-    class->type = bases ? PyErr_NewExceptionWithDoc(class->name, class->doc, bases, NULL) : NULL;
+    class->type =
+        bases ? PyErr_NewExceptionWithDoc(class->name, class->doc, bases, nullptr) : nullptr;
     Py_XDECREF(bases);
-    return class->type != NULL;
+    return class->type != nullptr;
 }
 
 bool py_errors_create(void) {
@@ -101,8 +101,8 @@ bool py_errors_create(void) {
         if (!create_class(&classes[i]))
             return false;
     cleanup_warning = PyErr_NewExceptionWithDoc("cupact.CleanupWarning", DOC_CleanupWarning,
-                                                PyExc_RuntimeWarning, NULL);
-    return cleanup_warning && py_ok(cupact_set_error_hook(warn, (cupact_owner){0}));
+                                                PyExc_RuntimeWarning, nullptr);
+    return cleanup_warning && py_ok(cupact_set_error_hook(warn, (cupact_owner){}));
 }
 
 bool py_errors_add(PyObject *module) {

@@ -7,7 +7,7 @@ bool py_errors_add(PyObject *module);
 PyObject *py_error_class(cupact_status status);
 /* The exception for this thread's latest failure. */
 PyObject *py_exception(cupact_status status);
-__attribute__((cold, noinline)) void py_raise(cupact_status status);
+[[gnu::cold, gnu::noinline]] void py_raise(cupact_status status);
 /* For what the runtime does not check itself, such as handing out an address (OBJ-6). */
 bool py_is_open(PyObject *object);
 
@@ -18,5 +18,5 @@ static inline bool py_ok(cupact_status status) {
 }
 
 static inline PyObject *py_none(cupact_status status) {
-    return py_ok(status) ? Py_NewRef(Py_None) : NULL;
+    return py_ok(status) ? Py_NewRef(Py_None) : nullptr;
 }

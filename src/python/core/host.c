@@ -15,13 +15,13 @@ static bool is_attached(void) {
     /* Here it is the state of whichever thread holds the GIL. */
     return current && current == PyGILState_GetThisThreadState();
 #else
-    return current != NULL;
+    return current != nullptr;
 #endif
 }
 
 /* HOST-1 */
 static void *unlock(void) {
-    return is_attached() ? turn_detach() : NULL;
+    return is_attached() ? turn_detach() : nullptr;
 }
 
 static void relock(void *state) {
@@ -36,7 +36,7 @@ static void leave(void *token) {
 
 /* EXIT-2 */
 static bool enter(void **token) {
-    *token = NULL;
+    *token = nullptr;
     if (closed || Py_IsFinalizing())
         return false;
     if (is_attached())
@@ -61,10 +61,10 @@ static int run_finalizers(void *Py_UNUSED(data)) {
 /* Being attached keeps finalization away, after which Py_AddPendingCall can crash. It also makes
  * a spinning main thread retake the GIL, without which 3.11 and 3.12 overlook the call. */
 static bool schedule(void) {
-    void *token = NULL;
+    void *token = nullptr;
     if (!enter(&token))
         return false;
-    bool queued = Py_AddPendingCall(run_finalizers, NULL) == 0;
+    bool queued = Py_AddPendingCall(run_finalizers, nullptr) == 0;
     leave(token);
     return queued;
 }
@@ -87,14 +87,14 @@ static void become_main_thread(void) {
     main_thread = pthread_self();
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, become_main_thread);
+[[gnu::constructor]] static void watch_forks(void) {
+    pthread_atfork(nullptr, nullptr, become_main_thread);
 }
 
 static bool find_main_thread(void) {
     PyObject *threading = PyImport_ImportModule("threading");
-    PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
-    PyObject *ident = thread ? PyObject_GetAttrString(thread, "ident") : NULL;
+    PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", nullptr) : nullptr;
+    PyObject *ident = thread ? PyObject_GetAttrString(thread, "ident") : nullptr;
     if (ident)
         main_thread = (pthread_t)PyLong_AsUnsignedLong(ident);
     Py_XDECREF(ident);
@@ -110,7 +110,7 @@ static PyObject *finalize_on_main_thread(PyObject *Py_UNUSED(module), PyObject *
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|p:finalize_on_main_thread",
                                      KEYWORDS("enabled"), &enabled) ||
         !find_main_thread())
-        return NULL;
+        return nullptr;
     return py_none(cupact_finalize_on_main_thread(enabled));
 }
 
@@ -119,7 +119,7 @@ static PyObject *shut_down(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args))
     cupact_shutdown(); /* It first runs the callbacks that are due, which must be let in. */
     closed = true;
     PyObject *futures = PyDict_GetItemString(PyImport_GetModuleDict(), "cupact._completion");
-    return futures ? PyObject_CallMethod(futures, "fail_pending", NULL) : Py_NewRef(Py_None);
+    return futures ? PyObject_CallMethod(futures, "fail_pending", nullptr) : Py_NewRef(Py_None);
 }
 
 /* If cupact is imported by an atexit handler, its own is dropped without a call. With Python
@@ -127,9 +127,9 @@ static PyObject *shut_down(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args))
 static void handler_dropped(PyObject *Py_UNUSED(capsule)) {
     if (closed || PyEval_GetFrame() || PyErr_Occurred())
         return;
-    PyObject *result = shut_down(NULL, NULL);
+    PyObject *result = shut_down(nullptr, nullptr);
     if (!result)
-        PyErr_WriteUnraisable(NULL);
+        PyErr_WriteUnraisable(nullptr);
     Py_XDECREF(result);
 }
 
@@ -137,19 +137,19 @@ static bool register_shutdown(void) {
     static PyMethodDef definition = {
         .ml_name = "shut_down_cupact", .ml_meth = shut_down, .ml_flags = METH_NOARGS};
     PyObject *atexit = PyImport_ImportModule("atexit");
-    PyObject *capsule = atexit ? PyCapsule_New(&definition, NULL, handler_dropped) : NULL;
+    PyObject *capsule = atexit ? PyCapsule_New(&definition, nullptr, handler_dropped) : nullptr;
     PyObject *result = capsule ? PyObject_CallMethod(atexit, "register", "N",
                                                      PyCFunction_New(&definition, capsule))
-                               : NULL;
+                               : nullptr;
     Py_XDECREF(result);
     Py_XDECREF(capsule);
     Py_XDECREF(atexit);
-    return result != NULL;
+    return result != nullptr;
 }
 
 /* HOST-7 */
 static bool is_interrupted(void) {
-    void *token = NULL;
+    void *token = nullptr;
     if (!enter(&token))
         return false;
     bool raised = !PyErr_Occurred() && PyErr_CheckSignals() < 0;
@@ -164,13 +164,13 @@ static int watch_for_interrupts(void *Py_UNUSED(data)) {
 }
 
 bool py_host_install(void) {
-    if (Py_AddPendingCall(watch_for_interrupts, NULL) < 0)
-        watch_for_interrupts(NULL);
+    if (Py_AddPendingCall(watch_for_interrupts, nullptr) < 0)
+        watch_for_interrupts(nullptr);
     static const cupact_host host = {unlock, relock, enter, leave, schedule, is_main_thread};
     return py_ok(cupact_set_host(&host)) && register_shutdown();
 }
 
 PyMethodDef py_host_functions[] = {
     METHOD(cupact, finalize_on_main_thread, finalize_on_main_thread, WITH_KEYWORDS),
-    {0},
+    {},
 };

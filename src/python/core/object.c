@@ -31,7 +31,7 @@ PyObject *py_self(PyObject *self, PyObject *Py_UNUSED(args)) {
 static PyObject *close_object(PyObject *self, PyObject *Py_UNUSED(args)) {
     PyObject *result = py_none(cupact_close(py_handle(self)));
     if (result)
-        py_unlink_nodes(self, NULL, 0);
+        py_unlink_nodes(self, nullptr, 0);
     return result;
 }
 
@@ -45,7 +45,7 @@ PyObject *py_repr(PyObject *self, const char *format, ...) {
     PyObject *details = PyUnicode_FromFormatV(format, values);
     va_end(values);
     if (!details)
-        return NULL;
+        return nullptr;
     PyObject *text = PyUnicode_FromFormat("<%s %U%s>", Py_TYPE(self)->tp_name, details,
                                           cupact_is_closed(py_handle(self)) ? ", closed" : "");
     Py_DECREF(details);
@@ -60,10 +60,10 @@ static PyMethodDef methods[] = {
     METHOD(_Object, close, close_object, METH_NOARGS),
     METHOD(_Object, __enter__, py_self, METH_NOARGS),
     METHOD(_Object, __exit__, close_object, METH_VARARGS),
-    {0},
+    {},
 };
 
-static PyGetSetDef getters[] = {GETTER(_Object, closed, is_closed), {0}};
+static PyGetSetDef getters[] = {GETTER(_Object, closed, is_closed), {}};
 
 PyTypeObject py_object_type = {
     TYPE_HEAD,

@@ -6,7 +6,7 @@ extern PyTypeObject py_object_type;
 
 #define OBJECT_TYPE(name, layout)                                                                  \
     TYPE_HEAD, .tp_name = "cupact." #name, .tp_basicsize = sizeof(layout),                         \
-               .tp_flags = Py_TPFLAGS_DEFAULT, .tp_base = &py_object_type, .tp_doc = DOC_##name
+        .tp_flags = Py_TPFLAGS_DEFAULT, .tp_base = &py_object_type, .tp_doc = DOC_##name
 
 /* Takes over the reference to `handle`, even if it fails. */
 PyObject *py_wrap(PyTypeObject *type, void *handle);

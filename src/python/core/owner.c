@@ -24,16 +24,16 @@ static PyObject *shared_reference(PyObject *object) {
 
 cupact_owner py_owner(PyObject *object) {
     if (!object || object == Py_None)
-        return (cupact_owner){NULL, NULL};
+        return (cupact_owner){nullptr, nullptr};
     return (cupact_owner){shared_reference(object), release_reference};
 }
 
-__attribute__((no_sanitize("thread"))) bool py_is_held(const PyObject *object, size_t references) {
+[[gnu::no_sanitize("thread")]] bool py_is_held(const PyObject *object, size_t references) {
     return (size_t)Py_REFCNT((PyObject *)object) > references;
 }
 
 PyObject *py_owned_object(cupact_owner owner) {
-    return owner.release == release_reference ? owner.data : NULL;
+    return owner.release == release_reference ? owner.data : nullptr;
 }
 
 bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact_owner *owner) {
@@ -47,14 +47,14 @@ bool py_tuple_owner(PyObject *first, PyObject *const *rest, size_t count, cupact
     return true;
 }
 
-__attribute__((noinline)) void py_disown(cupact_owner owner) {
+[[gnu::noinline]] void py_disown(cupact_owner owner) {
     if (!owner.release)
         return;
     if (owner.release == release_reference) {
         release_reference(owner.data);
         return;
     }
-    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyObject *type = nullptr, *error = nullptr, *traceback = nullptr;
     PyErr_Fetch(&type, &error, &traceback);
     owner.release(owner.data);
     PyErr_Restore(type, error, traceback);

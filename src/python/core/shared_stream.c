@@ -10,11 +10,9 @@
 
 #define PER_THREAD_STREAM ((void *)2)
 
-enum {
-    MAX_SHARED_STREAMS = 4096,
-    MAX_DEVICES = 64,
-    PLACE_BITS = 8
-};
+constexpr int MAX_SHARED_STREAMS = 4096;
+constexpr int MAX_DEVICES = 64;
+constexpr int PLACE_BITS = 8;
 
 /* By handle and device. They own nothing, so the limit may drop them at any time. */
 static PyObject *shared;
@@ -25,16 +23,16 @@ static py_own_stream *own_streams;
 
 bool py_shared_streams_create(void) {
     shared = PyDict_New();
-    return shared != NULL;
+    return shared != nullptr;
 }
 
 static PyObject *share(PyObject *key, py_stream_name name) {
-    cupact_stream *adopted = NULL;
-    if (!py_ok(cupact_stream_adopt(name.handle, name.device, py_owner(NULL), &adopted)))
-        return NULL;
+    cupact_stream *adopted = nullptr;
+    if (!py_ok(cupact_stream_adopt(name.handle, name.device, py_owner(nullptr), &adopted)))
+        return nullptr;
     PyObject *stream = py_wrap(py_classes.stream, adopted);
     if (!stream)
-        return NULL;
+        return nullptr;
     if (PyDict_Size(shared) >= MAX_SHARED_STREAMS)
         PyDict_Clear(shared);
     return PyObject_CallMethod(shared, "setdefault", "ON", key, stream);
@@ -44,12 +42,12 @@ PyObject *py_shared_stream(py_stream_name name) {
     /* The driver may give a destroyed stream's handle to a stream of another device. */
     int device = name.device;
     if (device == CUPACT_CURRENT_DEVICE && !py_ok(cupact_device_current(&device)))
-        return NULL;
-    static _Thread_local char this_thread;
+        return nullptr;
+    static thread_local char this_thread;
     void *identity = name.handle == PER_THREAD_STREAM ? &this_thread : name.handle;
     PyObject *key = PyLong_FromUnsignedLong(py_stream_key((py_stream_name){identity, device}));
     if (!key)
-        return NULL;
+        return nullptr;
     PyObject *stream = PyObject_GetItem(shared, key);
     if (!stream && PyErr_ExceptionMatches(PyExc_KeyError)) {
         PyErr_Clear();
@@ -63,9 +61,9 @@ cupact_stream *py_legacy_stream(int device) {
     static _Atomic(cupact_stream *) known[MAX_DEVICES];
     if ((unsigned)device < MAX_DEVICES && known[device])
         return known[device];
-    cupact_stream *stream = NULL, *first = NULL;
-    if (!py_ok(cupact_stream_adopt(LEGACY_STREAM, device, py_owner(NULL), &stream)))
-        return NULL;
+    cupact_stream *stream = nullptr, *first = nullptr;
+    if (!py_ok(cupact_stream_adopt(LEGACY_STREAM, device, py_owner(nullptr), &stream)))
+        return nullptr;
     if (atomic_compare_exchange_strong(&known[cupact_stream_device(stream)], &first, stream))
         return stream;
     cupact_release(stream);
@@ -82,7 +80,7 @@ cupact_stream *py_stream_named(py_stream_name name, PyObject **held) {
     if (known && py_same_stream(py_name_of(known), name))
         return known;
     if (!(*held = py_shared_stream(name)))
-        return NULL;
+        return nullptr;
     cupact_stream *stream = py_handle(*held);
     if (!known && name.handle != PER_THREAD_STREAM &&
         atomic_compare_exchange_strong(place, &known, stream))

@@ -8,14 +8,12 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum {
-    /* After this, the wait offers its core to any thread that has none. */
-    SPIN_NANOSECONDS = 8000,
-    /* A turn that lasts this long is taken for stale, or for a thread that computes. */
-    TURN_NANOSECONDS = 20000,
-    WAIT_NANOSECONDS = 1000000,
-    SPINS_PER_CLOCK_READING = 16
-};
+/* After this, the wait offers its core to any thread that has none. */
+constexpr int SPIN_NANOSECONDS = 8000;
+/* A turn that lasts this long is taken for stale, or for a thread that computes. */
+constexpr int TURN_NANOSECONDS = 20000;
+constexpr int WAIT_NANOSECONDS = 1000000;
+constexpr int SPINS_PER_CLOCK_READING = 16;
 
 /* Odd while taken. It counts up, so that a waiter can tell one long turn from many short ones. */
 static atomic_uint turn;
@@ -50,7 +48,7 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-__attribute__((noinline)) static void await_turn(void) {
+[[gnu::noinline]] static void await_turn(void) {
     int64_t start = nanoseconds(), now = start, turn_start = start;
     unsigned seen = current_turn();
     while (now - turn_start < TURN_NANOSECONDS && now - start < WAIT_NANOSECONDS &&

@@ -53,7 +53,7 @@ static bool read_layout(PyObject *value, py_array *slot, int64_t element_bytes) 
     if (row_major)
         return true;
     PyObject *shape = PyObject_GetAttr(value, py_names.shape);
-    PyObject *strides = shape ? PyObject_GetAttr(value, py_names.strides) : NULL;
+    PyObject *strides = shape ? PyObject_GetAttr(value, py_names.strides) : nullptr;
     bool read = strides && py_read_layout(slot, element_bytes, shape, strides);
     Py_XDECREF(strides);
     Py_XDECREF(shape);
@@ -101,7 +101,7 @@ static bool read_fields(py_array *slot, PyObject *value, const py_field_places *
     array->device = FIELD(int, pointer, at->device);
     array->bytes = FIELD(size_t, value, at->size) * cupact_type_size(array->type);
     array->owned_bytes = Py_MAX(FIELD(size_t, allocation, at->allocation_bytes), array->bytes);
-    array->owner = py_owner(slot->borrowed ? NULL : allocation);
+    array->owner = py_owner(slot->borrowed ? nullptr : allocation);
     return true;
 }
 

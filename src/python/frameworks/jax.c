@@ -18,8 +18,8 @@ static bool read_array(py_call *Py_UNUSED(call), py_array *slot, PyObject *value
 
 bool py_jax_is_calling(void) {
     PyObject *globals = PyEval_GetGlobals();
-    PyObject *name = globals ? PyDict_GetItem(globals, py_names.__name__) : NULL;
-    const char *text = name && PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
+    PyObject *name = globals ? PyDict_GetItem(globals, py_names.__name__) : nullptr;
+    const char *text = name && PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : nullptr;
     PyErr_Clear();
     return text && strncmp(text, "jax.", strlen("jax.")) == 0;
 }

@@ -5,7 +5,7 @@
 #include "frameworks/jax.h"
 #include "frameworks/torch.h"
 
-py_framework *const py_frameworks[] = {&py_torch, &py_cupy, &py_jax, NULL};
+py_framework *const py_frameworks[] = {&py_torch, &py_cupy, &py_jax, nullptr};
 
 #if PY_VERSION_HEX >= 0x030C0000
 static int note_change(PyDict_WatchEvent event, PyObject *Py_UNUSED(modules), PyObject *key,
@@ -48,7 +48,7 @@ py_framework *py_framework_of(PyObject *value) {
 PyObject *py_framework_helpers(void) {
     PyObject *helpers = PyList_New(0);
     for (size_t i = 0; helpers && i < FRAMEWORKS_WITH_STREAMS; i++) {
-        py_loaded *loaded = NULL;
+        py_loaded *loaded = nullptr;
         if (!py_framework_in_use(py_frameworks[i], &loaded) ||
             (loaded && PyList_Append(helpers, loaded->helper) < 0))
             Py_CLEAR(helpers);
@@ -61,8 +61,8 @@ PyObject *py_frameworks_ask(const char *method, const char *format, ...) {
     va_start(values, format);
     PyObject *args = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *helpers = args ? py_framework_helpers() : NULL;
-    PyObject *answer = helpers ? Py_NewRef(Py_None) : NULL;
+    PyObject *helpers = args ? py_framework_helpers() : nullptr;
+    PyObject *answer = helpers ? Py_NewRef(Py_None) : nullptr;
     for (Py_ssize_t i = 0; answer == Py_None && i < PyList_GET_SIZE(helpers); i++)
         Py_SETREF(answer, PyObject_CallMethod(PyList_GET_ITEM(helpers, i), method, "O", args));
     Py_XDECREF(helpers);

@@ -2,9 +2,7 @@
 
 #include "frameworks/loaded.h"
 
-enum {
-    FRAMEWORKS_WITH_STREAMS = 2
-};
+constexpr int FRAMEWORKS_WITH_STREAMS = 2;
 /* Those with streams come first. NULL ends it. */
 extern py_framework *const py_frameworks[];
 /* Spares each launch its searches of sys.modules, where Python allows that. */

@@ -17,9 +17,7 @@
 #include "protocols/read.h"
 #include "protocols/read_dlpack.h"
 
-enum {
-    KNOWN_SEGMENTS = 8
-};
+constexpr int KNOWN_SEGMENTS = 8;
 
 /* What is known of one allocation. It is an attribute of the storage, so it goes with that, and its
  * reference count tells the runtime whether the caller still has the memory (CLEAN-11). */
@@ -50,7 +48,7 @@ static PyObject *call_method(PyObject *object, PyObject *name) {
 /* ---- Reading ---- */
 
 static bool refuse_if(py_call *call, py_array *slot, PyObject *question, const char *why) {
-    PyObject *method = NULL;
+    PyObject *method = nullptr;
     if (PyObject_GetOptionalAttr(slot->value, question, &method) <= 0)
         return !PyErr_Occurred();
     PyObject *answer = PyObject_CallNoArgs(method);
@@ -69,16 +67,16 @@ static bool read_without_table(py_call *call, py_array *slot, const py_loaded *t
     Py_DECREF(capsule);
     cupact_owner *owner = slot->borrowed ? &slot->temporary : &slot->array.owner;
     py_disown(*owner);
-    *owner = py_owner(NULL);
+    *owner = py_owner(nullptr);
     return read;
 }
 
-__attribute__((noinline)) static storage_note *make_note(PyObject *storage, size_t bytes) {
+[[gnu::noinline]] static storage_note *make_note(PyObject *storage, size_t bytes) {
     storage_note *note = (storage_note *)PyType_GenericAlloc(&py_storage_note_type, 0);
-    PyObject *address = note ? call_method(storage, py_names.data_ptr) : NULL;
+    PyObject *address = note ? call_method(storage, py_names.data_ptr) : nullptr;
     PyObject *resizable = address && py_to_address(address, &note->base)
                               ? call_method(storage, py_names.resizable)
-                              : NULL;
+                              : nullptr;
     if (resizable) {
         note->bytes = bytes;
         note->is_allocators = resizable == Py_True;
@@ -153,8 +151,8 @@ static bool read_array(py_call *call, py_array *slot, PyObject *value) {
  * allocator must not be told of that stream. */
 static PyObject *stream_for_allocator(const py_loaded *torch, py_stream_name name) {
     PyObject *known = PyObject_GetAttr(torch->helper, py_names.streams);
-    PyObject *key = known ? PyLong_FromUnsignedLong(py_stream_key(name)) : NULL;
-    PyObject *stream = key ? PyObject_GetItem(known, key) : NULL;
+    PyObject *key = known ? PyLong_FromUnsignedLong(py_stream_key(name)) : nullptr;
+    PyObject *stream = key ? PyObject_GetItem(known, key) : nullptr;
     if (key && !stream && PyErr_ExceptionMatches(PyExc_KeyError)) {
         PyErr_Clear();
         stream = PyObject_CallMethod(torch->helper, "learn_stream", "OKii", key, name.handle,
@@ -166,11 +164,11 @@ static PyObject *stream_for_allocator(const py_loaded *torch, py_stream_name nam
 }
 
 /* 1 if the allocator now knows that the stream uses the memory, 0 if it cannot, -1 for an error. */
-__attribute__((noinline)) static int record_stream(py_array *slot, py_stream_name name) {
+[[gnu::noinline]] static int record_stream(py_array *slot, py_stream_name name) {
     PyObject *stream = stream_for_allocator(py_torch.loaded, name);
     PyObject *result = stream && stream != Py_None
                            ? PyObject_CallMethodOneArg(slot->value, py_names.record_stream, stream)
-                           : NULL;
+                           : nullptr;
     int recorded = result ? 1 : stream == Py_None ? 0 : -1;
     Py_XDECREF(result);
     Py_XDECREF(stream);
@@ -183,7 +181,7 @@ __attribute__((noinline)) static int record_stream(py_array *slot, py_stream_nam
 }
 
 /* The latest segments that this thread found in the pool of a capture. */
-static _Thread_local struct {
+static thread_local struct {
     uint64_t capture;
     unsigned long long start, bytes;
 } own_segments[KNOWN_SEGMENTS];
@@ -196,9 +194,9 @@ static bool is_in_own_pool(const py_array *slot, uint64_t capture) {
     return false;
 }
 
-__attribute__((noinline)) static int leave_to_capture(py_array *slot, py_stream_name name,
-                                                      uint64_t capture) {
-    static _Thread_local size_t found;
+[[gnu::noinline]] static int leave_to_capture(py_array *slot, py_stream_name name,
+                                              uint64_t capture) {
+    static thread_local size_t found;
     PyObject *segment = PyObject_CallMethod(py_torch.loaded->helper, "own_segment", "KKiK", capture,
                                             name.handle, name.device, slot->array.address);
     size_t place = found++ % KNOWN_SEGMENTS;

@@ -62,7 +62,7 @@ static bool is_readable(const py_loaded *torch, PyObject *tensor) {
     return torch && PyObject_TypeCheck(tensor, (PyTypeObject *)torch->array_type);
 }
 
-__attribute__((cold, noinline)) static void find_keys(const py_loaded *torch, PyObject *tensor) {
+[[gnu::cold, gnu::noinline]] static void find_keys(const py_loaded *torch, PyObject *tensor) {
     unsigned long long implementation = 0, own_keys = 0, lazy_keys = 0;
     PyObject *facts = PyObject_CallMethod(torch->helper, "dispatch_keys", "O", tensor);
     if (facts && PyArg_Parse(facts, "(KKK)", &implementation, &own_keys, &lazy_keys) &&
@@ -88,7 +88,7 @@ bool py_torch_may_be_lazy(const py_loaded *torch, PyObject *tensor) {
 /* NULL if the tensor has no storage. */
 static const allocation *allocation_of(PyObject *tensor) {
     const uint64_t *storage = ((uint64_t **)implementation_of(tensor))[allocator.in_implementation];
-    return storage ? (const allocation *)&storage[allocator.in_storage] : NULL;
+    return storage ? (const allocation *)&storage[allocator.in_storage] : nullptr;
 }
 
 static bool find_allocation(PyObject *tensor, uint64_t storage, uint64_t address, uint64_t bytes) {
@@ -119,7 +119,7 @@ void py_torch_learn_allocator(const py_loaded *torch, PyObject *tensor) {
         atomic_exchange(&allocator.searched, true))
         return;
     unsigned long long storage = 0, address = 0, bytes = 0;
-    const char *path = NULL;
+    const char *path = nullptr;
     PyObject *facts = PyObject_CallMethod(torch->helper, "allocation", "O", tensor);
     if (facts && PyArg_Parse(facts, "(KKKs)", &storage, &address, &bytes, &path) &&
         find_allocation(tensor, storage, address, bytes) && find_functions(path))

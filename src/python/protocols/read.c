@@ -3,9 +3,7 @@
 
 #include "core/errors.h"
 
-enum {
-    MAX_DIMENSIONS = 64
-};
+constexpr int MAX_DIMENSIONS = 64;
 
 bool py_refuse_array(py_call *call, py_array *slot, PyObject *value, const char *why) {
     if (!slot->is_extra)
@@ -52,7 +50,7 @@ void py_set_byte_layout(py_array *slot, int64_t element_bytes, int dimensions, c
     }
     sizes[dimensions] = element_bytes;
     steps[dimensions] = 1;
-    cupact_array_set_layout(&slot->array, 1, dimensions + 1, sizes, strides ? steps : NULL);
+    cupact_array_set_layout(&slot->array, 1, dimensions + 1, sizes, strides ? steps : nullptr);
     if (slot->array.has_gaps)
         slot->permutation = permutation_of(dimensions + 1, sizes, steps, element_bytes);
 }
@@ -81,7 +79,7 @@ bool py_read_layout(py_array *slot, int64_t element_bytes, PyObject *shape, PyOb
             PyErr_SetString(PyExc_ValueError, "an array's shape and strides differ in length");
         return false;
     }
-    py_set_byte_layout(slot, element_bytes, (int)dimensions, sizes, row_major ? NULL : steps);
+    py_set_byte_layout(slot, element_bytes, (int)dimensions, sizes, row_major ? nullptr : steps);
     return true;
 }
 

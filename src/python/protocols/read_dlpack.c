@@ -62,9 +62,9 @@ static void end_export(void *data) {
 }
 
 const void *py_exported_object(cupact_owner owner) {
-    const taken_export *taken = owner.release == end_export ? owner.data : NULL;
+    const taken_export *taken = owner.release == end_export ? owner.data : nullptr;
     if (!taken || taken->inner_references < 0 || taken->inner_references > 1)
-        return NULL;
+        return nullptr;
     return (char *)taken->array + taken->inner_references;
 }
 
@@ -91,10 +91,10 @@ static bool take(py_call *call, py_array *slot, PyObject *value, taken_export fo
 bool py_refuse_export(py_call *call, py_array *slot, PyObject *value, PyObject *expected) {
     if (!PyErr_ExceptionMatches(expected))
         return false;
-    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyObject *type = nullptr, *error = nullptr, *traceback = nullptr;
     PyErr_Fetch(&type, &error, &traceback);
     PyObject *why = PyUnicode_FromFormat("that cannot be exported: %S", error);
-    const char *text = why ? PyUnicode_AsUTF8(why) : NULL;
+    const char *text = why ? PyUnicode_AsUTF8(why) : nullptr;
     bool refused = text && py_refuse_array(call, slot, value, text);
     Py_XDECREF(why);
     Py_XDECREF(type);
@@ -106,14 +106,14 @@ bool py_refuse_export(py_call *call, py_array *slot, PyObject *value, PyObject *
 bool py_has_dlpack(PyTypeObject *type) {
     PyObject *method = _PyType_LookupRef(type, py_names.__dlpack__);
     Py_XDECREF(method);
-    return method != NULL;
+    return method != nullptr;
 }
 
 const dl_exchange_table *py_exchange_table(PyTypeObject *type) {
     static const char name[] = "dlpack_exchange_api";
     PyObject *capsule = _PyType_LookupRef(type, py_names.__dlpack_c_exchange_api__);
     if (!capsule)
-        return NULL;
+        return nullptr;
     const dl_exchange_table *table = PyCapsule_GetPointer(capsule, name);
     if (!table)
         PyErr_Clear(); /* An earlier draft of the protocol, or a subclass that opts out. */
@@ -124,7 +124,7 @@ const dl_exchange_table *py_exchange_table(PyTypeObject *type) {
 }
 
 bool py_read_table_stream(py_array *slot, const dl_exchange_table *table) {
-    void *stream = NULL;
+    void *stream = nullptr;
     if (table->current_stream(DL_CUDA, slot->array.device, &stream))
         return false;
     slot->producer = py_name_stream(stream, slot->array.device);
@@ -133,7 +133,7 @@ bool py_read_table_stream(py_array *slot, const dl_exchange_table *table) {
 
 bool py_read_exchange_table(py_call *call, py_array *slot, PyObject *value,
                             const dl_exchange_table *table) {
-    taken_export found = {0};
+    taken_export found = {};
     slot->references_before = Py_REFCNT(value);
     if (table->export_owned(value, &found.versioned) != 0)
         return py_refuse_export(call, slot, value, PyExc_BufferError);
@@ -165,12 +165,12 @@ static PyObject *export_capsule(const py_array *slot, void *consumer) {
     PyObject *value = slot->value;
     PyObject *keywords = Py_BuildValue("{sNs(ii)}", "stream", stream_argument(slot, consumer),
                                        "max_version", DL_MAJOR_VERSION, 0);
-    PyObject *method = keywords ? PyObject_GetAttr(value, py_names.__dlpack__) : NULL;
-    PyObject *capsule = method ? PyObject_VectorcallDict(method, NULL, 0, keywords) : NULL;
+    PyObject *method = keywords ? PyObject_GetAttr(value, py_names.__dlpack__) : nullptr;
+    PyObject *capsule = method ? PyObject_VectorcallDict(method, nullptr, 0, keywords) : nullptr;
     if (method && !capsule && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear(); /* The protocol's way to meet a producer older than max_version. */
         if (PyDict_DelItemString(keywords, "max_version") == 0)
-            capsule = PyObject_VectorcallDict(method, NULL, 0, keywords);
+            capsule = PyObject_VectorcallDict(method, nullptr, 0, keywords);
     }
     Py_XDECREF(method);
     Py_XDECREF(keywords);
@@ -178,7 +178,7 @@ static PyObject *export_capsule(const py_array *slot, void *consumer) {
 }
 
 bool py_read_capsule(py_call *call, py_array *slot, PyObject *value, PyObject *capsule) {
-    taken_export found = {0};
+    taken_export found = {};
     if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
         found.versioned = PyCapsule_GetPointer(capsule, "dltensor_versioned");
     else if (PyCapsule_IsValid(capsule, "dltensor"))

@@ -26,7 +26,7 @@ bool py_read_host_memory(py_array *slot, PyObject *value) {
     array->read_only = view->readonly;
     array->type = type_of(value, view);
     py_set_byte_layout(slot, view->itemsize, view->ndim, view->shape, view->strides);
-    array->has_gaps |= view->suboffsets != NULL;
+    array->has_gaps |= view->suboffsets != nullptr;
     bool read = PyBytes_Check(value) || py_find_pinned(array);
     /* Work on pageable memory is finished when its call returns. */
     slot->borrowed |= array->memory == CUPACT_MEMORY_PAGEABLE;

@@ -8,8 +8,8 @@
 
 /* A typestr is a byte order, a kind and a size, such as "<f4". */
 static bool read_typestr(PyObject *typestr, cupact_type *type, int64_t *element_bytes) {
-    const char *text = PyUnicode_Check(typestr) ? PyUnicode_AsUTF8(typestr) : NULL;
-    *element_bytes = text && text[0] && text[1] ? strtol(text + 2, NULL, 10) : 0;
+    const char *text = PyUnicode_Check(typestr) ? PyUnicode_AsUTF8(typestr) : nullptr;
+    *element_bytes = text && text[0] && text[1] ? strtol(text + 2, nullptr, 10) : 0;
     if (*element_bytes <= 0)
         return false;
     *type = text[0] == '>' ? CUPACT_OPAQUE : py_type_of_kind(text[1], (size_t)*element_bytes);

@@ -18,25 +18,25 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static py_graph *newest;
 
 /* Names this thread while it may have a capture open; 0 spares its launches the lock. */
-static _Thread_local uint64_t this_thread;
-static _Thread_local bool has_joined;
+static thread_local uint64_t this_thread;
+static thread_local bool has_joined;
 
 static PyObject *call_frameworks_side(const char *name, PyObject *stream, PyObject *helpers) {
     PyObject *module = PyImport_ImportModule("cupact._frameworks");
-    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
+    PyObject *function = module ? PyObject_GetAttrString(module, name) : nullptr;
     PyObject *result =
-        function ? PyObject_CallFunctionObjArgs(function, stream, helpers, NULL) : NULL;
+        function ? PyObject_CallFunctionObjArgs(function, stream, helpers, nullptr) : nullptr;
     Py_XDECREF(function);
     Py_XDECREF(module);
     return result;
 }
 
-__attribute__((noinline)) static bool find_open_capture(cupact_stream **stream) {
+[[gnu::noinline]] static bool find_open_capture(cupact_stream **stream) {
     pthread_mutex_lock(&lock);
     const py_graph *graph = newest;
     while (graph && graph->thread != this_thread)
         graph = graph->older;
-    *stream = graph ? cupact_retain(graph->stream) : NULL;
+    *stream = graph ? cupact_retain(graph->stream) : nullptr;
     pthread_mutex_unlock(&lock);
     if (*stream)
         return true;
@@ -45,9 +45,9 @@ __attribute__((noinline)) static bool find_open_capture(cupact_stream **stream) 
         return true;
     has_joined = false;
     /* Another thread may have ended it. */
-    PyObject *result = call_frameworks_side("settle", NULL, NULL);
+    PyObject *result = call_frameworks_side("settle", nullptr, nullptr);
     Py_XDECREF(result);
-    return result != NULL;
+    return result != nullptr;
 }
 
 bool py_open_capture(cupact_stream **stream) {
@@ -84,9 +84,9 @@ static void remember(py_graph *graph, cupact_stream *stream) {
 
 /* An exception that is already set goes on. */
 static bool leave_frameworks(PyObject *joined) {
-    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyObject *type = nullptr, *error = nullptr, *traceback = nullptr;
     PyErr_Fetch(&type, &error, &traceback);
-    PyObject *result = PyObject_CallMethod(joined, "end", NULL);
+    PyObject *result = PyObject_CallMethod(joined, "end", nullptr);
     Py_XDECREF(result);
     Py_DECREF(joined);
     if (type)
@@ -101,8 +101,8 @@ bool py_capture_forget(PyObject *self) {
     pthread_mutex_lock(&lock);
     cupact_stream *stream = graph->stream;
     PyObject *joined = graph->joined;
-    graph->joined = NULL;
-    graph->stream = NULL;
+    graph->joined = nullptr;
+    graph->stream = nullptr;
     for (py_graph **link = &newest; *link; link = &(*link)->older)
         if (*link == graph) {
             *link = graph->older;
@@ -114,9 +114,9 @@ bool py_capture_forget(PyObject *self) {
 }
 
 PyObject *py_capture_begin(PyObject *stream, PyObject *Py_UNUSED(args)) {
-    cupact_graph *handle = NULL;
+    cupact_graph *handle = nullptr;
     if (!py_ok(cupact_capture_begin(py_handle(stream), &handle)))
-        return NULL;
+        return nullptr;
     PyObject *graph = py_wrap(py_classes.graph, handle);
     if (graph)
         remember((py_graph *)graph, py_handle(stream));
@@ -132,7 +132,7 @@ static PyObject *ended(PyObject *graph, cupact_status status) {
         Py_CLEAR(result);
     }
     if (result)
-        py_link_nodes(graph, NULL, 0);
+        py_link_nodes(graph, nullptr, 0);
     return result;
 }
 
@@ -158,7 +158,7 @@ PyObject *py_capture(PyObject *stream, PyObject *Py_UNUSED(args)) {
 
 static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(args)) {
     capture *self = (capture *)object;
-    PyObject *graph = py_capture_begin(self->stream, NULL);
+    PyObject *graph = py_capture_begin(self->stream, nullptr);
     if (graph)
         Py_XDECREF(atomic_exchange(&self->graph, Py_NewRef(graph)));
     return graph;
@@ -166,14 +166,14 @@ static PyObject *enter(PyObject *object, PyObject *Py_UNUSED(args)) {
 
 /* GRAPH-7: if the body raised, the capture is abandoned and its exception goes on. */
 static PyObject *leave(PyObject *self, PyObject *args) {
-    PyObject *kind = NULL, *error = NULL, *traceback = NULL;
+    PyObject *kind = nullptr, *error = nullptr, *traceback = nullptr;
     if (!PyArg_UnpackTuple(args, "__exit__", 3, 3, &kind, &error, &traceback))
-        return NULL;
-    PyObject *graph = atomic_exchange(&((capture *)self)->graph, NULL);
+        return nullptr;
+    PyObject *graph = atomic_exchange(&((capture *)self)->graph, nullptr);
     if (!graph)
         return PyErr_Format(PyExc_ValueError, "the capture has not been entered");
     bool abandoned = kind != Py_None || cupact_is_closed(py_handle(graph));
-    PyObject *result = abandoned ? py_graph_close(graph, NULL) : py_capture_end(graph, NULL);
+    PyObject *result = abandoned ? py_graph_close(graph, nullptr) : py_capture_end(graph, nullptr);
     Py_DECREF(graph);
     return result;
 }
@@ -198,7 +198,7 @@ static PyObject *repr(PyObject *self) {
 static PyMethodDef methods[] = {
     METHOD(Capture, __enter__, enter, METH_NOARGS),
     METHOD(Capture, __exit__, leave, METH_VARARGS),
-    {0},
+    {},
 };
 
 PyTypeObject py_capture_type = {

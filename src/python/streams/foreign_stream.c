@@ -33,7 +33,7 @@ static bool read_handle(PyObject *object, void **handle) {
 }
 
 bool py_name_foreign_stream(PyObject *object, py_stream_name *name) {
-    void *handle = NULL;
+    void *handle = nullptr;
     int64_t device = CUPACT_CURRENT_DEVICE; /* Which is also CuPy's number for "any". */
     if (has(object, py_names.device_index) && !has(object, py_names.cuda_stream)) {
         PyObject *answer = py_frameworks_ask("name_stream", "(O)", object);
@@ -48,7 +48,7 @@ bool py_name_foreign_stream(PyObject *object, py_stream_name *name) {
         return false;
     PyObject *attribute = has(object, py_names.device_index) ? py_names.device_index
                           : has(object, py_names.device_id)  ? py_names.device_id
-                                                             : NULL;
+                                                             : nullptr;
     if (attribute && !py_integer_attribute(object, attribute, &device))
         return false;
     *name = py_name_stream(handle, (int)device);
@@ -58,6 +58,6 @@ bool py_name_foreign_stream(PyObject *object, py_stream_name *name) {
 PyObject *py_stream(PyObject *object) {
     if (Py_IS_TYPE(object, py_classes.stream))
         return Py_NewRef(object);
-    py_stream_name name = {0};
-    return py_name_foreign_stream(object, &name) ? py_shared_stream(name) : NULL;
+    py_stream_name name = {};
+    return py_name_foreign_stream(object, &name) ? py_shared_stream(name) : nullptr;
 }

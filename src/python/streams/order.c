@@ -34,7 +34,7 @@ typedef struct sources {
 } sources;
 
 static const cupact_array *array_in(const cupact_arg *arg) {
-    return arg->kind == CUPACT_ARG_ARRAY || arg->kind == CUPACT_ARG_KEPT ? arg->as.array : NULL;
+    return arg->kind == CUPACT_ARG_ARRAY || arg->kind == CUPACT_ARG_KEPT ? arg->as.array : nullptr;
 }
 
 /* An array on another device than the first is left for the runtime to refuse. */
@@ -69,14 +69,14 @@ static bool add_framework(const py_call *call, sources *all, py_framework *frame
     for (const py_array *slot = call->arrays; slot; slot = slot->next)
         if (slot->library == framework && slot->producer.device == call->device)
             return all->has_frameworks = true;
-    py_loaded *loaded = NULL;
+    py_loaded *loaded = nullptr;
     py_stream_name name;
     if (!py_framework_in_use(framework, &loaded) ||
         (loaded && !py_framework_stream(loaded, call->device, &name)))
         return false;
-    all->has_frameworks |= loaded != NULL;
+    all->has_frameworks |= loaded != nullptr;
     if (loaded && (name.handle != LEGACY_STREAM || call->shares_memory))
-        add_source(all, name, NULL);
+        add_source(all, name, nullptr);
     return true;
 }
 
@@ -99,7 +99,7 @@ static bool gather(py_call *call, sources *all) {
         if (!add_framework(call, all, py_frameworks[i]))
             return false;
     if (call->own_capture)
-        add_source(all, py_name_of(call->own_capture), NULL)->is_own_capture = true;
+        add_source(all, py_name_of(call->own_capture), nullptr)->is_own_capture = true;
     return true;
 }
 
@@ -110,13 +110,13 @@ static bool use_source(py_call *call, const source *chosen) {
         return true;
     else
         call->stream = py_stream_named(chosen->name, &call->held);
-    return call->stream != NULL;
+    return call->stream != nullptr;
 }
 
 static const char *declaration(const py_call *call, const py_array *slot) {
     size_t count = 0;
     const cupact_parameter *all =
-        call->kernel ? cupact_kernel_parameters(call->kernel, &count) : NULL;
+        call->kernel ? cupact_kernel_parameters(call->kernel, &count) : nullptr;
     return slot->position < count && *all[slot->position].text ? all[slot->position].text
                                                                : "an array";
 }
@@ -165,7 +165,7 @@ static bool order_with(py_call *call, const source *other, bool is_named) {
         return true;
     if (!py_ok(cupact_stream_wait_stream(call->stream, py_handle(other->stream))))
         return false;
-    py_follower *follower = is_named ? NULL : py_call_take(call, sizeof *follower);
+    py_follower *follower = is_named ? nullptr : py_call_take(call, sizeof *follower);
     if (follower) {
         *follower = (py_follower){call->followers, Py_NewRef(other->stream)};
         call->followers = follower;
@@ -173,8 +173,8 @@ static bool order_with(py_call *call, const source *other, bool is_named) {
     return is_named || follower;
 }
 
-__attribute__((noinline)) static bool reconcile(py_call *call, const sources *all) {
-    bool is_named = call->stream != NULL, done = true;
+[[gnu::noinline]] static bool reconcile(py_call *call, const sources *all) {
+    bool is_named = call->stream != nullptr, done = true;
     source *end = all->items + all->count;
     for (source *item = all->items; done && item < end; item++)
         done = (item->stream = py_shared_stream(item->name)) &&
@@ -188,13 +188,13 @@ __attribute__((noinline)) static bool reconcile(py_call *call, const sources *al
     return done;
 }
 
-__attribute__((noinline)) static bool finish_arrays(py_call *call, bool has_stream) {
+[[gnu::noinline]] static bool finish_arrays(py_call *call, bool has_stream) {
     for (py_array *slot = *call->unexported; slot; slot = slot->next) {
         if (slot->is_waiting &&
             ((has_stream && !py_ok(py_call_find_capture(call))) ||
              !py_read_dlpack(call, slot,
                              has_stream && !call->capture ? cupact_stream_handle(call->stream)
-                                                          : NULL)))
+                                                          : nullptr)))
             return false;
         if (slot->framework && slot->framework->keep && !slot->framework->keep(call, slot))
             return false;
@@ -205,7 +205,7 @@ __attribute__((noinline)) static bool finish_arrays(py_call *call, bool has_stre
 
 bool py_call_choose_stream(py_call *call, cupact_stream *named) {
     call->stream = named;
-    sources all = {0};
+    sources all = {};
     if (!gather(call, &all))
         return false;
     if (all.count > 1 || (all.count && named && !is_same(all.items->name, py_name_of(named)))) {
@@ -232,7 +232,7 @@ bool py_call_keep_deferred(py_call *call, PyThreadState **detached) {
     if (kept)
         return true;
     turn_attach(*detached);
-    *detached = NULL;
+    *detached = nullptr;
     kept = py_ok(status);
     for (py_array *slot = call->arrays; kept && slot; slot = slot->next)
         kept = !slot->is_deferred || slot->framework->keep(call, slot);
@@ -242,8 +242,8 @@ bool py_call_keep_deferred(py_call *call, PyThreadState **detached) {
 bool py_call_on(py_call *call, PyObject *named) {
     if (named && named != Py_None && !(call->held = py_stream(named)))
         return false;
-    PyThreadState *detached = NULL;
-    bool done = py_call_choose_stream(call, call->held ? py_handle(call->held) : NULL) &&
+    PyThreadState *detached = nullptr;
+    bool done = py_call_choose_stream(call, call->held ? py_handle(call->held) : nullptr) &&
                 (!call->has_deferred || py_call_keep_deferred(call, &detached));
     if (detached)
         turn_attach(detached);

@@ -5,7 +5,7 @@
 
 /* ---- token.c: the words and punctuation of C++ and PTX ---- */
 
-#define MAX_COMPARED_LENGTH 64
+constexpr int MAX_COMPARED_LENGTH = 64;
 
 typedef struct token {
     const char *text;

@@ -19,7 +19,7 @@ static cupact_status read_name_and_count(const layout_source *source, const char
     TRY(source->kernel ? DRIVER(cuKernelGetName, symbol, source->kernel)
                        : DRIVER(cuFuncGetName, symbol, source->function));
     CUresult result = CUDA_SUCCESS;
-    while (!(result = EXPECTING_ERROR(ask_for_place(source, *count, &(cupact_parameter){0}))))
+    while (!(result = EXPECTING_ERROR(ask_for_place(source, *count, &(cupact_parameter){}))))
         ++*count;
     return result == CUDA_ERROR_INVALID_VALUE ? CUPACT_OK : driver_check("the driver", result);
 }
@@ -148,8 +148,8 @@ static cupact_status declare_from_text(kernel_layout *made, const signature *giv
         const declaration *written = &given->parameters[i];
         made->parameters[i].text = text;
         text = tokens_write(text, written->first, written->end);
-        TRY_DOING(declare_written(&made->slots[i], &written->type, own ? &own->parameters[i] : NULL,
-                                  &ptx),
+        TRY_DOING(declare_written(&made->slots[i], &written->type,
+                                  own ? &own->parameters[i] : nullptr, &ptx),
                   "parameter %zu (%.200s)", i + 1, made->parameters[i].text);
     }
     return CUPACT_OK;
@@ -157,10 +157,10 @@ static cupact_status declare_from_text(kernel_layout *made, const signature *giv
 
 cupact_status layout_create(const layout_source *source, kernel_layout **created) {
     assert(!source->kernel != !source->function);
-    const char *symbol = NULL;
+    const char *symbol = nullptr;
     size_t count = 0;
     TRY_DOING(read_name_and_count(source, &symbol, &count), "reading the kernel's layout");
-    ON_EXIT(signature_free) signature own = {0}, given = {0};
+    ON_EXIT(signature_free) signature own = {}, given = {};
     TRY(signature_parse_name(symbol, &own));
     const char *shown = own.demangled ? own.demangled : symbol;
     if (source->signature)
@@ -183,7 +183,7 @@ cupact_status layout_create(const layout_source *source, kernel_layout **created
     if (name_has_types)
         declare_from_name(made, &own, text);
     if (source->signature)
-        TRY_DOING(declare_from_text(made, &given, name_has_types ? &own : NULL,
+        TRY_DOING(declare_from_text(made, &given, name_has_types ? &own : nullptr,
                                     source->ptx ? source->ptx : "", text),
                   "the signature of %.200s", shown);
     return CUPACT_OK;

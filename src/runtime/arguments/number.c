@@ -1,10 +1,10 @@
 /* A number goes into its parameter exactly or not at all, except that floating point rounds. */
 #include "arguments.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low bytes of a value come first");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low bytes of a value come first");
 
 cupact_arg cupact_arg_scalar(cupact_type type, const void *value) {
-    cupact_arg arg = {.kind = CUPACT_ARG_SCALAR, .type = type, .as.bits = {0}};
+    cupact_arg arg = {.kind = CUPACT_ARG_SCALAR, .type = type, .as.bits = {}};
     memcpy(arg.as.bits, value, cupact_type_size(type));
     return arg;
 }

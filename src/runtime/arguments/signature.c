@@ -10,8 +10,8 @@
 #include <ctype.h>
 #include <limits.h>
 
-#define MAX_ALIASES 256
-#define MAX_NAME_BYTES (1 << 14)
+constexpr int MAX_ALIASES = 256;
+constexpr int MAX_NAME_BYTES = 1 << 14;
 #define SHOWN(item) (int)((item)->length < 80 ? (item)->length : 80), (item)->text
 
 /* From the toolchain's libsupc++.a, where it is plain C that needs only libc. */
@@ -311,7 +311,7 @@ cupact_status signature_parse(const char *text, const token *wanted, signature *
 static cupact_status parse_name(const char *text, signature *parsed) {
     TRY(read_tokens(text, parsed));
     parser in = {.at = parsed->tokens, .trusts_names = true};
-    TRY(find_declaration(&in, NULL, parsed));
+    TRY(find_declaration(&in, nullptr, parsed));
     if (parsed->list)
         return parse_parameters(&in, parsed);
     accept(&in, "&");
@@ -324,10 +324,10 @@ static cupact_status parse_name(const char *text, signature *parsed) {
 
 char *demangle(const char *symbol, int *status) {
     /* With -rdc, nvcc puts a prefix before the name of a static kernel. */
-    const char *inner = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
+    const char *inner = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : nullptr;
     const char *mangled = inner ? inner + 1 : symbol;
     /* Without this test, a kernel named f would be demangled as the type float. */
-    return starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, status) : NULL;
+    return starts_with(mangled, "_Z") ? __cxa_demangle(mangled, nullptr, nullptr, status) : nullptr;
 }
 
 cupact_status signature_parse_name(const char *text, signature *parsed) {
@@ -338,7 +338,7 @@ cupact_status signature_parse_name(const char *text, signature *parsed) {
     if (outcome == -1 || status == CUPACT_ERROR_NO_MEMORY)
         return OUT_OF_HOST_MEMORY();
     if (status != CUPACT_OK || !parsed->word.is_word) {
-        parsed->name = parsed->name_end = parsed->list = NULL;
+        parsed->name = parsed->name_end = parsed->list = nullptr;
         parsed->word = token_read(text);
     }
     return CUPACT_OK;
@@ -346,7 +346,7 @@ cupact_status signature_parse_name(const char *text, signature *parsed) {
 
 const token *signature_read_type(const token *at, source_type *type) {
     parser in = {.at = at, .trusts_names = true};
-    return parse_type(&in, type) == CUPACT_OK && type->element != CUPACT_OPAQUE ? in.at : NULL;
+    return parse_type(&in, type) == CUPACT_OK && type->element != CUPACT_OPAQUE ? in.at : nullptr;
 }
 
 void signature_free(signature *parsed) {

@@ -13,7 +13,7 @@ static size_t blank_length(const char *at) {
             return strlen(ignored[i]);
     if (starts_with(at, "//"))
         return strcspn(at, "\r\n");
-    const char *comment_end = starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
+    const char *comment_end = starts_with(at, "/*") ? strstr(at + 2, "*/") : nullptr;
     return comment_end ? (size_t)(comment_end + 2 - at) : strspn(at, " \t\r\n\f\v\\");
 }
 

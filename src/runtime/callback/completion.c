@@ -6,9 +6,9 @@
 #include "stream/stream.h"
 
 /* The driver tells of finished work a little later, so shutdown gives it this long. */
-#define NOTICE_SECONDS 0.25
-#define STUCK_SECONDS 1.0
-#define LAST_RUNS_SECONDS 4.0
+constexpr double NOTICE_SECONDS = 0.25;
+constexpr double STUCK_SECONDS = 1.0;
+constexpr double LAST_RUNS_SECONDS = 4.0;
 
 struct cupact_completion {
     object base;
@@ -80,8 +80,7 @@ static void run_callback(job *item) {
     cupact_release(completion);
 }
 
-static void CUDA_CB hand_over(CUstream stream, CUresult result, void *data) {
-    (void)stream;
+static void CUDA_CB hand_over(CUstream, CUresult result, void *data) {
     pending *callback = data;
     callback->result = result;
     callback->base.job.run = run_callback;

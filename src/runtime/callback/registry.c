@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 #define LOG_SOURCE MAX_DEVICES
-#define QUEUE_LENGTH 1024
+constexpr int QUEUE_LENGTH = 1024;
 
 typedef struct listener {
     table_key key;
@@ -63,8 +63,7 @@ static void enqueue_notice(int source, cupact_notice notice, const char *message
     pthread_mutex_unlock(&lock);
 }
 
-static void CUDA_CB on_log(void *unused, CUlogLevel level, char *message, size_t length) {
-    (void)unused;
+static void CUDA_CB on_log(void *, CUlogLevel level, char *message, size_t length) {
     cupact_notice notice = {.kind = level == CU_LOG_LEVEL_ERROR ? CUPACT_NOTICE_LOG_ERROR
                                                                 : CUPACT_NOTICE_LOG_WARNING};
     if (!this_thread.expects_driver_error)
@@ -72,8 +71,7 @@ static void CUDA_CB on_log(void *unused, CUlogLevel level, char *message, size_t
 }
 
 static void CUDA_CB on_notification(CUasyncNotificationInfo *info, void *source,
-                                    CUasyncCallbackHandle handle) {
-    (void)handle;
+                                    CUasyncCallbackHandle) {
     static const char message[] = "the process is over its budget of device memory";
     cupact_notice notice = {.kind = CUPACT_NOTICE_OVER_BUDGET,
                             .device = (int)(intptr_t)source,
@@ -105,7 +103,7 @@ static void deliver(job *self) {
         return;
     const queued_notice *event = &queue[queue_start];
     /* REG-3: a listener runs under no lock, and the search goes on by number. */
-    for (listener run = {0}; gate_is_open() && begin_next_run(event, &run);) {
+    for (listener run = {}; gate_is_open() && begin_next_run(event, &run);) {
         error_hook_callback(run.function(run.holder->owner.data, &event->notice), "listener");
         cupact_release(run.holder);
         running = 0;
@@ -133,10 +131,10 @@ static cupact_status subscribe(void *source) {
                     driver.version / 1000, driver.version % 1000 / 10,
                     index == LOG_SOURCE ? "log listeners, which need 12.9"
                                         : "device notifications");
-    CUlogsCallbackHandle log = NULL;
-    CUasyncCallbackHandle notification = NULL;
+    CUlogsCallbackHandle log = nullptr;
+    CUasyncCallbackHandle notification = nullptr;
     if (index == LOG_SOURCE)
-        return DRIVER(cuLogsRegisterCallback, on_log, NULL, &log);
+        return DRIVER(cuLogsRegisterCallback, on_log, nullptr, &log);
     return DRIVER(cuDeviceRegisterAsyncNotification, device_if_started(index)->handle,
                   on_notification, source, &notification);
 }
@@ -185,7 +183,7 @@ cupact_status cupact_listener_remove(cupact_listener id) {
     pthread_mutex_lock(&lock);
     bool is_known = id > 0 && id <= newest;
     listener *found = table_find(&listeners, id);
-    object *holder = found ? found->holder : NULL;
+    object *holder = found ? found->holder : nullptr;
     if (found) {
         listening[found->source]--;
         table_remove(&listeners, found);

@@ -7,7 +7,7 @@
 #include <elf.h>
 #include <errno.h>
 
-#define MAX_IMAGE_BYTES ((size_t)1 << 31)
+constexpr size_t MAX_IMAGE_BYTES = (size_t)1 << 31;
 #define FATBIN_MAGIC "\x50\xED\x55\xBA"
 
 typedef struct fatbin_header {
@@ -73,7 +73,7 @@ const char *image_next_entry(const char *at) {
         const char *past_comment = *at == '/' ? token_read(at).text : at;
         at = past_comment > at ? past_comment : (end ? end : at) + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 static cupact_status check_image(const char *copy, size_t bytes) {

@@ -1,7 +1,7 @@
 /* A kernel is looked up once, with its layout, and loaded on each device at its first launch. */
 #include "code.h"
 
-#define PORTABLE_CLUSTER_BLOCKS 8
+constexpr int PORTABLE_CLUSTER_BLOCKS = 8;
 
 static cupact_status dispose(void *self) {
     object_end_use(((cupact_kernel *)self)->library);
@@ -13,7 +13,7 @@ static const object_kind kernel_kind = {
 
 /* A layout needs a context. Any will do, so prefer one that exists to making one on device 0. */
 static cupact_status find_any_device(device **gpu) {
-    CUcontext current = NULL;
+    CUcontext current = nullptr;
     TRY(DRIVER(cuCtxGetCurrent, &current));
     for (int index = 0; !current && index < driver.device_count; index++)
         if ((*gpu = device_if_started(index)))
@@ -24,13 +24,13 @@ static cupact_status find_any_device(device **gpu) {
 static cupact_status create(cupact_library *library, const layout_source *source, int device_index,
                             cupact_kernel **created) {
     TRY_SCOPE(scope_open_relaxed);
-    device *gpu = NULL;
+    device *gpu = nullptr;
     TRY(source->function ? device_get(device_index, &gpu) : find_any_device(&gpu));
     TRY(scope_bind(&scope, gpu));
     SCOPED(cupact_kernel, kernel);
     TRY(object_create(&kernel_kind, sizeof *kernel + driver.device_count * sizeof(loaded_kernel),
                       &kernel));
-    kernel_layout *made = NULL;
+    kernel_layout *made = nullptr;
     TRY_OR(layout_create(source, &made), free(made));
     kernel->layout = kernel->base.storage = made;
     kernel->library = object_use_again(library);

@@ -36,7 +36,7 @@ static int compare_token_with_symbol(const void *wanted, const void *item) {
 static const char **find_symbol(const cupact_library *library, token name) {
     return library->count ? bsearch(&name, library->symbols, library->count,
                                     sizeof *library->symbols, compare_token_with_symbol)
-                          : NULL;
+                          : nullptr;
 }
 
 /* The driver's strings end with the handle, and ours must last as long as any reference. */
@@ -62,7 +62,7 @@ static cupact_status list_kernels(cupact_library *library) {
     TRY(DRIVER(cuLibraryGetKernelCount, &count, library->handle));
     if (count == 0) {
         /* An image that did not compile loads as empty. Only a lookup gives the error. */
-        CUkernel none = NULL;
+        CUkernel none = nullptr;
         CUresult result = EXPECTING_ERROR(driver.cuLibraryGetKernel(&none, library->handle, "_"));
         return result == CUDA_ERROR_NOT_FOUND ? CUPACT_OK : driver_check("the driver", result);
     }
@@ -89,14 +89,14 @@ static cupact_status load_image(void *data) {
     library->jit_values[1] = (void *)(sizeof library->jit_log - 1);
     if (!library->handle)
         TRY(DRIVER(cuLibraryLoadData, &library->handle, request->image, options,
-                   library->jit_values, 2, NULL, NULL, 0));
+                   library->jit_values, 2, nullptr, nullptr, 0));
     return list_kernels(library);
 }
 
 /* It takes the text, which signatures are checked against. */
 static void keep_ptx(cupact_library *library, char **ptx) {
     library->ptx = *ptx;
-    *ptx = NULL;
+    *ptx = nullptr;
     for (const char *at = library->ptx; (at = image_next_entry(at));) {
         token name = token_read(at);
         const char **symbol = find_symbol(library, name);
@@ -109,7 +109,7 @@ cupact_status cupact_library_load(const void *image, size_t bytes, cupact_librar
     TRY_NOT_NULL(image);
     TRY_NOT_NULL(loaded);
     TRY_SCOPE(scope_open_relaxed);
-    ON_EXIT(free_at) char *copy = NULL;
+    ON_EXIT(free_at) char *copy = nullptr;
     TRY(image_copy(image, bytes, &copy));
     SCOPED(cupact_library, library);
     TRY(library_create_empty(&library));
@@ -126,7 +126,7 @@ cupact_status cupact_library_load(const void *image, size_t bytes, cupact_librar
 cupact_status cupact_library_load_file(const char *path, cupact_library **loaded) {
     TRY_NOT_NULL(path);
     TRY_SCOPE(scope_open);
-    ON_EXIT(free_at) char *image = NULL;
+    ON_EXIT(free_at) char *image = nullptr;
     size_t bytes = 0;
     TRY_DOING(image_read_file(path, &image, &bytes), "reading %.400s", path);
     TRY_DOING(cupact_library_load(image, bytes, loaded), "loading %.400s", path);

@@ -10,16 +10,16 @@
 
 #include <ctype.h>
 
-#define NEAR_NAMES_SHOWN 4
-#define OVERLOADS_SHOWN 8
-#define MAX_KEY_BYTES_A_TOKEN 32
+constexpr int NEAR_NAMES_SHOWN = 4;
+constexpr int OVERLOADS_SHOWN = 8;
+constexpr int MAX_KEY_BYTES_A_TOKEN = 32;
 
 /* The parts of a score. Each outweighs all that follow it, and the least is a point for each
  * parameter of just the written type. */
-#define HAS_NAME (1 << 24)
-#define HAS_SCOPES (1 << 23)
-#define TAKES_SIGNATURE (1 << 22)
-#define HAS_SPELLING (1 << 21)
+constexpr int HAS_NAME = 1 << 24;
+constexpr int HAS_SCOPES = 1 << 23;
+constexpr int TAKES_SIGNATURE = 1 << 22;
+constexpr int HAS_SPELLING = 1 << 21;
 
 typedef struct query {
     const signature *name;
@@ -44,7 +44,7 @@ static const token *write_template_argument(const token *at, char **out) {
         return at + 3;
     }
     if (isdigit(at->text[0]) || token_is_any(at, "true false")) {
-        *out += sprintf(*out, "%llu", token_is(at, "true") ? 1 : strtoull(at->text, NULL, 0));
+        *out += sprintf(*out, "%llu", token_is(at, "true") ? 1 : strtoull(at->text, nullptr, 0));
         return at + 1;
     }
     source_type type;
@@ -64,7 +64,7 @@ static cupact_status make_key(const signature *parsed, char **key) {
     size_t consts = 0;
     for (const token *at = parsed->name; at < parsed->name_end;) {
         bool starts_argument = at > parsed->name && token_is_any(at - 1, "< ,");
-        const token *after = starts_argument ? write_template_argument(at, &out) : NULL;
+        const token *after = starts_argument ? write_template_argument(at, &out) : nullptr;
         consts += !after && token_is(at, "const");
         if (!after && !token_is_any(at, "const struct class enum"))
             out = mempcpy(out, at->text, at->length);
@@ -110,8 +110,8 @@ static cupact_status score_fit(const query *wanted, candidate *kernel) {
     const token *word = &wanted->name->word;
     if (!memmem(kernel->symbol, strlen(kernel->symbol), word->text, word->length))
         return CUPACT_OK;
-    ON_EXIT(signature_free) signature own = {0};
-    ON_EXIT(free_at) char *key = NULL;
+    ON_EXIT(signature_free) signature own = {};
+    ON_EXIT(free_at) char *key = nullptr;
     TRY(signature_parse_name(kernel->symbol, &own));
     TRY(make_key(&own, &key));
     int fit = own.list && wanted->parameters ? score_parameters(wanted->parameters, &own)
@@ -123,7 +123,7 @@ static cupact_status score_fit(const query *wanted, candidate *kernel) {
 
 /* Symbols that contain the name come first, and then those that are spelled alike. */
 static cupact_status score_likeness(const query *wanted, candidate *kernel) {
-    ON_EXIT(signature_free) signature own = {0};
+    ON_EXIT(signature_free) signature own = {};
     TRY(signature_parse_name(kernel->symbol, &own));
     token word = wanted->name->word;
     char text[MAX_COMPARED_LENGTH + 1];
@@ -149,7 +149,7 @@ static cupact_status sort_by(cupact_status (*score)(const query *, candidate *),
 
 static void append_names(const char *title, const candidate *kernels, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        ON_EXIT(free_at) char *demangled = demangle(kernels[i].symbol, &(int){0});
+        ON_EXIT(free_at) char *demangled = demangle(kernels[i].symbol, &(int){});
         const char *name = demangled ? demangled : kernels[i].symbol;
         error_append("%s%s", i ? ", " : title,
                      starts_with(name, "void ") ? name + strlen("void ") : name);
@@ -158,14 +158,14 @@ static void append_names(const char *title, const candidate *kernels, size_t cou
 
 cupact_status name_search(const char *const *symbols, size_t count, const char *name,
                           const char *signature_text, const char **found) {
-    ON_EXIT(signature_free) signature parsed = {0}, given = {0};
-    ON_EXIT(free_at) char *key = NULL;
+    ON_EXIT(signature_free) signature parsed = {}, given = {};
+    ON_EXIT(free_at) char *key = nullptr;
     TRY(signature_parse_name(name, &parsed));
     TRY(make_key(&parsed, &key));
     if (signature_text)
         TRY_DOING(signature_parse(signature_text, &parsed.word, &given), "the signature of %.200s",
                   name);
-    query wanted = {&parsed, parsed.list ? &parsed : signature_text ? &given : NULL, key};
+    query wanted = {&parsed, parsed.list ? &parsed : signature_text ? &given : nullptr, key};
 
     ON_EXIT(free_at) candidate *kernels = calloc(count + 1, sizeof *kernels);
     if (!kernels)

@@ -14,11 +14,11 @@
 
 /* After any work the thread looks again a tick later, so that a stream of drops and launches pays
  * for no wake-ups. Polling slows down while it finds nothing, and stops when nothing is pending. */
-#define TICK_SECONDS 0.001
-#define SLOWEST_POLL_SECONDS 0.016
-#define MOST_INCOMING 512
+constexpr double TICK_SECONDS = 0.001;
+constexpr double SLOWEST_POLL_SECONDS = 0.016;
+constexpr int MOST_INCOMING = 512;
 /* A finalizer may be waiting for a lock of the thread that waits for cleanup. */
-#define STUCK_SECONDS 0.25
+constexpr double STUCK_SECONDS = 0.25;
 
 static void run_cleanup(void);
 static worker thread = {.name = "cupact-cleanup", .body = run_cleanup};
@@ -35,9 +35,9 @@ static atomic_size_t incoming_count;
 static _Atomic(poll_result (*)(void)) poller;
 static atomic_bool poll_is_wanted;
 /* When the current step began, or 0 between passes. It lies apart from what droppers write. */
-static _Alignas(64) _Atomic double step_began;
+static alignas(64) _Atomic double step_began;
 static job_queue consequences; /* Of this pass, and part of it. */
-static _Thread_local bool on_cleanup_thread;
+static thread_local bool on_cleanup_thread;
 
 static job_queue finalizers;
 /* A finalizer is counted before it is pushed, and counted as done after it has run. */
@@ -122,7 +122,7 @@ static void run_finalizers(void) {
 /* The host, if finalizers belong to its main thread (CLEAN-2). */
 static const cupact_host *main_thread_host(void) {
     const cupact_host *host = current_host;
-    return on_main && host && host->schedule ? host : NULL;
+    return on_main && host && host->schedule ? host : nullptr;
 }
 
 /* CLEAN-3: one request stands for all finalizers. CLEAN-4: a refused one is made again. */
@@ -209,14 +209,13 @@ SLOW_PATH cupact_status cleanup_catch_up(double patience) {
     return CUPACT_OK;
 }
 
-static bool is_abreast(void *unused) {
-    (void)unused;
+static bool is_abreast(void *) {
     return incoming_count <= MOST_INCOMING;
 }
 
 void cleanup_keep_pace(void) {
-    if (!is_abreast(NULL) && this_thread.role != ROLE_FINALIZER)
-        IGNORE_ERROR(wait_unless_stuck(is_abreast, NULL, STUCK_SECONDS));
+    if (!is_abreast(nullptr) && this_thread.role != ROLE_FINALIZER)
+        IGNORE_ERROR(wait_unless_stuck(is_abreast, nullptr, STUCK_SECONDS));
 }
 
 static bool finalizers_are_done(void *count) {

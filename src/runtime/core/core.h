@@ -16,16 +16,16 @@
 #include "cupact.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 /* Calls `function` with the variable's address when the variable's block ends. */
-#define ON_EXIT(function) __attribute__((cleanup(function), unused))
+#define ON_EXIT(function) [[gnu::cleanup(function), maybe_unused]]
 /* These keep a function out of the launch, into which all else is inlined. */
-#define SLOW_PATH __attribute__((noinline, cold))
-#define NOT_INLINED __attribute__((noinline))
+#define SLOW_PATH [[gnu::noinline, gnu::cold]]
+#define NOT_INLINED [[gnu::noinline]]
 
 /* For ON_EXIT, on a pointer of any type. */
 static inline void free_at(void *variable) {
-    void *memory = NULL;
+    void *memory = nullptr;
     memcpy(&memory, variable, sizeof memory);
     free(memory);
 }
@@ -50,11 +50,11 @@ typedef struct thread_state {
     int driver_code;
     char message[1024];
 } thread_state;
-extern _Thread_local thread_state this_thread;
+extern thread_local thread_state this_thread;
 
-SLOW_PATH __attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
-SLOW_PATH __attribute__((format(printf, 1, 2))) void error_prefix(const char *format, ...);
-SLOW_PATH __attribute__((format(printf, 1, 2))) void error_append(const char *format, ...);
+SLOW_PATH [[gnu::format(printf, 1, 2)]] void error_set(const char *format, ...);
+SLOW_PATH [[gnu::format(printf, 1, 2)]] void error_prefix(const char *format, ...);
+SLOW_PATH [[gnu::format(printf, 1, 2)]] void error_append(const char *format, ...);
 
 /* Sets this thread's message and gives the status. */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (cupact_status)(status))
@@ -79,7 +79,7 @@ SLOW_PATH __attribute__((format(printf, 1, 2))) void error_append(const char *fo
 
 /* ---- sync.c: it takes no lock, so driver callbacks and forked children may use it ---- */
 
-#define FOREVER ((double)INFINITY)
+constexpr double FOREVER = INFINITY;
 double seconds_now(void);
 
 /* Read the epoch, test the condition, then wait. A change in between ends the wait at once. */
@@ -287,8 +287,8 @@ void object_release_at(void *variable);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): they declare variables
 /* Declares a reference that is released at the end of the block, unless it is handed over. */
-#define SCOPED(type, name) ON_EXIT(object_release_at) type *name = NULL
-#define HAND_OVER(name, to) (*(to) = (name), (name) = NULL)
+#define SCOPED(type, name) ON_EXIT(object_release_at) type *name = nullptr
+#define HAND_OVER(name, to) (*(to) = (name), (name) = nullptr)
 /* Each of these uses lasts until the end of the block. */
 #define TRY_USE(name)                                                                              \
     TRY_NOT_NULL(name);                                                                            \
@@ -326,4 +326,4 @@ void *table_after(const table *all, uint64_t id);
 void *table_next(const table *all, const void *row);
 size_t table_count(const table *all);
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `row`
-#define FOR_EACH(type, row, all) for (type *row = NULL; (row = table_next(all, row));)
+#define FOR_EACH(type, row, all) for (type *row = nullptr; (row = table_next(all, row));)

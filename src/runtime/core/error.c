@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-_Thread_local thread_state this_thread;
+thread_local thread_state this_thread;
 
 #define WRITE_MESSAGE_AT(start, format)                                                            \
     va_list values;                                                                                \

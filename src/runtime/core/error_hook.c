@@ -30,7 +30,7 @@ static void drop_lock(void) {
 }
 
 /* Setting a hook is not a first use, so a child must find the lock free. */
-__attribute__((constructor)) static void watch_forks(void) {
+[[gnu::constructor]] static void watch_forks(void) {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
@@ -87,7 +87,7 @@ cupact_status cupact_set_error_hook(cupact_error_hook function, cupact_owner own
         return FAIL(CUPACT_ERROR_INVALID, "an owner was given, but no error hook");
     if (owner.release)
         TRY(cleanup_start());
-    hook *replacement = NULL;
+    hook *replacement = nullptr;
     if (function) {
         if (!(replacement = malloc(sizeof *replacement)))
             return OUT_OF_HOST_MEMORY();

@@ -12,7 +12,7 @@
 /* OBJ-1: objects share nothing here. OBJ-2, OBJ-5: the counts are atomic. Each decrement pairs with
  * the later ones of the same count, so whoever reaches zero sees all that the others did. The open
  * bit is part of `uses`, so that no use can begin after a close. */
-#define OPEN_BIT ((size_t)1 << 63)
+constexpr size_t OPEN_BIT = (size_t)1 << 63;
 
 void object_init(object *self, const object_kind *kind) {
     self->kind = kind;
@@ -126,7 +126,7 @@ void object_end_use_at(object **used) {
 }
 
 void object_release_at(void *variable) {
-    void *self = NULL;
+    void *self = nullptr;
     memcpy(&self, variable, sizeof self);
     cupact_release(self);
 }
@@ -174,7 +174,7 @@ cupact_status cupact_traverse(void *self, const cupact_node *nodes, size_t count
     if (target->kind->traverse)
         return target->kind->traverse(self, &(traversal){nodes, count, visit, data});
     if (target->owner.release)
-        visit(data, 0, NULL, target->owner);
+        visit(data, 0, nullptr, target->owner);
     return CUPACT_OK;
 }
 
@@ -186,5 +186,5 @@ void cupact_set_mirror(void *self, void *mirror) {
 }
 
 void *cupact_mirror(const void *self) {
-    return self ? ((const object *)self)->mirror : NULL;
+    return self ? ((const object *)self)->mirror : nullptr;
 }

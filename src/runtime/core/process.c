@@ -22,8 +22,8 @@ static void note_fork(void) {
     forked = used;
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, note_fork);
+[[gnu::constructor]] static void watch_forks(void) {
+    pthread_atfork(nullptr, nullptr, note_fork);
 }
 
 void process_note_use(void) {
@@ -68,8 +68,7 @@ bool gate_begin_closing(void) {
 }
 
 /* The thread that asks may be inside itself. */
-bool gate_is_empty(void *unused) {
-    (void)unused;
+bool gate_is_empty(void *) {
     return inside_gate == this_thread.gate_depth;
 }
 

@@ -23,7 +23,8 @@ void wakeup_wait(wakeup *source, unsigned epoch, double seconds) {
     double bounded = MIN(seconds, INT_MAX);
     struct timespec limit = {(time_t)bounded, (long)((bounded - (double)(time_t)bounded) * 1e9)};
     source->sleepers++;
-    syscall(SYS_futex, &source->epoch, FUTEX_WAIT_PRIVATE, epoch, isinf(seconds) ? NULL : &limit);
+    syscall(SYS_futex, &source->epoch, FUTEX_WAIT_PRIVATE, epoch,
+            isinf(seconds) ? nullptr : &limit);
     source->sleepers--;
 }
 
@@ -42,8 +43,8 @@ void job_push(job_queue *queue, job *item) {
 }
 
 job *job_take_all(job_queue *queue) {
-    job *newest = atomic_exchange(queue, NULL);
-    job *oldest = NULL;
+    job *newest = atomic_exchange(queue, nullptr);
+    job *oldest = nullptr;
     for (job *item; (item = job_pop(&newest)); oldest = item)
         item->next = oldest;
     return oldest;
@@ -60,7 +61,7 @@ job *job_pop(job **list) {
 SLOW_PATH cupact_status once_run_slowly(once *guard, cupact_status (*start)(void *), void *data) {
     for (;;) {
         unsigned epoch = progress.epoch;
-        void *state = NULL;
+        void *state = nullptr;
         if (atomic_compare_exchange_strong(guard, &state, &this_thread))
             break;
         if (state == guard)
@@ -71,7 +72,7 @@ SLOW_PATH cupact_status once_run_slowly(once *guard, cupact_status (*start)(void
     }
     cupact_status status = start(data);
     /* INIT-4: after a failure the next caller starts afresh. */
-    *guard = status == CUPACT_OK ? guard : NULL;
+    *guard = status == CUPACT_OK ? guard : nullptr;
     wakeup_all(&progress);
     return status;
 }

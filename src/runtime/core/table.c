@@ -51,21 +51,21 @@ static void *first_from(const table *all, char *row) {
     for (; row != (char *)row_at(all, all->used); row += all->row_bytes)
         if (!((table_key *)row)->removed)
             return row;
-    return NULL;
+    return nullptr;
 }
 
 void *table_find(const table *all, uint64_t id) {
     size_t count = count_up_to(all, id);
-    table_key *last = count ? row_at(all, count - 1) : NULL;
-    return last && last->id == id && !last->removed ? last : NULL;
+    table_key *last = count ? row_at(all, count - 1) : nullptr;
+    return last && last->id == id && !last->removed ? last : nullptr;
 }
 
 void *table_after(const table *all, uint64_t id) {
-    return all->used ? first_from(all, (char *)row_at(all, count_up_to(all, id))) : NULL;
+    return all->used ? first_from(all, (char *)row_at(all, count_up_to(all, id))) : nullptr;
 }
 
 void *table_next(const table *all, const void *row) {
-    return all->used ? first_from(all, row ? (char *)row + all->row_bytes : all->rows) : NULL;
+    return all->used ? first_from(all, row ? (char *)row + all->row_bytes : all->rows) : nullptr;
 }
 
 void table_remove(table *all, void *row) {

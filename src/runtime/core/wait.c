@@ -3,8 +3,8 @@
 
 #include <time.h>
 
-#define CHECK_SECONDS 0.02
-#define LONGEST_SLEEP_SECONDS 0.001
+constexpr double CHECK_SECONDS = 0.02;
+constexpr double LONGEST_SLEEP_SECONDS = 0.001;
 
 void cupact_set_interrupt_check(bool (*check)(void)) {
     this_thread.interrupt_check = check;
@@ -26,12 +26,12 @@ static cupact_status interrupt_check_if_due(double *checked) {
 
 cupact_status backoff_sleep(backoff *pace) {
     double sleep = MIN((seconds_now() - pace->began) / 100, LONGEST_SLEEP_SECONDS);
-    nanosleep(&(struct timespec){.tv_nsec = (long)(sleep * 1e9)}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = (long)(sleep * 1e9)}, nullptr);
     return interrupt_check_if_due(&pace->checked);
 }
 
 cupact_status wait_until(bool (*holds)(void *), void *data, double seconds, wait_end end) {
-    ON_EXIT(host_relock) host_pause pause = {0};
+    ON_EXIT(host_relock) host_pause pause = {};
     bool checks = end == AT_INTERRUPT && this_thread.interrupt_check;
     for (double checked = seconds_now(), deadline = checked + seconds;;) {
         unsigned epoch = progress.epoch;

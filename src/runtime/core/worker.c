@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-#define GRACE_SECONDS 1.0
+constexpr double GRACE_SECONDS = 1.0;
 
 _Atomic(void (*)(void)) before_shutdown;
 
@@ -17,7 +17,7 @@ void cupact_shutdown(void) {
     if (!gate_begin_closing())
         return;
     wakeup_all(&progress);
-    IGNORE_ERROR(wait_until(gate_is_empty, NULL, GRACE_SECONDS, AT_TIMEOUT));
+    IGNORE_ERROR(wait_until(gate_is_empty, nullptr, GRACE_SECONDS, AT_TIMEOUT));
     gate_finish_closing();
 }
 
@@ -26,7 +26,7 @@ static void *run_worker(void *data) {
     this_thread.is_worker = true;
     pthread_setname_np(pthread_self(), thread->name);
     thread->body();
-    return NULL;
+    return nullptr;
 }
 
 static cupact_status create_worker(void *data) {
@@ -39,8 +39,8 @@ static cupact_status create_worker(void *data) {
 
     pthread_t thread;
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int error = pthread_create(&thread, NULL, run_worker, data);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = pthread_create(&thread, nullptr, run_worker, data);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (error)
         return FAIL(CUPACT_ERROR_NO_MEMORY, "out of threads or memory: cannot start the thread %s",
                     ((worker *)data)->name);

@@ -19,7 +19,7 @@ static cupact_status start(void *data) {
 
 /* LAUNCH-9: the driver keeps the current context for each thread, and the runtime keeps none. */
 static cupact_status device_current_index(int *index) {
-    CUcontext context = NULL;
+    CUcontext context = nullptr;
     TRY(DRIVER(cuCtxGetCurrent, &context));
     *index = 0;
     return context ? DRIVER(cuCtxGetDevice, index) : CUPACT_OK;
@@ -39,12 +39,12 @@ NOT_INLINED cupact_status device_get(int index, device **found) {
 }
 
 device *device_if_started(int index) {
-    return once_is_done(&devices[index].started) ? &devices[index] : NULL;
+    return once_is_done(&devices[index].started) ? &devices[index] : nullptr;
 }
 
 cupact_status scope_open_on_number(driver_scope *scope, int index) {
     TRY(scope_open_relaxed(scope));
-    device *gpu = NULL;
+    device *gpu = nullptr;
     TRY(device_get(index, &gpu));
     return scope_bind(scope, gpu);
 }

@@ -3,10 +3,10 @@
 
 #include <dlfcn.h>
 
-#define OLDEST_DRIVER 12040
+constexpr int OLDEST_DRIVER = 12040;
 /* These results are newer than the oldest cuda.h. */
-#define ERROR_CONTAINED 226
-#define ERROR_TENSOR_MEMORY_LEAK 721
+constexpr int ERROR_CONTAINED = 226;
+constexpr int ERROR_TENSOR_MEMORY_LEAK = 721;
 
 driver_table driver;
 static once started;
@@ -27,7 +27,7 @@ static cupact_status resolve_symbols(PFN_cuGetProcAddress_v12000 find) {
         CUresult result = CUDA_SUCCESS;
         if (symbols[i].version <= driver.version)
             result = find(symbols[i].name, slot, symbols[i].version,
-                          CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+                          CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
         if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_FOUND)
             return driver_check("cuGetProcAddress", result);
         if (!*slot && symbols[i].required)
@@ -53,13 +53,12 @@ static cupact_status load_driver(void) {
     return DRIVER(cuDeviceGetCount, &driver.device_count);
 }
 
-static cupact_status start(void *unused) {
-    (void)unused;
+static cupact_status start(void *) {
     if (load_driver() != CUPACT_OK) {
         error_prefix("cannot initialize CUDA");
         if (this_thread.driver_code == CUDA_ERROR_NOT_INITIALIZED)
             error_append("; this happens in a process forked after its parent used CUDA");
-        driver = (driver_table){0};
+        driver = (driver_table){};
         return CUPACT_ERROR_NO_DRIVER;
     }
     driver.device_count = MIN(driver.device_count, MAX_DEVICES);
@@ -73,7 +72,7 @@ cupact_status driver_start(void) {
     if (once_is_done(&started))
         return CUPACT_OK;
     process_note_use();
-    return once_run(&started, start, NULL);
+    return once_run(&started, start, nullptr);
 }
 
 bool driver_is_fault(CUresult result) {
@@ -95,8 +94,8 @@ bool driver_is_fault(CUresult result) {
 }
 
 void driver_describe(const char *call, CUresult result) {
-    const char *name = NULL;
-    const char *meaning = NULL;
+    const char *name = nullptr;
+    const char *meaning = nullptr;
     if (driver.cuGetErrorName && driver.cuGetErrorString) {
         IGNORE_ERROR(driver.cuGetErrorName(result, &name));
         IGNORE_ERROR(driver.cuGetErrorString(result, &meaning));

@@ -21,7 +21,7 @@ typedef CUresult (*PFN_cuLogsRegisterCallback_v12090)(void (*)(void *, CUlogLeve
                                                       void *, CUlogsCallbackHandle *);
 #endif
 
-#define MAX_DEVICES 64
+constexpr int MAX_DEVICES = 64;
 
 typedef struct driver_table {
 #define DECLARE(name, version) PFN_##name##_v##version name;
@@ -74,7 +74,7 @@ static inline CUresult driver_end_probe(CUresult result) {
 
 /* ---- driver_scope.c: the one way to the driver ---- */
 
-#define SPARE_EVENTS 16
+constexpr int SPARE_EVENTS = 16;
 
 typedef struct device {
     int index;
@@ -102,7 +102,7 @@ typedef struct driver_scope {
 
 /* Declares `scope`, and opens it with one of the scope_open functions until the block ends. */
 #define TRY_SCOPE(open, ...)                                                                       \
-    ON_EXIT(scope_close) driver_scope scope = {0};                                                 \
+    ON_EXIT(scope_close) driver_scope scope = {};                                                  \
     TRY(open(&scope, ##__VA_ARGS__))
 
 cupact_status scope_open(driver_scope *scope);

@@ -16,7 +16,7 @@ cupact_status scope_open(driver_scope *scope) {
 cupact_status scope_bind(driver_scope *scope, device *gpu) {
     assert(!scope->gpu);
     scope->gpu = gpu;
-    CUcontext current = NULL;
+    CUcontext current = nullptr;
     TRY(DRIVER(cuCtxGetCurrent, &current));
     if (current != gpu->context) {
         TRY(DRIVER(cuCtxPushCurrent, gpu->context));
@@ -48,7 +48,7 @@ cupact_status scope_open_on(driver_scope *scope, device *gpu) {
 void scope_close(driver_scope *scope) {
     object_end_use(scope->used);
     if (scope->pushed)
-        UNDO(cuCtxPopCurrent, &(CUcontext){0});
+        UNDO(cuCtxPopCurrent, &(CUcontext){});
     if (scope->relaxed)
         UNDO(cuThreadExchangeStreamCaptureMode, &scope->previous_mode);
     host_relock(&scope->pause);

@@ -6,12 +6,12 @@
 #include <sched.h>
 
 /* The driver's own waits spin too. A sleep overshoots, which only a long wait does not notice. */
-#define SPIN_SECONDS 0.005
-#define YIELD_SECONDS 50e-6
+constexpr double SPIN_SECONDS = 0.005;
+constexpr double YIELD_SECONDS = 50e-6;
 
 cupact_status event_borrow(event_loan *loan) {
     for (int i = 0; i < SPARE_EVENTS; i++)
-        if ((loan->event = atomic_exchange(&loan->gpu->spare_events[i], NULL)))
+        if ((loan->event = atomic_exchange(&loan->gpu->spare_events[i], nullptr)))
             return CUPACT_OK;
     return DRIVER(cuEventCreate, &loan->event, CU_EVENT_DISABLE_TIMING);
 }
@@ -57,7 +57,7 @@ cupact_status wait_for_stream(device *gpu, CUstream stream) {
 cupact_status wait_for_device(device *gpu) {
     uint64_t number = ++gpu->waits_begun;
     TRY(this_thread.interrupt_check && driver.cuCtxRecordEvent
-            ? record_and_wait(gpu, NULL)
+            ? record_and_wait(gpu, nullptr)
             : driver_check("cuCtxSynchronize", driver.cuCtxSynchronize()));
     for (uint64_t seen = gpu->latest_wait_done; seen < number;)
         atomic_compare_exchange_weak(&gpu->latest_wait_done, &seen, number);

@@ -31,9 +31,10 @@ typedef struct capture_state {
 /* Without the capture's lock, only its number may be asked for. */
 static cupact_status inspect(CUstream stream, const graph_lock *held, capture_state *state) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUgraphEdgeData *edges = NULL;
-    TRY(DRIVER(cuStreamGetCaptureInfo, stream, &status, &state->id, held ? &state->graph : NULL,
-               held ? &state->ends : NULL, held ? &edges : NULL, held ? &state->end_count : NULL));
+    const CUgraphEdgeData *edges = nullptr;
+    TRY(DRIVER(cuStreamGetCaptureInfo, stream, &status, &state->id, held ? &state->graph : nullptr,
+               held ? &state->ends : nullptr, held ? &edges : nullptr,
+               held ? &state->end_count : nullptr));
     if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE || (held && state->id != held->capture_id))
         return FAIL(CUPACT_ERROR_CAPTURE, "the stream's capture has ended or is broken");
     return CUPACT_OK;
@@ -51,14 +52,14 @@ static cupact_status attach(node_params *params, CUgraph graph, CUuserObject *at
 
 /* GRAPH-2 */
 cupact_status capture_add(cupact_stream *stream, node_params *params, bool was_issued) {
-    capture_state state = {0};
-    TRY(inspect(stream->handle, NULL, &state));
+    capture_state state = {};
+    TRY(inspect(stream->handle, nullptr, &state));
     LOCK_CAPTURE(state.id);
     cupact_graph *ours = find_graph(state.id);
     TRY(inspect(stream->handle, &held, &state));
     if (ours)
         TRY(table_reserve(&ours->nodes.table, 1));
-    CUuserObject attachment = NULL;
+    CUuserObject attachment = nullptr;
     TRY(attach(params, state.graph, &attachment));
     if (was_issued || prepared_is_empty(&params->work))
         return CUPACT_OK;
@@ -78,8 +79,8 @@ cupact_status capture_begin(cupact_graph *graph, cupact_stream *stream) {
     ON_EXIT(legacy_unlock) bool is_held = !stream->is_ours && !pthread_rwlock_wrlock(&legacy_lock);
     TRY_OR(DRIVER(cuStreamBeginCapture, stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED),
            graph->gpu->captures_open--);
-    capture_state state = {0};
-    cupact_status status = inspect(stream->handle, NULL, &state);
+    capture_state state = {};
+    cupact_status status = inspect(stream->handle, nullptr, &state);
     graph->origin = object_use_again(stream);
     graph->capture_id = state.id;
     pthread_mutex_lock(&list_lock);
@@ -112,7 +113,7 @@ cupact_status capture_end(cupact_graph *graph) {
         pthread_mutex_unlock(&list_lock);
         graph->gpu->captures_open--;
         object_end_use(graph->origin);
-        graph->origin = NULL;
+        graph->origin = nullptr;
     }
     TRY_DOING(driver_check("cuStreamEndCapture", result), "the capture failed");
     /* A copy that another library took meanwhile still keeps them. If this fails, the parameters

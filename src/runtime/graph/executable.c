@@ -27,8 +27,7 @@ struct cupact_executable {
 };
 
 /* CLEAN-11: from now on, the end of its launches may lead to finalizers. */
-static void on_close(void *self) {
-    (void)self;
+static void on_close(void *) {
     finalizers_expected++;
 }
 
@@ -130,8 +129,8 @@ cupact_status cupact_executable_launch(cupact_executable *executable, cupact_str
         return FAIL(CUPACT_ERROR_INVALID, "the graph is for device %d, but the stream on device %d",
                     executable->gpu->index, stream->gpu->index);
     TRY(stream_refuse_capture(stream, "launch an executable graph; add its graph as a child"));
-    gpu_fence *fence = NULL;
-    size_t new_allocations = charge_new_work(executable, NULL);
+    gpu_fence *fence = nullptr;
+    size_t new_allocations = charge_new_work(executable, nullptr);
     TRY(fence_take(&executable->fences, new_allocations, &fence));
     if (new_allocations)
         charge_new_work(executable, &fence->keeps);
@@ -152,7 +151,7 @@ static void retire(cupact_executable *executable, node *item, gpu_fence *fence) 
     else
         node_params_keep(item->params, &fence->keeps);
     executable->has_new_work = true;
-    item->params = NULL;
+    item->params = nullptr;
     item->launches_before = executable->launches;
 }
 
@@ -168,7 +167,7 @@ static void end_retirement(gpu_fence **fence) {
 }
 
 static cupact_status update_from(cupact_executable *executable, CUgraph source) {
-    CUgraphExecUpdateResultInfo info = {0};
+    CUgraphExecUpdateResultInfo info = {};
     cupact_status status =
         DRIVER(cuGraphExecUpdate, executable->instance->executable, source, &info);
     if (status == CUPACT_OK || this_thread.driver_code != CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
@@ -190,7 +189,7 @@ cupact_status cupact_executable_update(cupact_executable *executable, cupact_gra
     cleanup_keep_pace();
     SCOPED_NODES(other);
     TRY(share_nodes(graph, &other, executable->launches));
-    ON_EXIT(end_retirement) gpu_fence *fence = NULL;
+    ON_EXIT(end_retirement) gpu_fence *fence = nullptr;
     TRY(begin_retirement(executable, table_count(&executable->nodes.table), &fence));
     LOCK_FAMILIES(executable->instance, graph->nodes.source);
     TRY(update_from(executable, graph->nodes.source->graph));
@@ -216,7 +215,7 @@ typedef struct batch {
 static void batch_free(batch *all) {
     for (size_t i = 0; i < all->count; i++) {
         if (all->edits[i].target)
-            all->edits[i].target->staged = NULL;
+            all->edits[i].target->staged = nullptr;
         cupact_release(all->edits[i].params);
     }
     free(all->edits);
@@ -304,7 +303,7 @@ cupact_status cupact_executable_edit(cupact_executable *executable, const cupact
         TRY_DOING(prepare_edit(executable, &all.edits[i], nodes[i], &works[i]), "edit %zu of %zu",
                   i + 1, count);
     }
-    ON_EXIT(end_retirement) gpu_fence *fence = NULL;
+    ON_EXIT(end_retirement) gpu_fence *fence = nullptr;
     TRY(begin_retirement(executable, count, &fence));
     TRY(write_batch(executable, &all));
     for (size_t i = 0; i < count; i++) {

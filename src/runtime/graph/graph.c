@@ -63,7 +63,7 @@ cupact_status cupact_graph_create(int device_index, cupact_graph **created) {
     TRY_SCOPE(scope_open_on_number, device_index);
     SCOPED(cupact_graph, graph);
     TRY(graph_create_empty(scope.gpu, &graph));
-    TRY(driver_graph_create(scope.gpu, NULL, &graph->nodes.source));
+    TRY(driver_graph_create(scope.gpu, nullptr, &graph->nodes.source));
     TRY(DRIVER(cuGraphCreate, &graph->nodes.source->graph, 0));
     HAND_OVER(graph, created);
     return CUPACT_OK;
@@ -77,7 +77,7 @@ cupact_status cupact_capture_begin(cupact_stream *stream, cupact_graph **begun) 
     TRY(stream_refuse_capture(stream, "begin another capture"));
     SCOPED(cupact_graph, graph); /* After a failure, its release abandons the capture. */
     TRY(graph_create_empty(stream->gpu, &graph));
-    TRY(driver_graph_create(stream->gpu, NULL, &graph->nodes.source));
+    TRY(driver_graph_create(stream->gpu, nullptr, &graph->nodes.source));
     TRY(capture_begin(graph, stream));
     HAND_OVER(graph, begun);
     return CUPACT_OK;
@@ -116,7 +116,7 @@ cupact_status cupact_graph_nodes(cupact_graph *graph, cupact_node *nodes, size_t
         TRY_NOT_NULL(nodes);
     TRY_USE_GRAPH(graph);
     *count = table_count(&graph->nodes.table);
-    for (const node *item = NULL; capacity-- && (item = table_next(&graph->nodes.table, item));)
+    for (const node *item = nullptr; capacity-- && (item = table_next(&graph->nodes.table, item));)
         *nodes++ = item->key.id;
     return CUPACT_OK;
 }
@@ -127,7 +127,7 @@ static CUgraphEdgeData edge_between(const prepared_work *first, const prepared_w
         second->launch.config.dependent)
         return (CUgraphEdgeData){.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
                                  .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
-    return (CUgraphEdgeData){0};
+    return (CUgraphEdgeData){};
 }
 
 /* An updated executable shares the driver's graph, and clones it only when it is first edited. So
@@ -158,12 +158,12 @@ static cupact_status add_to_driver(const change *what, const prepared_work *adde
     size_t count = what->after_count;
     ON_EXIT(free_at)
     CUgraphNode *before =
-        count ? calloc(count, sizeof(CUgraphNode) + sizeof(CUgraphEdgeData)) : NULL;
+        count ? calloc(count, sizeof(CUgraphNode) + sizeof(CUgraphEdgeData)) : nullptr;
     if (count && !before)
         return OUT_OF_HOST_MEMORY();
-    CUgraphEdgeData *edges = count ? (CUgraphEdgeData *)(before + count) : NULL;
+    CUgraphEdgeData *edges = count ? (CUgraphEdgeData *)(before + count) : nullptr;
     for (size_t i = 0; i < count; i++) {
-        node *found = NULL;
+        node *found = nullptr;
         TRY(nodes_find(nodes, what->after[i], &found));
         before[i] = found->handle;
         edges[i] = edge_between(&found->params->work, added);
@@ -186,7 +186,7 @@ static cupact_status set_attributes(CUgraphNode handle, const prepared_work *add
 static cupact_status add_node(change *what, node_params *params) {
     node_set *nodes = &what->graph->nodes;
     TRY(table_reserve(&nodes->table, 1));
-    CUgraphNode handle = NULL;
+    CUgraphNode handle = nullptr;
     TRY(add_to_driver(what, &params->work, &handle));
     cupact_status status = set_attributes(handle, &params->work);
     if (status == CUPACT_OK)
@@ -198,19 +198,19 @@ static cupact_status add_node(change *what, node_params *params) {
 
 static cupact_status apply_work(change *what, const cupact_work *work, const node_set *child) {
     cupact_graph *graph = what->graph;
-    node *edited = NULL;
+    node *edited = nullptr;
     if (what->is_edit)
         TRY(nodes_find(&graph->nodes, what->id, &edited));
     device *gpu = edited ? edited->params->work.gpu : graph->gpu;
     TRY_SCOPE(scope_open_on, gpu);
     SCOPED(node_params, made);
-    TRY(node_params_create(work, edited ? edited->params : NULL, gpu, &made));
+    TRY(node_params_create(work, edited ? edited->params : nullptr, gpu, &made));
     if (child) { /* GRAPH-3: the driver copies the child, so the copy's parameters are kept here. */
         made->work.child = child->source->graph;
         FOR_EACH(node, item, &child->table)
             node_params_keep(object_use_again(item->params), &made->keeps);
     }
-    LOCK_FAMILIES(graph->nodes.source, child ? child->source : NULL);
+    LOCK_FAMILIES(graph->nodes.source, child ? child->source : nullptr);
     if (!edited || !node_params_have_same_code(made, edited->params)) {
         TRY(stop_sharing(graph));
         edited = table_find(&graph->nodes.table, what->id);
@@ -228,7 +228,7 @@ static cupact_status apply_work(change *what, const cupact_work *work, const nod
 static cupact_status apply(change *what, const cupact_work *work) {
     TRY_NOT_NULL(work);
     if (work->kind != CUPACT_WORK_CHILD)
-        return apply_work(what, work, NULL);
+        return apply_work(what, work, nullptr);
     cupact_graph *child = work->child;
     if (child == what->graph)
         return FAIL(CUPACT_ERROR_INVALID, "a graph cannot be its own child; add a clone");
@@ -259,7 +259,7 @@ cupact_status cupact_graph_remove(cupact_graph *graph, cupact_node id) {
     TRY_SCOPE(scope_open_on, graph->gpu);
     LOCK_FAMILY(graph->nodes.source);
     TRY(stop_sharing(graph));
-    node *removed = NULL;
+    node *removed = nullptr;
     TRY(nodes_find(&graph->nodes, id, &removed));
     TRY(DRIVER(cuGraphDestroyNode, removed->handle));
     object_end_use(removed->params);
@@ -273,8 +273,8 @@ static cupact_status set_edge(cupact_graph *graph, cupact_node first, cupact_nod
     TRY_SCOPE(scope_open_on, graph->gpu);
     LOCK_FAMILY(graph->nodes.source);
     TRY(stop_sharing(graph));
-    node *from = NULL;
-    node *to = NULL;
+    node *from = nullptr;
+    node *to = nullptr;
     TRY(nodes_find(&graph->nodes, first, &from));
     TRY(nodes_find(&graph->nodes, second, &to));
     CUgraph handle = graph->nodes.source->graph;

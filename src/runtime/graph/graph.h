@@ -39,11 +39,11 @@ void graph_lock_release(graph_lock *request);
 /* Each holds the lock until the end of the block. */
 #define LOCK_CAPTURE(id)                                                                           \
     ON_EXIT(graph_lock_release) graph_lock held = {.capture_id = (id)};                            \
-    graph_lock_acquire(&held, NULL)
+    graph_lock_acquire(&held, nullptr)
 #define LOCK_FAMILIES(first, second)                                                               \
     ON_EXIT(graph_lock_release) graph_lock held = {.member = (first)};                             \
     graph_lock_acquire(&held, second)
-#define LOCK_FAMILY(only) LOCK_FAMILIES(only, NULL)
+#define LOCK_FAMILY(only) LOCK_FAMILIES(only, nullptr)
 
 /* ---- node_params.c: a node's work, with all that it needs ---- */
 

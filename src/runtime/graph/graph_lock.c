@@ -36,7 +36,7 @@ static graph_lock *rival_of(const graph_lock *request) {
         if (other->capture_id == request->capture_id &&
             root_of(other->member) == root_of(request->member))
             return other;
-    return NULL;
+    return nullptr;
 }
 
 void graph_lock_acquire(graph_lock *request, driver_graph *joining) {
@@ -65,8 +65,8 @@ void graph_lock_release(graph_lock *request) {
         driver_graph *dropped = CONTAINER_OF(disposal, driver_graph, base.job);
         /* After a failure, the cleanup thread tries again, where the error hook can hear of it. */
         if (destroy_handle(dropped) == CUDA_SUCCESS) {
-            dropped->graph = NULL;
-            dropped->executable = NULL;
+            dropped->graph = nullptr;
+            dropped->executable = nullptr;
         }
         cleanup_defer(disposal);
         pthread_mutex_lock(&mutex);
@@ -114,7 +114,7 @@ cupact_status driver_graph_create(device *gpu, driver_graph *relative, driver_gr
     TRY(object_create(&kind, sizeof **created, created));
     (*created)->gpu = gpu;
     pthread_mutex_lock(&mutex);
-    (*created)->base.parent = relative ? object_retain_weak(root_of(relative)) : NULL;
+    (*created)->base.parent = relative ? object_retain_weak(root_of(relative)) : nullptr;
     pthread_mutex_unlock(&mutex);
     return CUPACT_OK;
 }

@@ -32,9 +32,9 @@ static void run_in_host(node_params *params, bool is_last_run) {
         return;
     error_hook_callback(params->function(params->data), "host function");
     const cupact_owner_hooks *hooks =
-        is_last_run && params->base.owner.release ? owner_hooks : NULL;
+        is_last_run && params->base.owner.release ? owner_hooks : nullptr;
     if (hooks && hooks->release_if_shared && hooks->release_if_shared(params->items[0].owner))
-        params->base.owner = (cupact_owner){0};
+        params->base.owner = (cupact_owner){};
     host_leave(&call);
 }
 
@@ -78,7 +78,7 @@ cupact_status node_params_create(const cupact_work *given, const node_params *ed
     TRY(fill_resolve(&work, !edited || edited->work.kind == CUPACT_WORK_KERNEL, &fill));
     if (edited && edited->work.kind != work.kind)
         return FAIL(CUPACT_ERROR_INVALID, "an edit cannot change the kind of a node's work");
-    ON_EXIT(object_end_use_at) object *kernel = NULL;
+    ON_EXIT(object_end_use_at) object *kernel = nullptr;
     if (work.kind == CUPACT_WORK_KERNEL)
         TRY(use_kernel(&work, edited, &kernel));
 
@@ -107,7 +107,7 @@ cupact_status node_params_create(const cupact_work *given, const node_params *ed
         keepalive_add(&made->keeps, (kept){.owner = work.owner});
     } else if (kernel) {
         keepalive_add(&made->keeps, (kept){.used = kernel});
-        kernel = NULL;
+        kernel = nullptr;
     }
     TRY(keepalive_add_arrays(&made->keeps, &work));
     for (size_t i = 0; i < made->keeps.count; i++)
@@ -158,8 +158,7 @@ cupact_status node_params_apply(const node_params *params, CUgraphNode node) {
 }
 
 /* CALL-1, CALL-2 */
-static void CUDA_CB run_once(CUstream stream, CUresult result, void *params) {
-    (void)stream;
+static void CUDA_CB run_once(CUstream, CUresult result, void *params) {
     if (result == CUDA_SUCCESS)
         run_in_host(params, true);
     object_end_use(params);
@@ -171,7 +170,7 @@ cupact_status node_params_enqueue_host(node_params *params, CUstream stream) {
     cupact_status status =
         DRIVER(cuStreamAddCallback, stream, run_once, object_use_again(params), 0);
     if (status != CUPACT_OK) {
-        params->base.owner = (cupact_owner){0};
+        params->base.owner = (cupact_owner){};
         object_end_use(params);
     }
     return status;

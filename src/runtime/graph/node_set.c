@@ -31,7 +31,7 @@ cupact_status nodes_share(const node_set *set, node_set *copy) {
 
 cupact_status nodes_clone(const node_set *set, node_set *copy) {
     TRY(nodes_share(set, copy));
-    driver_graph *clone = NULL;
+    driver_graph *clone = nullptr;
     TRY(driver_graph_create(set->source->gpu, set->source, &clone));
     cupact_release(copy->source);
     copy->source = clone;
@@ -49,12 +49,12 @@ void nodes_swap(node_set *first, node_set *second) {
 }
 
 cupact_status nodes_traverse(const node_set *set, const traversal *walk) {
-    node *item = NULL;
+    node *item = nullptr;
     while (!walk->nodes && (item = table_next(&set->table, item)))
-        walk->visit(walk->data, item->key.id, item->params, (cupact_owner){0});
+        walk->visit(walk->data, item->key.id, item->params, (cupact_owner){});
     for (size_t i = 0; walk->nodes && i < walk->count; i++) {
         TRY(nodes_find(set, walk->nodes[i], &item));
-        walk->visit(walk->data, item->key.id, item->params, (cupact_owner){0});
+        walk->visit(walk->data, item->key.id, item->params, (cupact_owner){});
     }
     return CUPACT_OK;
 }

@@ -45,8 +45,7 @@ static const object_kind buffer_kind = {.name = "buffer",
                                         .dispose = dispose,
                                         .traverse = traverse};
 
-static bool is_held(const void *identity, size_t references) {
-    (void)references;
+static bool is_held(const void *identity, size_t) {
     const cupact_buffer *root = identity;
     return root->open_buffers || allocation_is_held(&root->owned, 1);
 }
@@ -54,13 +53,13 @@ static bool is_held(const void *identity, size_t references) {
 allocation buffer_allocation(const cupact_buffer *buffer) {
     cupact_buffer *root = buffer->root;
     if (root->whole_bytes < CUPACT_MIN_COUNTED_BYTES)
-        return (allocation){0};
+        return (allocation){};
     bool was_launched = root->was_launched || atomic_exchange(&root->was_launched, true);
     return (allocation){root, root->whole_bytes, is_held, was_launched};
 }
 
 cupact_buffer *buffer_root(const object *used) {
-    return used && used->kind == &buffer_kind ? ((const cupact_buffer *)used)->root : NULL;
+    return used && used->kind == &buffer_kind ? ((const cupact_buffer *)used)->root : nullptr;
 }
 
 void cupact_buffer_share(cupact_buffer *buffer) {
@@ -73,12 +72,12 @@ bool cupact_buffer_is_shared(const cupact_buffer *buffer) {
 }
 
 cupact_status buffer_wrap(const cupact_array *array, void *holder, cupact_buffer **wrapped) {
-    cupact_buffer *buffer = NULL;
+    cupact_buffer *buffer = nullptr;
     TRY(cleanup_start());
     TRY(object_create(&buffer_kind, sizeof *buffer, &buffer));
     buffer->array = *array;
     buffer->array.buffer = buffer;
-    buffer->array.owner = (cupact_owner){0};
+    buffer->array.owner = (cupact_owner){};
     buffer->base.owner = array->owner;
     buffer->has_owner = array->owner.release;
     if ((buffer->root = buffer_root(holder))) {
@@ -89,11 +88,11 @@ cupact_status buffer_wrap(const cupact_array *array, void *holder, cupact_buffer
             holder = source->holder;
     } else {
         buffer->root = buffer;
-        buffer->owned = array->owner.release ? owner_allocation(array) : (allocation){0};
+        buffer->owned = array->owner.release ? owner_allocation(array) : (allocation){};
         buffer->whole_bytes = MAX(array->bytes, array->owned_bytes);
     }
     buffer->root->open_buffers++;
-    buffer->holder = holder ? object_use_again(holder) : NULL;
+    buffer->holder = holder ? object_use_again(holder) : nullptr;
     *wrapped = buffer;
     return CUPACT_OK;
 }
@@ -116,7 +115,7 @@ cupact_status cupact_buffer_create(int device_index, cupact_memory memory, size_
     cleanup_keep_pace();
     SCOPED(cupact_buffer, buffer);
     cupact_array array = {.bytes = bytes, .memory = memory, .device = scope.gpu->index};
-    TRY(buffer_wrap(&array, NULL, &buffer));
+    TRY(buffer_wrap(&array, nullptr, &buffer));
     TRY_DOING(bytes ? give_memory(buffer, scope.gpu) : CUPACT_OK, "allocating %zu bytes", bytes);
     HAND_OVER(buffer, created);
     return CUPACT_OK;
@@ -127,11 +126,11 @@ cupact_status cupact_buffer_adopt(const cupact_array *array, cupact_buffer **ado
     TRY_NOT_NULL(adopted);
     cupact_buffer *holder = array->buffer;
     if (!holder)
-        return buffer_wrap(array, NULL, adopted);
+        return buffer_wrap(array, nullptr, adopted);
     TRY_USE(holder);
     return buffer_wrap(array, holder, adopted);
 }
 
 const cupact_array *cupact_buffer_array(const cupact_buffer *buffer) {
-    return buffer ? &buffer->array : NULL;
+    return buffer ? &buffer->array : nullptr;
 }

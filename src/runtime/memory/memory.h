@@ -5,11 +5,9 @@
 
 /* ---- array.c: descriptions of memory ---- */
 
-enum {
-    ARRAY_WRITTEN = 1,
-    ARRAY_ON_DEVICE = 2,
-    ARRAY_MAY_BE_STRIDED = 4
-};
+constexpr int ARRAY_WRITTEN = 1;
+constexpr int ARRAY_ON_DEVICE = 2;
+constexpr int ARRAY_MAY_BE_STRIDED = 4;
 
 static inline bool array_is_kept(const cupact_array *array) {
     return array->buffer || array->owner.release;

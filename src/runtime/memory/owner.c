@@ -14,9 +14,9 @@ cupact_status cupact_set_owner_hooks(const cupact_owner_hooks *hooks) {
 allocation owner_allocation(const cupact_array *array) {
     size_t bytes = array->owned_bytes ? array->owned_bytes : array->bytes;
     if (bytes < CUPACT_MIN_COUNTED_BYTES)
-        return (allocation){0};
+        return (allocation){};
     const cupact_owner_hooks *hooks = owner_hooks;
-    const void *object = hooks ? hooks->object_of(array->owner) : NULL;
+    const void *object = hooks ? hooks->object_of(array->owner) : nullptr;
     if (object)
         return (allocation){object, bytes, .is_held = hooks->is_held};
     return (allocation){array->owned_bytes ? array->owner.data : array->address, .bytes = bytes};

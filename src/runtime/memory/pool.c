@@ -7,13 +7,13 @@
  * the device or need more memory. */
 #include "memory.h"
 
-#define CACHED_BYTES_PER_POOL (256 << 20)
-#define SMALLEST_BLOCK ((size_t)512)
-#define LARGEST_PADDING ((size_t)2 << 20)
-#define BINS 251
+constexpr int CACHED_BYTES_PER_POOL = 256 << 20;
+constexpr size_t SMALLEST_BLOCK = 512;
+constexpr size_t LARGEST_PADDING = (size_t)2 << 20;
+constexpr int BINS = 251;
 /* Host pools are older than their attribute. Before it, only making one tells. */
-#define HOST_NUMA_POOLS_SUPPORTED 142
-#define FIRST_DRIVER_TO_TELL 12090
+constexpr int HOST_NUMA_POOLS_SUPPORTED = 142;
+constexpr int FIRST_DRIVER_TO_TELL = 12090;
 
 typedef struct pool {
     once started;
@@ -87,7 +87,7 @@ static cupact_status start(void *data) {
         place = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = MAX(place.id, 0)};
     }
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = place};
-    CUmemoryPool handle = NULL;
+    CUmemoryPool handle = nullptr;
     bool usable = false;
     TRY(ask_for_support(index, source->is_pinned, &usable));
     if (usable)

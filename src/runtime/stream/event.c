@@ -5,7 +5,7 @@
  * capture's record waits for those that are under way. */
 #include "stream.h"
 
-#define ASKER_SECONDS 1.0
+constexpr double ASKER_SECONDS = 1.0;
 
 struct cupact_event {
     object base;
@@ -40,7 +40,7 @@ cupact_status cupact_event_create(int device_index, cupact_event **created) {
 }
 
 void *cupact_event_handle(const cupact_event *event) {
-    return event ? event->handle : NULL;
+    return event ? event->handle : nullptr;
 }
 
 int cupact_event_device(const cupact_event *event) {
@@ -118,7 +118,7 @@ cupact_status cupact_event_query(cupact_event *event, bool *reached) {
 }
 
 cupact_status cupact_event_synchronize(cupact_event *event) {
-    return fences_release_after(ask(event, NULL));
+    return fences_release_after(ask(event, nullptr));
 }
 
 /* The driver would refuse these too, but it would also break the capture. */
@@ -148,7 +148,7 @@ static cupact_status record_on(cupact_stream *stream, event_loan *loan, bool *ca
 
 cupact_status cupact_stream_wait_stream(cupact_stream *stream, cupact_stream *other) {
     TRY_SCOPE(scope_open);
-    ON_EXIT(event_return) event_loan loan = {0};
+    ON_EXIT(event_return) event_loan loan = {};
     bool capturing = false;
     TRY(record_on(other, &loan, &capturing));
     return wait_on(stream, loan.event, capturing);

@@ -14,11 +14,11 @@
 #include "stream.h"
 
 /* A launch polls this often, so that a stuck cleanup thread does not let fences pile up. */
-#define FENCES_BETWEEN_POLLS 4096
+constexpr int FENCES_BETWEEN_POLLS = 4096;
 /* How long a finalizer may stand still before a caller goes on without it. It may be waiting for a
  * lock of that caller's. */
-#define LAUNCH_PATIENCE_SECONDS 0.02
-#define WAIT_PATIENCE_SECONDS 0.5
+constexpr double LAUNCH_PATIENCE_SECONDS = 0.02;
+constexpr double WAIT_PATIENCE_SECONDS = 0.5;
 
 /* The owners of fences that have passed. They wait here for their finalizer, so that a slow one
  * holds on to no event. */
@@ -68,7 +68,7 @@ static gpu_fence *newest_of(fence_queue *queue) {
 }
 
 static gpu_fence *next_up_to(const gpu_fence *fence, const gpu_fence *last) {
-    return fence == last ? NULL : fence->next;
+    return fence == last ? nullptr : fence->next;
 }
 
 cupact_status fence_queue_destroy(fence_queue *queue) {
@@ -156,7 +156,7 @@ static bool gather_owners(const gpu_fence *first, const gpu_fence *last) {
         fences += fence->keeps.leads_to_finalizers;
         items += fence->keeps.count;
     }
-    owner_batch *batch = fences ? malloc(sizeof *batch + items * sizeof *batch->owners) : NULL;
+    owner_batch *batch = fences ? malloc(sizeof *batch + items * sizeof *batch->owners) : nullptr;
     if (!batch)
         return fences == 0;
     *batch = (owner_batch){{.next = batches, .run = finalize}, .fences = fences};
@@ -171,15 +171,15 @@ static bool gather_owners(const gpu_fence *first, const gpu_fence *last) {
 /* CALL-5: it never waits for a fence, so a stalled stream delays no other. */
 static void poll_queue(fence_queue *queue) {
     gpu_fence *first = queue->oldest; /* While the queue is busy, only a poll changes this. */
-    gpu_fence *passed = NULL;
+    gpu_fence *passed = nullptr;
     IGNORE_ERROR(find_newest_passed(first, &passed));
     bool any_left = true;
     if (passed && gather_owners(first, passed)) {
         progressed = true;
         pthread_mutex_lock(&queue->lock);
-        any_left = (queue->oldest = passed->next) != NULL;
+        any_left = (queue->oldest = passed->next) != nullptr;
         pthread_mutex_unlock(&queue->lock);
-        passed->next = NULL;
+        passed->next = nullptr;
         for (gpu_fence *fence = first; fence; fence = fence->next) {
             ledger_remove(queue->gpu, &fence->keeps);
             keepalive_end_uses(&fence->keeps);
@@ -207,7 +207,7 @@ static void poll_all(bool releases_shared) {
     for (job *list = job_take_all(&busy_queues), *link; (link = job_pop(&list));)
         poll_queue(CONTAINER_OF(link, fence_queue, link));
     host_call call;
-    const cupact_owner_hooks *hooks = releases_shared && batches ? owner_hooks : NULL;
+    const cupact_owner_hooks *hooks = releases_shared && batches ? owner_hooks : nullptr;
     bool in_host = hooks && hooks->release_if_shared && host_enter(&call, ROLE_FINALIZER);
     for (job *item; (item = job_pop(&batches));) {
         owner_batch *batch = CONTAINER_OF(item, owner_batch, finalizer);
@@ -274,7 +274,7 @@ cupact_status fence_take(fence_queue *queue, size_t count, gpu_fence **taken) {
     gpu_fence *fence = take_spare(queue);
     if (!fence && !(fence = calloc(1, sizeof *fence)))
         return OUT_OF_HOST_MEMORY();
-    fence->next = NULL;
+    fence->next = nullptr;
     fence->queue = queue;
     fence->state = FENCE_WITHOUT_EVENT;
     fence->query_failed = false;

@@ -2,8 +2,8 @@
  * With nothing to fill, it also stands in for a launch of no blocks in a graph. */
 #include "stream.h"
 
-#define BLOCK_THREADS 256
-#define MOST_BLOCKS 8192
+constexpr int BLOCK_THREADS = 256;
+constexpr int MOST_BLOCKS = 8192;
 
 /* Word i of the array gets word i % 4 of a pattern of 16 bytes. */
 static const char fill_ptx[] =
@@ -29,7 +29,7 @@ static once loaded;
 static cupact_kernel *kernel;
 
 static cupact_status load_kernel(void *found) {
-    cupact_library *library = NULL;
+    cupact_library *library = nullptr;
     TRY(cupact_library_load(fill_ptx, sizeof fill_ptx - 1, &library));
     cupact_status status = cupact_library_kernel(library, "cupact_fill_words",
                                                  "unsigned*, uint64_t, uint64_t, uint64_t", found);
@@ -67,7 +67,7 @@ cupact_status fill_resolve(cupact_work *work, bool as_kernel, wide_fill *storage
     const cupact_array *to = work->to;
     TRY_NOT_NULL(to);
     TRY_DOING(array_check(to, to->device, ARRAY_WRITTEN | ARRAY_ON_DEVICE), "the fill's target");
-    uint64_t pattern[2] = {0};
+    uint64_t pattern[2] = {};
     unsigned char *repeated = (unsigned char *)pattern;
     size_t bytes = 0;
     TRY(make_pattern(work->args, to->type, repeated, &bytes));
@@ -101,7 +101,7 @@ cupact_status fill_stand_in(prepared_work *empty) {
     static void *no_words[] = {&zero, &zero, &zero, &zero};
     TRY(once_run(&loaded, load_kernel, &kernel));
     empty->launch.pointers = no_words;
-    empty->launch.extra = NULL;
+    empty->launch.extra = nullptr;
     cupact_config config = prepared_node_config(empty);
     return kernel_prepare(kernel, &config, empty->gpu, &empty->launch.function);
 }

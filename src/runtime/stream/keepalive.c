@@ -11,25 +11,25 @@ static size_t count_places(const cupact_work *work) {
 
 /* NULL unless that place has an array to keep. */
 static const cupact_array *kept_at(const cupact_work *work, size_t place) {
-    const cupact_array *array = NULL;
+    const cupact_array *array = nullptr;
     if (work->kind != CUPACT_WORK_KERNEL)
         array = place ? work->from : work->to;
     else if (work->args[place].kind == CUPACT_ARG_ARRAY ||
              work->args[place].kind == CUPACT_ARG_KEPT)
         array = work->args[place].as.array;
-    return array && array_is_kept(array) ? array : NULL;
+    return array && array_is_kept(array) ? array : nullptr;
 }
 
 size_t keepalive_count_arrays(const cupact_work *work) {
     size_t count = 0;
     for (size_t place = count_places(work); place-- > 0;)
-        count += kept_at(work, place) != NULL;
+        count += kept_at(work, place) != nullptr;
     return count;
 }
 
 void keepalive_add(keepalive *all, kept item) {
     all->items[all->count++] = item;
-    all->leads_to_finalizers |= item.owner.release != NULL;
+    all->leads_to_finalizers |= item.owner.release != nullptr;
     all->has_large_memory |= item.memory.bytes != 0;
 }
 

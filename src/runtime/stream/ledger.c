@@ -4,7 +4,7 @@
 #include "stream.h"
 
 /* The table is searched for dropped memory once for each this many new bytes. */
-#define BYTES_BETWEEN_SCANS (CUPACT_MAX_KEPT_BYTES / 16)
+constexpr size_t BYTES_BETWEEN_SCANS = CUPACT_MAX_KEPT_BYTES / 16;
 
 typedef struct account {
     allocation memory;

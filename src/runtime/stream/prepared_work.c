@@ -4,9 +4,9 @@
 
 /* A launch's storage holds the driver's list `extra`, then room for a pointer to each value, and
  * then the values. */
-#define EXTRA_LENGTH 5
+constexpr int EXTRA_LENGTH = 5;
 /* One word for the remainder of the values' size, and one that pack() may write past their end. */
-#define SLACK_LENGTH 2
+constexpr int SLACK_LENGTH = 2;
 
 size_t work_storage_length(const cupact_work *work) {
     if (work->kind != CUPACT_WORK_KERNEL)
@@ -20,7 +20,7 @@ size_t work_storage_length(const cupact_work *work) {
 static unsigned char *point_to_values(prepared_work *ready, void **storage) {
     const kernel_layout *layout = ready->launch.kernel->layout;
     unsigned char *values = (unsigned char *)(storage + EXTRA_LENGTH + layout->count);
-    ready->launch.pointers = ready->launch.extra = NULL;
+    ready->launch.pointers = ready->launch.extra = nullptr;
     if (layout->count && ready->launch.config.cooperative) {
         ready->launch.pointers = storage + EXTRA_LENGTH;
         for (size_t i = 0; i < layout->count; i++)

@@ -40,7 +40,7 @@ static cupact_status start_legacy_stream(void *data) {
 
 static cupact_status find_legacy_stream(cupact_stream **stream) {
     static once started[MAX_DEVICES];
-    device *gpu = NULL;
+    device *gpu = nullptr;
     TRY(device_get(CUPACT_CURRENT_DEVICE, &gpu));
     *stream = &legacy_streams[gpu->index];
     return once_run(&started[gpu->index], start_legacy_stream, gpu);
@@ -120,7 +120,7 @@ cupact_status cupact_stream_create(int device_index, int priority, cupact_stream
 static cupact_status find_device(CUstream handle, int expected, device **gpu) {
     if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
         return device_get(expected, gpu);
-    device probe = {0};
+    device probe = {};
     TRY(DRIVER(cuStreamGetCtx, handle, &probe.context));
     TRY_SCOPE(scope_open_on, &probe);
     TRY(device_get(CUPACT_CURRENT_DEVICE, gpu));
@@ -137,9 +137,9 @@ cupact_status cupact_stream_adopt(void *handle, int device_index, cupact_owner o
     TRY_NOT_NULL(adopted);
     TRY_SCOPE(scope_open);
     CUstream named = handle ? handle : CU_STREAM_LEGACY;
-    device *gpu = NULL;
+    device *gpu = nullptr;
     TRY(find_device(named, device_index, &gpu));
-    cupact_stream *stream = NULL;
+    cupact_stream *stream = nullptr;
     TRY(object_create(&stream_kind, sizeof *stream, &stream));
     stream->handle = named;
     stream->base.owner = owner;
@@ -173,8 +173,8 @@ cupact_status cupact_stream_capture_id(cupact_stream *stream, uint64_t *id) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     cuuint64_t number = 0;
     if (stream->handle != CU_STREAM_LEGACY)
-        TRY(DRIVER(cuStreamGetCaptureInfo, stream->handle, &status, &number, NULL, NULL, NULL,
-                   NULL));
+        TRY(DRIVER(cuStreamGetCaptureInfo, stream->handle, &status, &number, nullptr, nullptr,
+                   nullptr, nullptr));
     *id = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? number : 0;
     return CUPACT_OK;
 }

@@ -128,7 +128,7 @@ void legacy_unlock(const bool *is_held);
 
 /* ---- prepared_work.c: work that is checked and ready for the driver. It owns nothing. ---- */
 
-#define MAX_LAUNCH_ATTRIBUTES 4
+constexpr int MAX_LAUNCH_ATTRIBUTES = 4;
 
 typedef struct prepared_work {
     cupact_work_kind kind;

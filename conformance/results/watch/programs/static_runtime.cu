@@ -23,8 +23,7 @@ int main() {
     int runs = 0;
     cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal);
     add_one<<<1, 32, 0, streams[0]>>>(values.data().get());
-    cudaLaunchHostFunc(
-        streams[0], [](void *count) { ++*static_cast<int *>(count); }, &runs);
+    cudaLaunchHostFunc(streams[0], [](void *count) { ++*static_cast<int *>(count); }, &runs);
     cudaStreamEndCapture(streams[0], &graph);
     cudaGraphInstantiate(&executable, graph);
     for (int i = 0; i < 3; i++)
