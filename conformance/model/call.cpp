@@ -43,7 +43,7 @@ void claim_handle(Claim &claim, std::string_view call, Id handle) {
         return;
     const auto *node = dynamic_cast<Node *>(found->second);
     std::set<Id> used = {node && node->graph && node->graph->id ? node->graph->id : found->first};
-    if (call.find("Destroy") != std::string_view::npos)
+    if (call.contains("Destroy"))
         found->second->add_sources(used);
     for (Id id : used) {
         if (claimed.contains(id))

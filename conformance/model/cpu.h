@@ -27,7 +27,7 @@ using dim3 = Shape;
 #define gridDim (this_launch().grid)
 #define blockDim (this_launch().block)
 
-struct Fault {};
+struct Fault : std::exception {};
 
 inline const Launch &this_launch() {
     return running_op().work->launch;

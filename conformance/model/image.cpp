@@ -191,7 +191,7 @@ Image read_image(const void *code) {
     std::string_view binary(image, binary_size(image));
     if (binary.empty())
         return read_ptx(image);
-    if (binary.find("suite_global") != std::string_view::npos)
+    if (binary.contains("suite_global"))
         return read_ptx(suite_ptx_sm90);
     /* A fatbin's first member follows two headers. Compression puts something before its magic. */
     size_t start = binary.starts_with(ELFMAG) ? 0 : 16 + field_at<uint32_t>(image, 20);

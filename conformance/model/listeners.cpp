@@ -33,7 +33,7 @@ template <class Handle, class... Event> class Listeners {
         require(slots.erase(reinterpret_cast<Id>(handle)), "no such callback is registered");
     }
 
-    void fire(Event... event) {
+    void fire(const Event &...event) {
         if (!ever_used)
             return;
         std::lock_guard guard(lock);

@@ -11,7 +11,7 @@ auto &misuse = immortal<std::string>();
 } // namespace
 
 void fail(CUresult result, std::string reason) {
-    throw Failure{result, std::move(reason)};
+    throw Failure(result, std::move(reason));
 }
 
 void note_misuse(const std::string &what) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -189,7 +190,8 @@ struct Graph : Object {
 
 /* ---- Errors ---- */
 
-struct Failure {
+struct Failure : std::exception {
+    Failure(CUresult result, std::string reason) : result(result), reason(std::move(reason)) {}
     CUresult result;
     std::string reason;
 };

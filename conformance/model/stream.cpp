@@ -94,8 +94,10 @@ Work host_work(CUhostFn function, void *data) {
 API(cuStreamCreateWithPriority, 5050, CUstream *out, unsigned flags, int priority) {
     require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
     Context &context = current_context();
-    if (++context.streams > context.most_streams && ++context.most_streams == STREAM_THAT_WAITS)
-        wait_for(idle_mark(context));
+    if (++context.streams > context.most_streams) {
+        if (++context.most_streams == STREAM_THAT_WAITS)
+            wait_for(idle_mark(context));
+    }
     Ref<Stream> stream = make_stream(context);
     stream->blocking = !flags;
     stream->priority = std::clamp(priority, HIGHEST_PRIORITY, 0);

@@ -21,11 +21,13 @@ static void read_command_line(char *arguments[MAX_ARGUMENTS]) {
     if (!file)
         conform_cannot_run("cannot read /proc/self/cmdline: %s", strerror(errno));
     int count = 0;
-    for (char *word = nullptr; getdelim(&word, &(size_t){}, '\0', file) >= 0; word = nullptr) {
+    char *word = nullptr;
+    for (; getdelim(&word, &(size_t){}, '\0', file) >= 0; word = nullptr) {
         if (count == MAX_ARGUMENTS - 1)
             conform_cannot_run("the command line is too long to run again");
         arguments[count++] = word;
     }
+    free(word);
     arguments[count] = nullptr;
     fclose(file);
 }

@@ -116,6 +116,7 @@ static void close_file(FILE **file) {
         IGNORE_ERROR(fclose(*file));
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.Stream): the analyzer does not follow ON_EXIT.
 cupact_status image_read_file(const char *path, char **contents, size_t *bytes) {
     ON_EXIT(close_file) FILE *file = fopen(path, "rbe");
     if (!file)
@@ -131,3 +132,4 @@ cupact_status image_read_file(const char *path, char **contents, size_t *bytes) 
     }
     return CUPACT_OK;
 }
+// NOLINTEND(clang-analyzer-unix.Stream)
