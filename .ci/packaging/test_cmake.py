@@ -50,7 +50,7 @@ class TestMovedPrefix:
         user.assert_launches(user.folder / linkage, linkage, *libraries)
 
     @pytest.mark.parametrize("header", ["cupact.h", "cupact_adapter.h"])
-    @pytest.mark.parametrize("standard", ["c11", "c23", "c++11", "c++17", "c++23"])
+    @pytest.mark.parametrize("standard", ["c11", "c23", "c++11", "c++17", "c++20", "c++23"])
     def test_a_header_has_no_warnings(self, user, prefix, header, standard):
         warnings = "all extra pedantic conversion sign-conversion shadow cast-qual undef error"
         if "++" in standard:
