@@ -17,8 +17,6 @@
 #include "frameworks/table.h"
 #include "streams/sharing.h"
 
-constexpr int MAX_DEVICES = 64;
-
 static _Atomic(py_loan *) ended;
 /* For each device, a tuple of Streams that lasts for good. */
 static _Atomic(PyObject *) pooled_streams[MAX_DEVICES];

@@ -11,7 +11,6 @@
 #define PER_THREAD_STREAM ((void *)2)
 
 constexpr int MAX_SHARED_STREAMS = 4096;
-constexpr int MAX_DEVICES = 64;
 constexpr int PLACE_BITS = 8;
 
 /* By handle and device. They own nothing, so the limit may drop them at any time. */

@@ -9,6 +9,7 @@ typedef struct py_stream_name {
 } py_stream_name;
 
 #define LEGACY_STREAM ((void *)1)
+constexpr int MAX_DEVICES = 64;
 
 static inline py_stream_name py_name_stream(void *handle, int device) {
     return (py_stream_name){handle ? handle : LEGACY_STREAM, device};
